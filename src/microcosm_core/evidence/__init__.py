@@ -1,0 +1,1 @@
+"""The typed model of evidence, and strict loading of it."""

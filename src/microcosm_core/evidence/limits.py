@@ -1,0 +1,32 @@
+"""Every limit on input, in one place. Each lies well above what real evaluations need."""
+
+from dataclasses import dataclass
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    line_bytes: int = 64 * MIB
+    """One row of a JSON Lines file, or one answer of a live candidate."""
+    document_bytes: int = 256 * MIB
+    """A file that must be parsed whole."""
+    config_bytes: int = 1 * MIB
+    nesting: int = 200
+    """Depth of JSON arrays and objects; the parser's own limit."""
+    expansion_ratio: int = 500
+    """Inflated bytes to a compressed byte, once past `expansion_floor_bytes`."""
+    expansion_floor_bytes: int = 32 * MIB
+    files: int = 1_000_000
+    """Files in one folder of logs."""
+    sweep_requests: int = 250_000
+    """The largest request space that is swept in full."""
+    stderr_bytes: int = 8 * MIB
+    """What is kept of a command's standard error."""
+    name_characters: int = 120
+    """A longer id or name is recorded as its digest."""
+    subjects: int = 1000
+    """Subjects listed under one finding."""
+
+
+LIMITS = Limits()

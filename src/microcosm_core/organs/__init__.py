@@ -1,0 +1,1 @@
+"""One package a question. No organ imports another."""

@@ -1,0 +1,1 @@
+"""What an organ writes: findings, result, card, sign-off and report."""

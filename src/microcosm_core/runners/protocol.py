@@ -1,0 +1,28 @@
+"""What the gate needs of a live candidate."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from typing_extensions import TypedDict
+
+
+class Request(TypedDict):
+    """All that a candidate is told: never a label, and never the expected calls."""
+
+    id: str
+    prompt: str
+
+
+class Fault(NamedTuple):
+    """Something went wrong with the candidate. The message is ours, never the candidate's."""
+
+    message: str
+
+
+class Runner(Protocol):
+    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | Fault]:
+        """Yield each answer as one native episode in JSON, in any order.
+
+        The caller checks the answers, and counts a request with no valid answer as unknown.
+        """
+        ...
