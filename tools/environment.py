@@ -21,7 +21,9 @@ def fingerprint(requirements: Path) -> str:
 
 def install(*arguments: str) -> None:
     has_own_pip = (HOME / "bin" / "pip").exists()
-    pip = [str(PYTHON), "-m", "pip"] if has_own_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
+    pip = (
+        [str(PYTHON), "-m", "pip"] if has_own_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
+    )
     command = [*pip, "install", "--quiet", "--disable-pip-version-check", "--no-deps", *arguments]
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
         sys.exit("Set-up failed. Mend what pip reports above, then run the same command again.")

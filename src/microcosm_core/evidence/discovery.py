@@ -1,0 +1,60 @@
+"""Find the files that a path, a folder or a glob stands for."""
+
+import glob
+import os
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.limits import LIMITS
+
+
+class Found(NamedTuple):
+    folder: Path
+    """The folder that holds them all."""
+    paths: list[Path]
+    named: bool
+    """Whether the user named this one file, so that it cannot be a stray."""
+
+
+def find_files(pattern: str | Path, folder: Path = Path()) -> Found:
+    """The files at `pattern`, which is relative to `folder`, in a fixed order and without hidden ones."""
+    path = folder / pattern
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on an over-long name
+        return Found(path, _listed(_walk(path), path), named=False)
+    if os.path.lexists(path) or not glob.has_magic(str(pattern)):
+        return Found(path.parent, [path], named=True)
+    fixed = takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)
+    return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder), path), named=False)
+
+
+def _matches(pattern: str, folder: Path) -> Iterator[Path]:
+    for match in glob.iglob(pattern, root_dir=folder, recursive=True):  # noqa: PTH207 - may be absolute
+        path = folder / match
+        yield from _walk(path) if path.is_dir() else [path]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, onerror=_refuse):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        # A linked folder is not entered. It is listed so that it is refused, not passed over.
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        yield from (Path(parent, name) for name in files + links if not name.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(
+        Place(str(error.filename)), f"cannot be listed ({error.strerror})", "Check its permissions"
+    )
+
+
+def _listed(paths: Iterator[Path], origin: Path) -> list[Path]:
+    found = list(islice(paths, LIMITS.files + 1))
+    if not found:
+        raise InputError(Place(str(origin)), "holds no files", "Check the path")
+    if len(found) > LIMITS.files:
+        problem = f"holds more than the limit of {LIMITS.files:,} files"
+        raise InputError(Place(str(origin)), problem, "Name a smaller folder")
+    return sorted(set(found))

@@ -1,0 +1,137 @@
+"""Read input files, and keep the digest of the very bytes that were parsed."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from microcosm_core.evidence.decoding import CHUNK_BYTES, to_utf8
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.limits import LIMITS, MIB
+
+Observer = Callable[[Place, bytes], None]
+"""Sees all text that is read, as whole lines, with the file's label and the first line's number."""
+
+
+class Digest(NamedTuple):
+    path: str
+    sha256: str
+    bytes: int
+
+
+@dataclass
+class Ledger:
+    """The files that one run has read."""
+
+    observer: Observer | None = None
+    _digests: dict[str, Digest] = field(default_factory=dict)
+
+    def open(self, path: Path, folder: Path, label: str | None = None) -> "InputFile":
+        """Name a file for reading. Records call it `label`, by default its path within `folder`."""
+        check_readable(path, folder)
+        return InputFile(path, label or label_within(path, folder) or f"external/{path.name}", self)
+
+    def enter(self, digest: Digest) -> None:
+        if self._digests.setdefault(digest.path, digest) != digest:
+            problem = "changed while it was being read, or shares its name with another input"
+            raise InputError(Place(digest.path), problem, "Run again once nothing is writing to it")
+
+    @property
+    def digests(self) -> list[Digest]:
+        return sorted(self._digests.values())
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    label: str
+    ledger: Ledger
+
+    @property
+    def place(self) -> Place:
+        return Place(str(self.path))
+
+    def head(self) -> bytes:
+        """The start of the text, for telling formats apart. It is not entered in the ledger."""
+        start = b""
+        for chunk in to_utf8(self._raw_chunks(), self.place):
+            start = (start + chunk).lstrip()
+            if len(start) >= CHUNK_BYTES // 2:
+                break
+        return start
+
+    def text(self, limit: int = LIMITS.document_bytes) -> bytes:
+        """The whole file as UTF-8."""
+        chunks, size = [], 0
+        for chunk in to_utf8(self.chunks(), self.place):
+            size += len(chunk)
+            if size > limit:
+                problem = f"is larger than the limit of {limit // MIB} MiB for a file of its kind"
+                raise InputError(self.place, problem, "Split it, or check that this is the right file")
+            chunks.append(chunk)
+        text = b"".join(chunks)
+        self._show(1, text)
+        return text
+
+    def line_batches(self) -> Iterator[tuple[int, list[bytes]]]:
+        """Runs of lines as UTF-8, each with the number of its first line."""
+        number, held = 1, bytearray()
+        for chunk in to_utf8(self.chunks(), self.place):
+            # A final CR may be half of a CRLF, so it ends no line yet.
+            end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
+            if end:
+                lines = self._split(number, bytes(held) + chunk[:end])
+                yield number, lines
+                number += len(lines)
+                held.clear()
+            held += chunk[end:]
+            if len(held) > LIMITS.line_bytes:
+                problem = f"is longer than the limit of {LIMITS.line_bytes // MIB} MiB a line"
+                raise InputError(Place(str(self.path), number), problem, "Write one row a line")
+        yield number, self._split(number, bytes(held))
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes as they lie on disk. Reading to the end enters their digest in the ledger."""
+        digest, size = hashlib.sha256(), 0
+        for chunk in self._raw_chunks():
+            digest.update(chunk)
+            size += len(chunk)
+            yield chunk
+        self.ledger.enter(Digest(self.label, digest.hexdigest(), size))
+
+    def _raw_chunks(self) -> Iterator[bytes]:
+        try:
+            with self.path.open("rb") as stream:
+                while chunk := stream.read(CHUNK_BYTES):
+                    yield chunk
+        except OSError as error:
+            problem = f"cannot be read ({error.strerror})"
+            raise InputError(self.place, problem, "Check the file and its permissions") from None
+
+    def _split(self, number: int, text: bytes) -> list[bytes]:
+        self._show(number, text)
+        return text.splitlines()
+
+    def _show(self, number: int, text: bytes) -> None:
+        if self.ledger.observer:
+            self.ledger.observer(Place(self.label, number), text)
+
+
+def label_within(path: Path, folder: Path) -> str | None:
+    """The path as written relative to `folder`, or None if it names a place outside."""
+    relative = Path(os.path.relpath(path, folder))
+    return None if relative.parts[:1] == ("..",) else relative.as_posix()
+
+
+def check_readable(path: Path, folder: Path) -> None:
+    """Refuse all but a regular file, and a path that looks inside `folder` but is a link out of it."""
+    place = Place(str(path))
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an over-long name
+        raise InputError(place, "does not exist", "Check the path")
+    if label_within(path, folder) and not path.resolve().is_relative_to(folder.resolve()):
+        problem = "is a link that leads out of its folder"
+        raise InputError(place, problem, "Put the file itself there, or name its real path")
+    if not path.is_file():
+        raise InputError(place, "is not a regular file", "Name a file")

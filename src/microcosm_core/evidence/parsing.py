@@ -1,0 +1,84 @@
+"""Strict, typed reading of documents and rows."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import jiter
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from microcosm_core.evidence.complaints import complain
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
+
+T = TypeVar("T")
+
+
+class Settings(BaseModel):
+    """A table that a person writes, where an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Schema(Generic[T]):
+    """A type that input must have. Its validator is built on first use, to keep start-up short."""
+
+    def __init__(self, shape: type[T]) -> None:
+        self.shape = shape
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(self.shape)
+
+    def check(self, value: object, place: Place, locate: Callable[[FieldPath], int] | None = None) -> T:
+        try:
+            return self.adapter.validate_python(value, strict=True)
+        except ValidationError as error:
+            complaint = complain(error.errors(include_url=False), value, self.adapter.json_schema())
+        if locate:
+            place = place._replace(line=locate(complaint.path))
+        raise InputError(place, complaint.problem, complaint.mend, complaint.field)
+
+    def read(self, file: InputFile) -> T:
+        """Read a file that is one JSON value."""
+        text = file.text()
+        return self.check(parse_json(text, file.place), file.place, lambda path: json_line(text, path))
+
+    def read_toml(self, file: InputFile) -> T:
+        text = file.text(LIMITS.config_bytes)
+        return self.check(parse_toml(text, file.place), file.place, lambda path: toml_line(text, path))
+
+    def rows(self, file: InputFile) -> Iterator[tuple[int | None, int | None, T]]:
+        """Read JSON Lines, or one JSON list. Yields each value after its line, or its row in the list."""
+        return self._listed(file) if file.head().startswith(b"[") else self._lines(file)
+
+    def _listed(self, file: InputFile) -> Iterator[tuple[None, int, T]]:
+        text = file.text()
+        values: list[Any] = parse_json(text, file.place)
+        if not values:
+            raise empty_file(file.place)
+        for index, value in enumerate(values):
+
+            def locate(path: FieldPath, index: int = index) -> int:
+                return json_line(text, [index, *path])
+
+            yield None, index + 1, self.check(value, file.place._replace(row=index + 1), locate)
+
+    def _lines(self, file: InputFile) -> Iterator[tuple[int, None, T]]:
+        parse, validate = jiter.from_json, self.adapter.validator.validate_python
+        value: T | None = None
+        for first, lines in file.line_batches():
+            for number, line in enumerate(lines, first):
+                try:
+                    value = validate(parse(line, catch_duplicate_keys=True), strict=True)
+                except ValueError:
+                    # Files joined with `cat` keep their byte order marks.
+                    if not (mended := line.removeprefix(b"\xef\xbb\xbf")).strip():
+                        continue
+                    place = file.place._replace(line=number)
+                    value = self.check(parse_json(mended, place), place)
+                yield number, None, value
+        if value is None:
+            raise empty_file(file.place)

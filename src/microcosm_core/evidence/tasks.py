@@ -1,0 +1,47 @@
+"""The native tasks file."""
+
+from typing import Annotated, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.model import ExpectedCall, Label, Task
+from microcosm_core.evidence.parsing import Schema
+
+
+class NativeTask(TypedDict):
+    """One row of a tasks file. Other keys are ignored."""
+
+    id: Annotated[str, Field(min_length=1)]
+    variant: Label
+    prompt: str
+    expected_calls: NotRequired[list[ExpectedCall] | None]
+    category: NotRequired[str | None]
+    pair_id: NotRequired[str | None]
+    family: NotRequired[str | None]
+
+
+TASK = Schema(NativeTask)
+
+
+def read_tasks(file: InputFile) -> dict[str, Task]:
+    tasks: dict[str, Task] = {}
+    first_seen: dict[str, int | None] = {}
+    for line, row, task in TASK.rows(file):
+        task_id = task["id"]
+        if task_id in tasks:
+            problem = f"is a duplicate of the task at {'line' if line else 'row'} {first_seen[task_id]}"
+            raise InputError(Place(str(file.path), line, row), problem, "Give each task its own id", "id")
+        first_seen[task_id] = line or row
+        tasks[task_id] = Task(
+            task_id,
+            task["prompt"],
+            task["variant"],
+            category=task.get("category"),
+            family=task.get("family"),
+            pair=task.get("pair_id"),
+            expected_calls=task.get("expected_calls"),
+        )
+    return tasks
