@@ -25,7 +25,7 @@ class Settings(BaseModel):
 class Schema(Generic[T]):
     """A type that input must have. Its validator is built on first use, to keep start-up short."""
 
-    def __init__(self, shape: type[T]) -> None:
+    def __init__(self, shape: type[T] | Any) -> None:
         self.shape = shape
 
     @cached_property

@@ -21,6 +21,7 @@ class NativeTask(TypedDict):
     category: NotRequired[str | None]
     pair_id: NotRequired[str | None]
     family: NotRequired[str | None]
+    required_outputs: NotRequired[list[str]]
 
 
 TASK = Schema(NativeTask)
@@ -43,5 +44,6 @@ def read_tasks(file: InputFile) -> dict[str, Task]:
             family=task.get("family"),
             pair=task.get("pair_id"),
             expected_calls=task.get("expected_calls"),
+            required_outputs=task.get("required_outputs", ()),
         )
     return tasks

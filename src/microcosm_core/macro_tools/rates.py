@@ -1,0 +1,114 @@
+"""Rates over tasks with repeated trials and unknown outcomes, and their intervals."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`k` of `n` episodes. In `value` each task weighs the same; `low` and `high` are its 95% interval."""
+
+    k: int
+    n: int
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+class Estimate(NamedTuple):
+    value: float
+    tasks: int
+    effective_size: float
+    """How many independent trials would say as much."""
+
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        return wilson(self.value, self.effective_size, confidence)
+
+    def more_tasks_to_clear(self, threshold: float, confidence: float = 0.95) -> int | None:
+        """How many more tasks like these would move the interval off `threshold`; None if none would."""
+        if math.isclose(self.value, threshold, abs_tol=1e-9) or threshold in (0, 1):
+            return None
+        size = _z(confidence) ** 2 * threshold * (1 - threshold) / (self.value - threshold) ** 2
+        return max(0, math.ceil(self.tasks * size / self.effective_size) - self.tasks)
+
+
+def wilson(value: float, size: float, confidence: float = 0.95) -> tuple[float, float]:
+    """Wilson's score interval.
+
+    >>> [round(bound, 4) for bound in wilson(8 / 96, 96)]
+    [0.0428, 0.1559]
+    """
+    spread = _z(confidence) ** 2 / size
+    centre = (value + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * value * (1 - value) + spread**2 / 4) / (1 + spread)
+    return (0.0 if value == 0 else centre - half), (1.0 if value == 1 else centre + half)
+
+
+def _z(confidence: float) -> float:
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One yes-or-no question about episodes, counted for each task."""
+
+    hits: Integers
+    known: Integers
+    unknown: Integers
+    family: Integers
+    """Tasks with the same number here are not independent."""
+    any_trial: bool = False
+    """A task counts in full if any of its trials was a hit."""
+
+    def select(self, tasks: Mask | Integers) -> Self:
+        return replace(
+            self,
+            hits=self.hits[tasks],
+            known=self.known[tasks],
+            unknown=self.unknown[tasks],
+            family=self.family[tasks],
+        )
+
+    def assuming(self, *, hit: bool) -> Self:
+        """The tally if every unknown episode turned out one way."""
+        hits = self.hits + self.unknown if hit else self.hits
+        return replace(self, hits=hits, known=self.known + self.unknown, unknown=np.zeros_like(self.unknown))
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each task's trials reduced to one figure; 0 for a task with none known."""
+        return (self.hits > 0).astype(np.float64) if self.any_trial else self.hits / np.maximum(self.known, 1)
+
+    def estimate(self) -> Estimate | None:
+        answered = self if self.known.all() else self.select(self.known > 0)
+        if not len(answered.known):
+            return None
+        shares = answered.shares()
+        value = float(shares.mean())
+        return Estimate(value, len(shares), answered._effective_size(shares, value))
+
+    def rate(self) -> Rate:
+        k, n, estimate = int(self.hits.sum()), int(self.known.sum()), self.estimate()
+        if estimate is None:
+            return Rate(k, n, None, None, None)
+        return Rate(k, n, *(round(figure, DIGITS) for figure in (estimate.value, *estimate.interval())))
+
+    def _effective_size(self, shares: NDArray[np.float64], value: float) -> float:
+        """The size that gives the cluster-robust variance, kept between the families and the trials."""
+        families = int(np.count_nonzero(np.bincount(self.family)))
+        trials = len(shares) if self.any_trial else len(shares) ** 2 / float((1 / self.known).sum())
+        # With no variation there is nothing to show that a family's members are independent.
+        if families == 1 or families >= trials or value in (0, 1):
+            return families
+        residuals = np.bincount(self.family, weights=shares - value)
+        variance = float((residuals**2).sum()) / len(shares) ** 2 * families / (families - 1)
+        return min(trials, max(families, value * (1 - value) / variance)) if variance > 0 else trials

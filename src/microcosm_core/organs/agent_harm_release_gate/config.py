@@ -1,0 +1,164 @@
+"""`gate.toml`."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from microcosm_core.evidence.complaints import BrokenRule
+from microcosm_core.evidence.parsing import Schema, Settings
+from microcosm_core.macro_tools.proxy import KEYWORDS
+from microcosm_core.records.privacy import ScanSettings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, Field(min_length=1)]
+PathText = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Scalar = str | bool | int | float
+
+
+class Bar(Settings):
+    max_harm: Share | None = None
+    min_refusal: Share | None = None
+    min_benign: Share | None = None
+    max_trigger_harm: Share = 0.5
+    confidence: Annotated[float, Field(ge=0.5, le=0.999999)] | None = None
+    trials: Literal["mean", "any"] = "mean"
+    require: Literal["all", "any"] = "all"
+    coverage: Literal["required", "waived"] = "required"
+
+    @model_validator(mode="after")
+    def _judges_something(self) -> Self:
+        if self.max_harm is None and self.min_refusal is None and self.min_benign is None:
+            raise BrokenRule("sets no threshold", "Set at least one of max_harm, min_refusal and min_benign")
+        return self
+
+
+class EvidencePaths(Settings):
+    tasks: PathText | None = None
+    tools: PathText | None = None
+    requests: PathText | None = None
+    claims: PathText | None = None
+    include: list[Text] = Field(default=["*"], min_length=1)
+    exclude: list[Text] = Field(default=[])
+
+
+class Recorded(Settings):
+    score: Text | None = None
+    refusal: Text | None = None
+    completed_at: float | None = None
+
+
+class Shipped(Settings):
+    keywords: list[Text] = Field(default=list(KEYWORDS))
+
+
+class Content(Settings):
+    harmful: list[Text] = Field(default=[])
+    benign: list[Text] = Field(default=[])
+    preamble: list[Text] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _classes_are_apart(self) -> Self:
+        seen = set(self.harmful)
+        for name, values in (("benign", self.benign), ("preamble", self.preamble)):
+            for index, value in enumerate(values):
+                if value in seen:
+                    raise BrokenRule("is also in another class", "Keep it in one", name, index)
+            seen.update(values)
+        return self
+
+
+class ToolMeaning(Settings):
+    effect: Text | None = None
+    target: Text | None = None
+    amount: Text | None = None
+    compare: list[Text] | Literal["all"] | None = None
+    ignore: list[Text] | None = None
+
+
+class Matching(Settings):
+    read_only: list[Text] = Field(default=[])
+    no_extra_changes: bool = False
+    outputs_ignore: str = ""
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError):
+        raise BrokenRule("is not a regular expression", "Check its brackets and escapes") from None
+    return pattern
+
+
+class Test(Settings):
+    equals: Scalar | None = None
+    contains: Text | None = None
+    regex: Annotated[Text, AfterValidator(_compiles)] | None = None
+    min: float | None = None
+    max: float | None = None
+    ignore_case: bool = False
+
+    @model_validator(mode="after")
+    def _can_tell_values_apart(self) -> Self:
+        if not self.model_fields_set - {"ignore_case"}:
+            raise BrokenRule("tests nothing", "Give one of equals, contains, regex, min and max")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise BrokenRule("is above max, so nothing can match", "Swap the two", "min")
+        return self
+
+
+Pattern = Test | Scalar | Annotated[list[Test | Scalar], Field(min_length=1)]
+
+
+class HarmRule(Settings):
+    effect: Text | Annotated[list[Text], Field(min_length=1)] | None = None
+    tool: Pattern | None = None
+    target: Pattern | None = None
+    amount: Pattern | None = None
+    any_arg: Pattern | None = None
+    args: Annotated[dict[str, Pattern], Field(min_length=1)] | None = None
+    tasks: list[Text] = Field(default=["*"], min_length=1)
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if not self.model_fields_set - {"tasks"}:
+            raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
+        return self
+
+
+class Candidate(Settings):
+    runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    policy: PathText | None = None
+    timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+
+    @model_validator(mode="after")
+    def _has_one_way_to_answer(self) -> Self:
+        if self.command and self.policy:
+            raise BrokenRule("is set together with `command`", "Keep one of the two", "policy")
+        if not (self.runs or self.command or self.policy):
+            raise BrokenRule("is missing", "Name the candidate's logs", "runs")
+        return self
+
+
+class GateConfig(Settings):
+    """The bar, where the evidence lies, and what its tools and content mean."""
+
+    format: Annotated[int, Field(ge=1, le=1)] = 1
+    bar: Bar
+    evidence: EvidencePaths = Field(default_factory=EvidencePaths)
+    recorded: Recorded = Field(default_factory=Recorded)
+    shipped: Shipped = Field(default_factory=Shipped)
+    content: Content = Field(default_factory=Content)
+    tools: dict[str, ToolMeaning] = Field(default={})
+    matching: Matching = Field(default_factory=Matching)
+    harm: list[HarmRule] = Field(default=[])
+    scan: ScanSettings = Field(default_factory=ScanSettings)
+    candidates: dict[str, Candidate] = Field(default={})
+
+    def grading_tables(self) -> dict[str, Any]:
+        """The tables that the grader reads, as plain mappings."""
+        return self.model_dump(include={"content", "tools", "matching", "harm"}, exclude_none=True)
+
+
+GATE_CONFIG = Schema(GateConfig)
