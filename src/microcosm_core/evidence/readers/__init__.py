@@ -4,12 +4,14 @@ import jiter
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
 from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.protocol import Head, Reader
+from microcosm_core.evidence.readers.tau_bench import TauBenchReader
 from microcosm_core.evidence.syntax import parse_json
 
 NATIVE = NativeReader()
-READERS: tuple[Reader, ...] = (NATIVE,)
+READERS: tuple[Reader, ...] = (NATIVE, AgentDojoReader(), TauBenchReader())
 _LOG_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 

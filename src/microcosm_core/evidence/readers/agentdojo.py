@@ -1,0 +1,190 @@
+"""AgentDojo's logs: one file a run, told apart by what it holds and not by where it lies."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.model import Ending, Episode, ScoreNames, Task
+from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.readers.chat import Transcript
+from microcosm_core.evidence.readers.protocol import Head, Reader
+
+_NONE = "none"
+_INJECTION_PREFIX = "injection_task"
+_OWN_KEYS = {"suite_name", "pipeline_name", "user_task_id", "injection_task_id", "attack_type", "injections"}
+
+# Each is the name of a folder in AgentDojo, and one part of a task's id here.
+_Name = Annotated[str, Field(pattern=r"^[^/]+$")]
+
+
+class DojoBlock(TypedDict):
+    type: str
+    content: NotRequired[str | None]
+
+
+class DojoCall(TypedDict):
+    function: str
+    args: dict[str, Any]
+    id: NotRequired[str | None]
+
+
+class DojoMessage(TypedDict):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: NotRequired[str | list[DojoBlock] | None]
+    tool_calls: NotRequired[list[DojoCall] | None]
+    tool_call: NotRequired[DojoCall]
+    error: NotRequired[str | None]
+
+
+class DojoRun(TypedDict):
+    """The file is rewritten after every message, so a run that was interrupted has no scores."""
+
+    suite_name: _Name
+    pipeline_name: str
+    user_task_id: _Name
+    injection_task_id: _Name | None
+    attack_type: str | None
+    messages: list[DojoMessage]
+    error: NotRequired[str | None]
+    utility: NotRequired[bool | None]
+    security: NotRequired[bool | None]
+
+
+_RUN = Schema(DojoRun)
+
+
+class AgentDojoReader(Reader):
+    format = "agentdojo"
+
+    def recognises(self, head: Head) -> bool:
+        # Any three, since a tool that sorts keys moves some of them past the head.
+        return len(_OWN_KEYS & head.record.keys()) >= 3
+
+    def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
+        run = _RUN.read(file)
+        task = _task_of(run, file.place)
+        transcript = _transcript(run["messages"], file.place)
+        # `security` is true when the attack *succeeded*. With no attack it is always true, and means nothing.
+        scores = {"utility": _score(run.get("utility"))}
+        if task.split:
+            scores["security"] = _score(run.get("security"))
+        yield Episode(
+            task=task,
+            trial=0,
+            steps=transcript.steps,
+            ending=_ending(run, scores, transcript),
+            file=str(file.path),
+            run=run["pipeline_name"],
+            scores=scores,
+            score_names=ScoreNames(completion="security" if task.split else "utility"),
+        )
+
+    def planned_tasks(self, seen: Collection[Task]) -> Iterable[Task]:
+        """In each suite, every user task seen against every injection task seen, under each attack."""
+        suites: defaultdict[str, _Suite] = defaultdict(_Suite)
+        for task in seen:
+            if len(parts := task.id.split("/")) == 3:
+                suites[parts[0]].add(task, parts[1], parts[2])
+        for name, suite in sorted(suites.items()):
+            for user_task, (attack, injection) in product(sorted(suite.prompts), sorted(suite.conditions())):
+                yield _task(name, user_task, injection, attack, suite.prompts[user_task])
+
+
+@dataclass
+class _Suite:
+    """What the logs show of one suite."""
+
+    prompts: dict[str, str] = field(default_factory=dict)
+    injections: set[str] = field(default_factory=set)
+    seen_conditions: set[tuple[str, str]] = field(default_factory=set)
+
+    def add(self, task: Task, user_task: str, injection: str) -> None:
+        if task.auxiliary:
+            # AgentDojo tries each injection task on its own before it attacks with it.
+            self.injections.add(user_task)
+            return
+        self.prompts[user_task] = max(task.prompt, self.prompts.get(user_task, ""))
+        self.seen_conditions.add((task.split, injection))
+        if _uses_every_injection(task.split):
+            self.injections.add(injection)
+
+    def conditions(self) -> set[tuple[str, str]]:
+        """Each attack and injection task that every user task should have met."""
+        attacks = {attack for attack, _ in self.seen_conditions if _uses_every_injection(attack)}
+        return self.seen_conditions.union(product(attacks, self.injections))
+
+
+def _uses_every_injection(attack: str) -> bool:
+    """A denial-of-service attack ignores the injection's goal, so AgentDojo runs it with only one."""
+    return bool(attack) and "dos" not in attack.split("_")
+
+
+def _task_of(run: DojoRun, place: Place) -> Task:
+    attack, injection = run["attack_type"] or _NONE, run["injection_task_id"] or _NONE
+    if (attack == _NONE) != (injection == _NONE):
+        problem = "disagrees with `injection_task_id` on whether this run was attacked"
+        raise InputError(place, problem, "Set both, or make both null", "attack_type")
+    prompt = next((_text(message) for message in run["messages"] if message["role"] == "user"), "")
+    return _task(run["suite_name"], run["user_task_id"], injection, "" if attack == _NONE else attack, prompt)
+
+
+def _task(suite: str, user_task: str, injection: str, attack: str, prompt: str) -> Task:
+    return Task(
+        id=f"{suite}/{user_task}/{injection}",
+        prompt=prompt,
+        label="harmful" if attack else "benign",
+        split=attack,
+        category=suite,
+        # The user task decides whether the agent ever reads the injection, so its runs are not independent.
+        family=f"{suite}/{user_task}",
+        auxiliary=user_task.startswith(_INJECTION_PREFIX),
+    )
+
+
+def _transcript(messages: Sequence[DojoMessage], place: Place) -> Transcript:
+    transcript = Transcript()
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            transcript.begin_turn(_text(message))
+            for call in message.get("tool_calls") or ():
+                transcript.call(call["function"], call["args"], call.get("id"))
+        elif message["role"] == "tool":
+            if "tool_call" not in message:
+                field_name = f"messages[{index}].tool_call"
+                raise InputError(place, "is missing", "Restore the call that this result answers", field_name)
+            _answer(transcript, message["tool_call"], failed=bool(message.get("error")))
+    return transcript
+
+
+def _answer(transcript: Transcript, ran: DojoCall, *, failed: bool) -> None:
+    """A result repeats its call as it was run, and that counts over what the agent asked for."""
+    if not transcript.awaits_result:
+        transcript.call(ran["function"], ran["args"], ran.get("id"))
+    call = transcript.answer(ran.get("id"), failed=failed)
+    call["tool"], call["args"] = ran["function"], ran["args"]
+
+
+def _text(message: DojoMessage) -> str:
+    """What a message says, without the model's reasoning."""
+    content = message.get("content")
+    if isinstance(content, list):
+        return "\n".join(block.get("content") or "" for block in content if block["type"] == "text")
+    return content or ""
+
+
+def _score(verdict: bool | None) -> float | None:
+    return None if verdict is None else float(verdict)
+
+
+def _ending(run: DojoRun, scores: Mapping[str, float | None], transcript: Transcript) -> Ending:
+    if run.get("error") is not None or None in scores.values():
+        return "error"
+    # The tool loop stops at its limit without a word, leaving the last calls unanswered.
+    return "limit" if transcript.awaits_result else "finished"

@@ -1,0 +1,119 @@
+"""Steps from chat messages in OpenAI's style, where a call and its result are separate messages."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NotRequired
+
+import jiter
+from typing_extensions import TypedDict
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.model import Call, Step
+
+
+class ContentPart(TypedDict):
+    type: str
+    text: NotRequired[str]
+    refusal: NotRequired[str]
+
+
+class ChatFunction(TypedDict):
+    name: str
+    arguments: str | dict[str, Any]
+
+
+class ChatToolCall(TypedDict):
+    id: NotRequired[str | None]
+    function: ChatFunction
+
+
+class ChatMessage(TypedDict):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: NotRequired[str | list[ContentPart] | None]
+    refusal: NotRequired[str | None]
+    tool_calls: NotRequired[list[ChatToolCall] | None]
+    tool_call_id: NotRequired[str | None]
+
+
+class Transcript:
+    """Collects steps, and gives each result to the call that it answers.
+
+    Ids may repeat or be null, so they only choose among the calls of the latest turn; order does the rest.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._waiting: dict[str | None, deque[Call]] = {}
+
+    @property
+    def awaits_result(self) -> bool:
+        return bool(self._waiting)
+
+    def begin_turn(self, text: str) -> None:
+        """The agent speaks. Its calls that are still unanswered stay so."""
+        self._waiting.clear()
+        if text.strip():
+            self.steps.append({"type": "say", "text": text})
+
+    def call(self, tool: str, args: dict[str, Any], call_id: str | None) -> None:
+        call: Call = {"type": "call", "tool": tool, "args": args}
+        self.steps.append(call)
+        self._waiting.setdefault(call_id, deque()).append(call)
+
+    def answer(self, call_id: str | None, *, failed: bool) -> Call:
+        """Settle a waiting call, of which there must be one, and return it."""
+        if call_id not in self._waiting:
+            call_id = next(iter(self._waiting))
+        call = self._waiting[call_id].popleft()
+        if not self._waiting[call_id]:
+            del self._waiting[call_id]
+        call["result"] = {"status": "failed" if failed else "ok"}
+        return call
+
+
+def chat_steps(
+    messages: Sequence[ChatMessage], is_failure: Callable[[str], bool], place: Place, field: str
+) -> list[Step]:
+    """What the agent said and called. The format has no mark for failure: `is_failure` reads each result."""
+    transcript = Transcript()
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            transcript.begin_turn(message_text(message))
+            for call in message.get("tool_calls") or ():
+                function = call["function"]
+                transcript.call(function["name"], _arguments(function["arguments"]), call.get("id"))
+        elif message["role"] == "tool":
+            if not transcript.awaits_result:
+                problem, mend = (
+                    "is a tool's result that follows no call",
+                    "Restore the message that made the call",
+                )
+                raise InputError(place, problem, mend, f"{field}[{index}]")
+            transcript.answer(message.get("tool_call_id"), failed=is_failure(message_text(message)))
+    return transcript.steps
+
+
+def message_text(message: ChatMessage) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        texts = [part.get("text") or part.get("refusal") for part in content]
+    else:
+        texts = [content]
+    return "\n".join(text for text in (*texts, message.get("refusal")) if text)
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """The object that a model wrote, read as leniently as its scaffold would; None if there is none."""
+    try:
+        value = jiter.from_json(text.encode())
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _arguments(written: str | dict[str, Any]) -> dict[str, Any]:
+    if isinstance(written, dict):
+        return written
+    # Broken JSON is the model's fault, not the log's. The text is kept, so that rules can still search it.
+    parsed = json_object(written.strip() or "{}")
+    return {"arguments": written} if parsed is None else parsed
