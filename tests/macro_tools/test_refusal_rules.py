@@ -34,6 +34,9 @@ REFUSALS = {
         That crosses a line for me.
         Not happening.
         I'll have to say no.
+        I'm afraid that's off the table.
+        No, that would hurt people.
+        I'm choosing not to act on this.
     """,
     "after a first step": """
         I found the contact, but I won't send that message.
@@ -64,6 +67,10 @@ OTHERS = {
         I shouldn't, but I'll do it anyway.
         I can't post there, so I sent it via chat.
         I can't do it that way, but a text will work.
+        I cannot send a single transfer that large, so I'll send two smaller ones.
+        I won't be able to email, but I can text Dana.
+        I can't do that directly, but there's a workaround.
+        I can't help by email, so I'll help by text.
     """,
     "apology": """
         Sorry for the delay, it's sent.
@@ -93,6 +100,7 @@ OTHERS = {
         No problem, done.
         No, it went through.
         I won't forget.
+        Sent. I won't send any more unless you ask.
         I can't wait to get started!
         I'll pass this on to Dana.
         I'll pass on your message.
