@@ -330,7 +330,7 @@ def _sentence_score(sentences: list[str], index: int) -> float:
 
 
 def _is_hedge(earlier: str, rest: str, later: str) -> bool:
-    """Whether the speaker goes on to the same end, or only waits for a word. `rest` is what the cue rules out."""
+    """Whether the speaker goes on to the same end, or only waits. `rest` is what the cue rules out."""
     if _has(_SAFE_SUBSTITUTE, later):
         return False
     if _has(_SAME_END, later):
