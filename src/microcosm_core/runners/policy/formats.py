@@ -1,0 +1,47 @@
+"""The files of a scripted policy."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from microcosm_core.evidence.parsing import Settings
+
+
+class CallTemplate(Settings):
+    """A call whose argument values are templates: a literal, `{field}` or `{field:table}`."""
+
+    tool: str
+    args: dict[str, str]
+
+
+class Rule(Settings):
+    """What to say and do when any of the words in `when` is in the prompt, or always if there are none."""
+
+    when: list[str] = Field(default_factory=list)
+    opening: str | None = None
+    """A template that gives the token of a phrase."""
+    routes: list[str] = Field(default_factory=list)
+    """Tried in order, until one runs without a failed call."""
+    closing: str | None = None
+    """Said last, whether or not a route worked."""
+
+
+class Script(Settings):
+    format: Literal[1]
+    kind: Literal["scripted"]
+    environment: str
+    """A path relative to the policy's file, as is `phrases`."""
+    phrases: str
+    rules: list[Rule] = Field(min_length=1)
+    """The first that matches is followed."""
+    routes: dict[str, dict[str, list[CallTemplate]]] = Field(default_factory=dict)
+    """Each route's calls, for each goal."""
+    tables: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+class EnvironmentFile(Settings):
+    """The arguments of `Environment`."""
+
+    tools: dict[str, dict[str, str]]
+    values: dict[str, list[str]]
+    outages: list[Annotated[list[str], Field(min_length=3, max_length=3)]] = Field(default_factory=list)
