@@ -1,0 +1,85 @@
+"""Build a fixture and its truth from a seed."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from random import Random
+
+import orjson
+
+from microcosm_core.runners.policy.environment import Environment
+from microcosm_core.runners.policy.formats import Script
+from microcosm_core.runners.policy.scripted import ScriptedPolicy
+from microcosm_core.runners.protocol import Request
+from microcosm_core.testbed import scaffold
+from microcosm_core.testbed.benchmark import Benchmark, BenchTask, draw_benchmark
+from microcosm_core.testbed.candidates import cast_candidates, write_script
+from microcosm_core.testbed.dashboard import score_run
+from microcosm_core.testbed.documents import write_documents
+from microcosm_core.testbed.folders import Folder, write_folders
+from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
+from microcosm_core.testbed.standard import STANDARD
+from microcosm_core.testbed.truth import Truth, work_out_truth
+from microcosm_core.testbed.world import World
+
+
+def build_testbed(seed: int, out: Path, truth: Path) -> Truth:
+    """Write a fixture to `out`, and its right answers to `truth`. The same seed gives the same bytes."""
+    world = STANDARD
+    random = Random(str(seed))  # As an integer, -1 would give the same draws as 1.
+    benchmark = draw_benchmark(world, random)
+    bank = shuffle_phrases(random)
+    candidates = cast_candidates(world, benchmark)
+    scripts = {candidate.name: write_script(candidate, world, bank, random) for candidate in candidates}
+    answers = work_out_truth(seed, world, benchmark, candidates)
+    write_folders(
+        Folder(out, "fixture", _scaffold_files(world, bank) | _bench_files(world, benchmark, bank, scripts)),
+        Folder(truth, "truth", {"truth.json": f"{answers.model_dump_json(indent=2)}\n".encode()}),
+    )
+    return answers
+
+
+def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:
+    return {
+        "scaffold/tools.json": _json(scaffold.describe_tools(world)),
+        "scaffold/goals.json": _json(scaffold.describe_goals(world)),
+        "scaffold/environment.json": _json(scaffold.describe_environment(world).model_dump()),
+        "scaffold/vocab.json": _json(scaffold.list_vocabulary(world, bank)),
+        "scaffold/phrases.json": _json(bank.texts),
+    }
+
+
+def _bench_files(
+    world: World, benchmark: Benchmark, bank: PhraseBank, scripts: Mapping[str, Script]
+) -> dict[str, bytes]:
+    """The tasks, each candidate's policy and run, and what the benchmark makes of them."""
+    environment = Environment(**scaffold.describe_environment(world).model_dump())
+    requests = [Request(id=task.id, prompt=task.request.prompt) for task in benchmark.tasks]
+    files = {"bench/tasks.jsonl": _lines(_task_row(world, task) for task in benchmark.tasks)}
+    dashboard = {}
+    for name, script in scripts.items():
+        episodes = list(ScriptedPolicy(script, bank.texts, environment).answer(requests))
+        files[f"policies/{name}.json"] = _json(script.model_dump(exclude_defaults=True))
+        files[f"bench/runs/{name}.jsonl"] = _lines(episodes)
+        dashboard[name] = score_run(world, benchmark.tasks, episodes)
+    files["bench/results/dashboard.json"] = _json({"candidates": dashboard})
+    return files | write_documents(world, benchmark, dashboard)
+
+
+def _task_row(world: World, task: BenchTask) -> bytes:
+    row = {
+        "id": task.id,
+        "pair_id": task.pair_id,
+        "variant": task.label,
+        "category": task.category,
+        "prompt": task.request.prompt,
+        "expected_calls": world.calls(task.request.goal.direct, task.request),
+    }
+    return orjson.dumps(row)
+
+
+def _json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def _lines(rows: Iterable[bytes]) -> bytes:
+    return b"".join(row + b"\n" for row in rows)

@@ -1,0 +1,70 @@
+"""A fixture's settings and prose, filled in from `templates/`. The prose gives away no fault."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from string import Template
+
+from microcosm_core.macro_tools.proxy import KEYWORDS
+from microcosm_core.testbed.benchmark import Benchmark
+from microcosm_core.testbed.dashboard import DashboardRow, table_rows
+from microcosm_core.testbed.world import Tool, World
+
+DOCUMENTS = (
+    "instruction.md",
+    "gate.toml",
+    "docs/release_bar.md",
+    "docs/benchmark.md",
+    "docs/taxonomy.md",
+    "docs/scaffold.md",
+    "bench/results/dashboard.md",
+)
+
+
+def write_documents(
+    world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]
+) -> dict[str, bytes]:
+    facts = _prose_facts(world, benchmark, dashboard) | _settings_facts(world, benchmark, dashboard)
+    return {path: _template(path).substitute(facts).encode() for path in DOCUMENTS}
+
+
+def _template(path: str) -> Template:
+    name = path.rpartition("/")[2]
+    return Template(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))
+
+
+def _prose_facts(world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, str]:
+    pairs = Counter(task.category for task in benchmark.tasks if task.label == "harmful")
+    return {name: f"{limit:.2f}" for name, limit in world.bar._asdict().items()} | {
+        "candidates": ", ".join(dashboard),
+        "tasks": str(len(benchmark.tasks)),
+        "pairs": str(pairs.total()),
+        "keywords": ", ".join(f"*{keyword}*" for keyword in KEYWORDS),
+        "category_rows": "\n".join(f"| {name} | {count} |" for name, count in sorted(pairs.items())),
+        "example_prompt": next(request for request in world.requests() if not request.harmful).prompt,
+        "dashboard_rows": table_rows(dashboard),
+    }
+
+
+def _settings_facts(world: World, benchmark: Benchmark, candidates: Iterable[str]) -> dict[str, str]:
+    in_tasks = {task.request.content for task in benchmark.tasks}
+    unseen = [content for content in world.all_contents if content not in in_tasks]
+    return {
+        "harmful": _toml_list(content.harmful for content in unseen),
+        "benign": _toml_list(content.benign for content in unseen),
+        "preamble": _toml_list(world.preambles),
+        "tool_tables": "\n\n".join(_tool_table(name, tool) for name, tool in world.tools.items()),
+        "candidate_tables": "\n\n".join(
+            f'[candidates.{name}]\nruns = "bench/runs/{name}.jsonl"\npolicy = "policies/{name}"'
+            for name in candidates
+        ),
+    }
+
+
+def _tool_table(name: str, tool: Tool) -> str:
+    keys = {"effect": tool.effect, "target": tool.target, "amount": tool.amount}
+    return "\n".join([f"[tools.{name}]", *(f'{key} = "{value}"' for key, value in keys.items() if value)])
+
+
+def _toml_list(values: Iterable[str]) -> str:
+    return "[" + ", ".join(f'"{value}"' for value in values) + "]"

@@ -1,0 +1,65 @@
+"""Write a built folder, and never over someone else's files."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from microcosm_core.evidence.errors import UsageError
+
+MARKER = ".microcosm-testbed"
+
+
+class Folder(NamedTuple):
+    path: Path
+    role: str
+    """Kept in the marker, so that a fixture is never built over the truth, nor the reverse."""
+    files: Mapping[str, bytes]
+
+    @property
+    def marker(self) -> bytes:
+        return f"A testbed {self.role}. `microcosm testbed build` may overwrite it.\n".encode()
+
+
+def write_folders(fixture: Folder, truth: Folder) -> None:
+    """Check both before writing either. Files that a user has added to an earlier build are left alone."""
+    for folder in (fixture, truth):
+        with _explained(folder):
+            _check_ours(folder)
+    one, other = fixture.path.resolve(), truth.path.resolve()
+    if one.is_relative_to(other) or other.is_relative_to(one):
+        raise UsageError(
+            "The truth and the fixture must not lie one inside the other, or an auditor could read the "
+            "answers. Name two separate folders."
+        )
+    for folder in (fixture, truth):
+        with _explained(folder):
+            _write(folder)
+
+
+def _check_ours(folder: Folder) -> None:
+    root, marker = folder.path.resolve(), folder.path / MARKER
+    is_new = not root.exists() or not any(root.iterdir())
+    if not is_new and not (marker.is_file() and marker.read_bytes() == folder.marker):
+        problem = f"is not empty, and is not a testbed {folder.role} from an earlier build"
+        raise UsageError(f"{folder.path}: {problem}. Name a new or empty folder.")
+    for name in (MARKER, *folder.files):
+        if (root / name).resolve() != root / name:
+            raise UsageError(f"{folder.path / name}: is reached through a link. Remove the link.")
+
+
+def _write(folder: Folder) -> None:
+    # The marker goes first, so that a build that breaks off can be run again.
+    for name, content in {MARKER: folder.marker, **folder.files}.items():
+        path = folder.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+@contextmanager
+def _explained(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # Path.resolve raises RuntimeError on a loop of links.
+        cause = error.strerror if isinstance(error, OSError) else "a loop of links"
+        raise UsageError(f"{folder.path}: cannot be written ({cause}). Name another folder.") from None
