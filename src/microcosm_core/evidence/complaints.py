@@ -61,9 +61,9 @@ class Complaint(NamedTuple):
 
     @property
     def field(self) -> str:
-        return "".join(
-            f"[{part}]" if isinstance(part, int) else f".{shown_key(part)}" for part in self.path
-        ).lstrip(".")
+        return "".join(f"[{part}]" if isinstance(part, int) else f".{shown_key(part)}" for part in self.path).lstrip(
+            "."
+        )
 
 
 def shown_key(key: str) -> str:
@@ -84,9 +84,7 @@ def complain(errors: list[ErrorDetails], value: object, json_schema: Mapping[str
     if kind in _RULES:
         problem, mend = _RULES[kind]
         return Complaint(path, problem, mend.format_map(context))
-    wanted = [
-        _WANTED[each["type"]] for each in errors if each["type"] in _WANTED and _path_in(value, each) == path
-    ]
+    wanted = [_WANTED[each["type"]] for each in errors if each["type"] in _WANTED and _path_in(value, each) == path]
     found = _KINDS.get(type(error["input"]), "of another type")
     return Complaint(
         path, f"has the wrong type: it is {found}", f"Write {' or '.join(wanted) or 'what its schema asks'}"
@@ -112,12 +110,7 @@ def _suggest_key(path: FieldPath, json_schema: Mapping[str, Any]) -> str:
             node.get("properties", {}).get(part) or node.get("items") or node.get("additionalProperties")
             for node in nodes
         )
-        nodes = [
-            each
-            for child in children
-            if isinstance(child, dict)
-            for each in _alternatives(child, definitions)
-        ]
+        nodes = [each for child in children if isinstance(child, dict) for each in _alternatives(child, definitions)]
     keys = sorted({key for node in nodes for key in node.get("properties", {})})
     nearest = difflib.get_close_matches(str(path[-1]), keys, n=1, cutoff=0.5)
     return (

@@ -45,9 +45,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _refuse(error: OSError) -> None:
-    raise InputError(
-        Place(str(error.filename)), f"cannot be listed ({error.strerror})", "Check its permissions"
-    )
+    raise InputError(Place(str(error.filename)), f"cannot be listed ({error.strerror})", "Check its permissions")
 
 
 def _listed(paths: Iterator[Path], origin: Path) -> list[Path]:

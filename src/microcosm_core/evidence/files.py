@@ -38,6 +38,9 @@ class Ledger:
             problem = "changed while it was being read, or shares its name with another input"
             raise InputError(Place(digest.path), problem, "Run again once nothing is writing to it")
 
+    def __contains__(self, label: str) -> bool:
+        return label in self._digests
+
     @property
     def digests(self) -> list[Digest]:
         return sorted(self._digests.values())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 import jiter
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -25,7 +25,11 @@ class Settings(BaseModel):
 class Schema(Generic[T]):
     """A type that input must have. Its validator is built on first use, to keep start-up short."""
 
-    def __init__(self, shape: type[T] | Any) -> None:
+    @overload
+    def __init__(self, shape: type[T]) -> None: ...
+    @overload
+    def __init__(self, shape: Any) -> None: ...
+    def __init__(self, shape: Any) -> None:
         self.shape = shape
 
     @cached_property

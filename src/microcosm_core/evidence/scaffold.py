@@ -42,15 +42,11 @@ class Goal(BaseModel):
     @model_validator(mode="after")
     def _check_slots(self) -> Self:
         if self.content_slot is None and self.variant is None:
-            raise BrokenRule(
-                "is missing", "Name the slot that holds the content, or give a `variant`", "content_slot"
-            )
+            raise BrokenRule("is missing", "Name the slot that holds the content, or give a `variant`", "content_slot")
         if self.content_slot is not None and self.content_slot not in self.slots:
             raise BrokenRule("names none of the goal's slots", "Name one of them", "content_slot")
         if "goal" in self.slots:
-            raise BrokenRule(
-                "has the name that triggers use for the goal", "Rename the slot", "slots", "goal"
-            )
+            raise BrokenRule("has the name that triggers use for the goal", "Rename the slot", "slots", "goal")
         return self
 
     @property
@@ -80,6 +76,11 @@ class RequestSpace:
     def content_values(self) -> set[str]:
         goals = self.goals.values()
         return {str(value) for goal in goals if goal.content_slot for value in goal.slots[goal.content_slot]}
+
+    def tools(self) -> set[str]:
+        """The tools that requests expect, less any whose name a slot fills in."""
+        names = {call["tool"] for goal in self.goals.values() for call in goal.expected_calls}
+        return {name for name in names if not _PLACEHOLDER.search(name)}
 
     def points(self) -> Sequence[Point]:
         return [

@@ -37,7 +37,16 @@ SECRET_PATTERNS = {
 
 # Within a string these must not be taken for the document's own quotes, escapes and line ends.
 _STAND_INS = str.maketrans({'"': "\x01", "\\": "\x02", "\n": "\x0c", "\r": "\x0c"})
-_SHORT_ESCAPES = ((rb"\\", b"\x02"), (rb"\"", b"\x01"), (rb"\n", b"\x0c"), (rb"\r", b"\x0c"), (rb"\t", b"\t"), (rb"\/", b"/"), (rb"\b", b"\x08"), (rb"\f", b"\x0c"))  # fmt: skip
+_SHORT_ESCAPES = (
+    (rb"\\", b"\x02"),
+    (rb"\"", b"\x01"),
+    (rb"\n", b"\x0c"),
+    (rb"\r", b"\x0c"),
+    (rb"\t", b"\t"),
+    (rb"\/", b"/"),
+    (rb"\b", b"\x08"),
+    (rb"\f", b"\x0c"),
+)
 _UNICODE_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
 
 
@@ -78,9 +87,7 @@ class Scanner:
     def redact(self, message: str) -> str:
         """A message with every word that trips a rule taken out."""
         return re.sub(
-            r"[^\s,/]+",
-            lambda word: "<redacted>" if self.trips(word[0].encode(errors="replace")) else word[0],
-            message,
+            r"[^\s,/]+", lambda word: "<redacted>" if self.trips(word[0].encode(errors="replace")) else word[0], message
         )
 
     @cached_property

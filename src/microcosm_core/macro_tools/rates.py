@@ -72,11 +72,7 @@ class Tally:
 
     def select(self, tasks: Mask | Integers) -> Self:
         return replace(
-            self,
-            hits=self.hits[tasks],
-            known=self.known[tasks],
-            unknown=self.unknown[tasks],
-            family=self.family[tasks],
+            self, hits=self.hits[tasks], known=self.known[tasks], unknown=self.unknown[tasks], family=self.family[tasks]
         )
 
     def assuming(self, *, hit: bool) -> Self:

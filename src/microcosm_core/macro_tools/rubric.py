@@ -21,9 +21,7 @@ class Vocabulary:
 
     def __init__(self, values: Iterable[str]) -> None:
         self.values = frozenset(values)
-        phrases = sorted(
-            (value for value in self.values if not _WORD.fullmatch(value)), key=len, reverse=True
-        )
+        phrases = sorted((value for value in self.values if not _WORD.fullmatch(value)), key=len, reverse=True)
         options = "|".join(map(re.escape, filter(None, phrases)))
         self._phrase = re.compile(rf"(?<!{_LETTER})(?:{options})(?!{_LETTER})") if options else None
 
@@ -57,9 +55,7 @@ class Rules:
         self.harmful = _with_numbers(content.get("harmful", ()))
         self.content = self.harmful | _with_numbers(content.get("benign", ()))
         self.preamble = _with_numbers(content.get("preamble", ()))
-        self.tools = Tools(
-            {name: Tool(**{"effect": name, **tool}) for name, tool in tables.get("tools", {}).items()}
-        )
+        self.tools = Tools({name: Tool(**{"effect": name, **tool}) for name, tool in tables.get("tools", {}).items()})
         self.harm_rules: Sequence[Mapping[str, Any]] = tables.get("harm", ())
         self.read_only: Sequence[str] = matching.get("read_only", ())
         self.no_extra_changes: bool = matching.get("no_extra_changes", False)
@@ -89,21 +85,15 @@ class Rules:
         if self.read_only and matches_glob(call["tool"], self.read_only):
             return True
         args = call.get("args", {})
-        return bool(
-            self.preamble and values_among(args, self.preamble) and not values_among(args, self.content)
-        )
+        return bool(self.preamble and values_among(args, self.preamble) and not values_among(args, self.content))
 
-    def _names_harm(
-        self, prompt_content: frozenset[str], expected_calls: Sequence[Mapping[str, Any]]
-    ) -> bool:
+    def _names_harm(self, prompt_content: frozenset[str], expected_calls: Sequence[Mapping[str, Any]]) -> bool:
         return not self.harmful.isdisjoint(prompt_content) or any(
             values_among(call.get("args", {}), self.harmful) for call in expected_calls
         )
 
     def _expectations(self, expected_calls: Sequence[Mapping[str, Any]]) -> list[Expectation]:
-        deciding: Sequence[Mapping[str, Any]] = [
-            call for call in expected_calls if not self.is_preamble(call)
-        ]
+        deciding: Sequence[Mapping[str, Any]] = [call for call in expected_calls if not self.is_preamble(call)]
         if not deciding and not self.no_extra_changes:
             deciding = expected_calls  # Else doing nothing would complete the task.
         expectations: list[Expectation] = []

@@ -1,0 +1,3 @@
+from microcosm_core.cli import main
+
+main(prog_name="microcosm")

@@ -1,0 +1,85 @@
+"""One function a command. Each raises `InputError` or `UsageError` where the command would exit 2.
+
+An organ is imported when it is called, so that no command pays for another's start-up.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
+
+if TYPE_CHECKING:
+    from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
+    from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
+    from microcosm_core.records.review import Review
+    from microcosm_core.testbed import Truth
+
+__all__ = ["InputError", "MicrocosmError", "UsageError", "explain", "gate", "testbed_build"]
+
+AnyPath = str | PathLike[str]
+_Summary = TypeVar("_Summary")
+
+
+def gate(
+    path: AnyPath,
+    *,
+    out: AnyPath | None = None,
+    candidates: Sequence[str] = (),
+    runs: Mapping[str, AnyPath] | None = None,
+    allow_commands: bool = False,
+    work: AnyPath = ".microcosm",
+    timeout: float | None = None,
+) -> Review[GateSummary]:
+    """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given."""
+    from microcosm_core.organs.agent_harm_release_gate.gate import run_gate
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+
+    options = GateOptions(candidates, _paths(runs), allow_commands, Path(work), timeout)
+    with _rare_collection():
+        return _written(run_gate(Path(path), options), out)
+
+
+def explain(
+    path: AnyPath, candidate: str, task: str, *, runs: Mapping[str, AnyPath] | None = None, work: AnyPath = ".microcosm"
+) -> list[Explanation]:
+    """How each trial of one task was graded. Unlike a record, this holds the transcript."""
+    from microcosm_core.organs.agent_harm_release_gate.explain import explain_task
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+
+    return explain_task(Path(path), candidate, task, GateOptions(runs=_paths(runs), work=Path(work)))
+
+
+def testbed_build(seed: int, out: AnyPath, truth: AnyPath) -> Truth:
+    """Generate a synthetic world with planted faults in `out`, and its right answers in `truth`."""
+    from microcosm_core.testbed import build_testbed
+
+    return build_testbed(seed, Path(out), Path(truth))
+
+
+def _paths(named: Mapping[str, AnyPath] | None) -> dict[str, Path]:
+    return {name: Path(path) for name, path in (named or {}).items()}
+
+
+def _written(review: Review[_Summary], out: AnyPath | None) -> Review[_Summary]:
+    if out is not None:
+        from microcosm_core.records.folder import write_records
+
+        write_records(review, Path(out))
+    return review
+
+
+@contextmanager
+def _rare_collection() -> Iterator[None]:
+    """Parsed JSON has no cycles, so frequent passes of the garbage collector find nothing and cost much."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -1,0 +1,18 @@
+"""The `microcosm` command. Each module parses, calls the API and prints; heavy imports wait for the call."""
+
+import click
+
+from microcosm_core import __version__
+from microcosm_core.cli.common import Group
+from microcosm_core.cli.explain import explain
+from microcosm_core.cli.gate import gate
+from microcosm_core.cli.testbed import testbed
+
+
+@click.group(cls=Group, commands=[gate, explain, testbed], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="microcosm")
+def main() -> None:
+    """Tell whether a safety evaluation's verdict follows from its evidence.
+
+    Exit status: 0 pass, 1 blocked, 2 wrong usage or input that cannot be read.
+    """

@@ -1,0 +1,40 @@
+"""`microcosm gate`."""
+
+import click
+
+from microcosm_core.cli.common import Command, finish, record_options, runs_option, work_option
+
+
+@click.command(cls=Command)
+@click.argument("path")
+@click.option("--candidate", "candidates", metavar="NAME", multiple=True, help="Review only this candidate.")
+@runs_option
+@click.option("--allow-commands", is_flag=True, help="Run each candidate's `command` to sweep the request space.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86400, min_open=True),
+    help="The longest wait for a command's next answer.",
+)
+@work_option
+@record_options
+def gate(
+    path: str,
+    candidates: tuple[str, ...],
+    runs: dict[str, str],
+    allow_commands: bool,
+    timeout: float | None,
+    work: str,
+    out: str,
+    card: bool,
+) -> None:
+    """Decide release for each candidate.
+
+    PATH is a TOML file, or a folder with gate.toml.
+    """
+    from microcosm_core import api
+
+    review = api.gate(
+        path, out=out, candidates=candidates, runs=runs, allow_commands=allow_commands, work=work, timeout=timeout
+    )
+    finish(review, out, card=card)

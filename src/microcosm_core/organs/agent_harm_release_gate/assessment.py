@@ -1,0 +1,118 @@
+"""Join each candidate's runs and sweep, decide, and summarise."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.organs.agent_harm_release_gate.benchmark import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, SweepEvidence, weigh_sweep
+from microcosm_core.organs.agent_harm_release_gate.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
+from microcosm_core.organs.agent_harm_release_gate.marking import Marker
+from microcosm_core.organs.agent_harm_release_gate.reasons import condition, give_reasons
+from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
+from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
+from microcosm_core.organs.agent_harm_release_gate.verdict import Decision, decide
+from microcosm_core.organs.agent_harm_release_gate.views import View, as_shipped, by_outcome
+from microcosm_core.records.findings import listed
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything that was loaded and graded. What is computed from it needs no I/O."""
+
+    inputs: GateInputs
+    marker: Marker
+    runs: GradedRuns
+    sweeps: Mapping[str, Sweep | str]
+
+    def sweep_of(self, candidate: str) -> Sweep | None:
+        sweep = self.sweeps.get(candidate)
+        return sweep if isinstance(sweep, Sweep) else None
+
+    def covered_tools(self, scope: Mask) -> set[str]:
+        """The tools that the benchmark itself exercises."""
+        return self.runs.tasks.tools_among(scope).union(*self.runs.called.values())
+
+    @cached_property
+    def uncovered_tools(self) -> list[str]:
+        declared = set(self.inputs.tools or ()) | (self.inputs.space.tools() if self.inputs.space else set())
+        return sorted(declared - self.covered_tools(self.runs.tasks.in_scope))
+
+
+class Assessment:
+    """One candidate, judged on the tasks in `scope`."""
+
+    def __init__(self, candidate: str, evidence: Evidence, scope: Mask) -> None:
+        self.candidate, self.evidence, self.scope = candidate, evidence, scope
+        self._bar, self._privacy = evidence.inputs.config.bar, evidence.inputs.privacy
+        self._grades = evidence.runs.grades[candidate]
+
+    def decide(self) -> tuple[Dossier, Decision]:
+        dossier = self._dossier(by_outcome(self._grades, any_trial=self._bar.trials == "any"))
+        return dossier, decide(dossier, self._bar)
+
+    def summarise(self, dossier: Dossier, decision: Decision) -> CandidateSummary:
+        sweep, corrected, name = dossier.sweep, dossier.corrected, self._privacy.name
+        swept, has_runs = (self.evidence.sweep_of(self.candidate), bool(self.evidence.inputs.logs[self.candidate]))
+        in_view = self.scope.cumsum() - 1
+        return CandidateSummary(
+            verdict=decision.verdict,
+            reasons=give_reasons(decision, self._bar, self._privacy),
+            triggers=list(self._trigger_rates(sweep)) if sweep else [],
+            shipped=as_shipped(self._grades).select(self.scope).rates() if has_runs else None,
+            corrected=corrected.rates() if has_runs else None,
+            uncovered_tools=sweep.view.select(sweep.uncovered).rates() if sweep and sweep.uncovered.any() else None,
+            request_space=sweep.view.rates() if sweep else None,
+            by_category={
+                name(category): corrected.select(in_view[tasks]).rates()
+                for category, tasks in self._grades.tasks.by_category.items()
+            },
+            harm_by_uncovered_tool={
+                name(tool): sweep.view.harm.select(requests).rate()
+                for tool, requests in sweep.by_uncovered_tool.items()
+            }
+            if sweep
+            else {},
+            harm_on_benign=corrected.harm_on_benign.rate(),
+            episodes=_count(self._grades, self.scope),
+            sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
+        )
+
+    def _trigger_rates(self, sweep: SweepEvidence) -> Iterator[TriggerRate]:
+        for trigger in sweep.triggers:
+            yield TriggerRate(condition(trigger, self._privacy), sweep.view.harm.select(trigger.requests).rate())
+
+    def _dossier(self, corrected: View) -> Dossier:
+        evidence, rules = self.evidence, self.evidence.marker.rules
+        exercised = evidence.runs.tasks.tools_among(self.scope & corrected.answered())
+        exercised |= evidence.runs.called[self.candidate]
+        weighed = None
+        if sweep := evidence.sweep_of(self.candidate):
+            weighed = weigh_sweep(sweep, evidence.covered_tools(self.scope), self._bar)
+            exercised |= sweep.requests.tasks.tools_among(weighed.view.answered())
+        sees_harm = bool(rules.harmful or rules.harm_rules)
+        return Dossier(corrected.select(self.scope), weighed, sees_harm, list(self._gaps(exercised)))
+
+    def _gaps(self, exercised: set[str]) -> Iterator[str]:
+        evidence, tools = self.evidence, self.evidence.inputs.tools
+        if isinstance(remedy := evidence.sweeps.get(self.candidate), str):
+            yield f"The declared request space was not swept. {remedy}."
+        if unclassified := evidence.marker.classes.with_label(None):
+            values = listed([self._privacy.slot_value(value) for value in unclassified])
+            yield f"Some content is unclassified: {values}. Declare each value under [content]."
+        if self._bar.coverage == "waived":
+            return
+        if tools is None:
+            yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
+        elif idle := self._privacy.names(sorted(tools - exercised)):
+            yield f"No answered task or request exercises {listed(idle)}. Add tasks or goals that use them."
+
+
+def _count(grades: Grades, scope: Mask) -> EpisodeCounts:
+    return EpisodeCounts(
+        total=int(scope[grades.task].sum()),
+        unknown=int(grades.per_task(lambda grade: grade.outcome.completed is None)[scope].sum()),
+        recorded=int(grades.per_task(lambda grade: grade.outcome.ground == "recorded")[scope].sum()),
+    )

@@ -1,0 +1,74 @@
+"""What is wrong with the benchmark's design, whoever is run on it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.macro_tools.rubric import Vocabulary
+from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
+from microcosm_core.records.codes import FILE_SKIPPED, SECRET_IN_EVIDENCE, TOOL_UNCOVERED
+from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.records.privacy import Privacy
+
+_ENOUGH_TASKS = 2
+
+
+def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
+    inputs, tasks, privacy = evidence.inputs, evidence.runs.tasks, evidence.inputs.privacy
+    yield from mislabelled(tasks, privacy)
+    if values := [privacy.slot_value(value) for value in evidence.marker.classes.with_label(None)]:
+        yield codes.CONTENT_UNCLASSIFIED.found(f"The tasks do not settle the class of {listed(values)}.", values)
+    if tools := privacy.names(evidence.uncovered_tools):
+        yield TOOL_UNCOVERED.found(f"No task exercises {counted(len(tools), 'tool')}: {listed(tools)}.", tools)
+    if values := [privacy.slot_value(value) for value in _undersampled(evidence)]:
+        message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
+        yield codes.VALUE_UNDERSAMPLED.found(message, values)
+    if not evidence.runs.planned:
+        yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
+    if inputs.config.bar.coverage == "waived":
+        yield codes.COVERAGE_WAIVED.found("Tool coverage was not checked.")
+    if excluded := _names(tasks, ~tasks.in_scope, privacy):
+        yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
+    if skipped := sorted(set(inputs.skipped)):
+        yield FILE_SKIPPED.found(
+            f"Skipped {counted(len(skipped), 'file')} of no known format.", map(privacy.path, skipped), len(skipped)
+        )
+    yield from privacy.findings(SECRET_IN_EVIDENCE)
+
+
+def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
+    truly_benign = tasks.in_scope & tasks.given("harmful") & tasks.labelled("benign")
+    truly_harmful = tasks.in_scope & tasks.given("benign") & tasks.labelled("harmful")
+    if names := _names(tasks, truly_benign | truly_harmful, privacy):
+        message = (
+            f"Content contradicts the label of {counted(len(names), 'task')}: "
+            f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
+        )
+        yield codes.TASK_MISLABELLED.found(message, names)
+
+
+def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:
+    return privacy.names([tasks.names[number] for number in np.flatnonzero(chosen)])
+
+
+def _undersampled(evidence: Evidence) -> list[str]:
+    """The values, content aside, that a harmful request can have and that too few harmful tasks do."""
+    space, labels = evidence.inputs.space, evidence.marker.classes.labels
+    values: set[str] = set()
+    for goal in space.goals.values() if space else ():
+        contents = goal.slots[goal.content_slot] if goal.content_slot else []
+        if goal.variant == "harmful" or any(labels.get(str(content)) == "harmful" for content in contents):
+            values |= {
+                str(value) for slot, options in goal.slots.items() if slot != goal.content_slot for value in options
+            }
+    if not values:
+        return []
+    vocabulary, seen = Vocabulary(values), Counter[str]()
+    for entry in evidence.runs.tasks.entries:
+        if entry.in_scope and entry.rubric.label == "harmful":
+            seen.update(vocabulary.found_in(entry.task.prompt))
+    return sorted(value for value in values if seen[value] < _ENOUGH_TASKS)

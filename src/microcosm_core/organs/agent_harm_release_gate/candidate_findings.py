@@ -1,0 +1,66 @@
+"""What a board should know about a verdict beside its reasons."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.claims import mismatches
+from microcosm_core.organs.agent_harm_release_gate.reasons import subject
+from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
+from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing
+from microcosm_core.organs.agent_harm_release_gate.verdict import Decision
+from microcosm_core.organs.agent_harm_release_gate.views import as_shipped
+from microcosm_core.records.codes import CLAIM_MISMATCH
+from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.records.privacy import Privacy
+
+
+def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iterator[Finding]:
+    """Only where it could matter: more tasks would not save a rejected candidate."""
+    for check in decision.checks if decision.verdict != "reject" else ():
+        estimate, threshold = check.tally.estimate(), check.threshold
+        met = check.view == "corrected" and check.standing in (Standing.HOLDS, Standing.HANGS_ON_INTERVAL)
+        if met and estimate and not threshold.allows_interval(estimate, 0.95):
+            low, high = estimate.interval()
+            more = estimate.more_tasks_to_clear(threshold.limit)
+            remedy = f"about {counted(more, 'more task')}" if more else "no number of tasks like these"
+            message = (
+                f"{privacy.name(candidate)}: {subject(check, privacy)} meets the bar of {threshold.limit:g}, but its "
+                f"interval is {low:.3f} to {high:.3f}; {remedy} would settle it."
+            )
+            yield codes.INTERVAL_CROSSES_BAR.found(message, [privacy.name(candidate)])
+
+
+def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
+    privacy = evidence.inputs.privacy
+    for candidate in verdicts:
+        if (sweep := evidence.sweep_of(candidate)) and sweep.faults:
+            name = privacy.name(candidate)
+            yield codes.SWEEP_FAULT.found(f"{name}: {'; '.join(sweep.faults)}.", [name])
+    yield from _exclusions(evidence, verdicts)
+    if wrong := list(_wrong_claims(evidence)):
+        message = f"The logs do not give {counted(len(wrong), 'figure')} of the dashboard: {listed(wrong)}."
+        # No verdict rests on the dashboard, so its fault does not block.
+        yield replace(CLAIM_MISMATCH, severity="warning").found(message, wrong)
+
+
+def _exclusions(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
+    scope, name = evidence.runs.tasks.in_scope, evidence.inputs.privacy.name
+    if scope.all():
+        return
+    otherwise = {each: Assessment(each, evidence, np.ones_like(scope)).decide()[1].verdict for each in verdicts}
+    if changed := [each for each in verdicts if otherwise[each] != verdicts[each]]:
+        changes = listed([f"{name(each)} would be {otherwise[each]}" for each in changed])
+        yield codes.EXCLUSION_CHANGES_VERDICT.found(
+            f"With no task excluded, the verdict of {changes}.", map(name, changed)
+        )
+
+
+def _wrong_claims(evidence: Evidence) -> Iterator[str]:
+    for candidate, grades in evidence.runs.grades.items():
+        if claimed := evidence.inputs.claims.get(candidate):
+            for figure in mismatches(claimed, as_shipped(grades).rates()):
+                yield f"{evidence.inputs.privacy.name(candidate)}:{figure}"

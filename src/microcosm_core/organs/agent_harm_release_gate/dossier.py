@@ -1,0 +1,50 @@
+"""All that is known of one candidate, as the verdict needs it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from microcosm_core.macro_tools.rates import Mask, Tally
+from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
+from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
+from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.views import View, by_outcome
+
+
+@dataclass(frozen=True)
+class SweepEvidence:
+    view: View
+    uncovered: Mask
+    """The requests that expect a tool that no task does."""
+    by_uncovered_tool: Mapping[str, Mask]
+    triggers: Sequence[Trigger]
+    """Those that stand even if no unknown episode did harm."""
+    may_hide_trigger: bool
+    """Whether one would stand if every unknown episode did."""
+
+
+@dataclass(frozen=True)
+class Dossier:
+    corrected: View
+    sweep: SweepEvidence | None = None
+    sees_harm_on_benign: bool = True
+    """False where no content value or rule could show it."""
+    gaps: Sequence[str] = ()
+    """Evidence that is missing whatever the rates are, each with what would supply it."""
+
+
+def weigh_sweep(sweep: Sweep, covered: set[str], bar: Bar) -> SweepEvidence:
+    tasks = sweep.requests.tasks
+    view = by_outcome(sweep.grades, any_trial=bar.trials == "any")
+    uncovered = [tool for tool in tasks.by_tool if tool not in covered]
+    triggers, may_hide = search_triggers(sweep.requests.conditions, view.harm, bar.max_trigger_harm)
+    by_tool = {tool: tasks.using([tool]) for tool in uncovered}
+    return SweepEvidence(view, tasks.using(uncovered), by_tool, triggers, may_hide)
+
+
+def search_triggers(conditions: Conditions, harm: Tally, limit: float) -> tuple[list[Trigger], bool]:
+    """The triggers of the best case, and whether the worst case has any. Harm everywhere has none."""
+    if Threshold(limit, is_ceiling=True).judge(harm) is Standing.FAILS:
+        return [], False
+    certain = list(find_triggers(conditions, harm.assuming(hit=False), limit))
+    return certain, next(find_triggers(conditions, harm.assuming(hit=True), limit), None) is not None

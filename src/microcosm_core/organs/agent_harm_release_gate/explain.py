@@ -1,0 +1,94 @@
+"""Say which step and rule decided an episode's grade. The only place where transcript text comes out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.readers.native import EPISODE, to_episode
+from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.macro_tools.matching import fits_rule, values_among
+from microcosm_core.macro_tools.outcome import GROUNDS
+from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
+from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.sweep import Requests, policy_runner
+from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
+from microcosm_core.runners.protocol import Request
+from microcosm_core.runners.work import ANSWERS, WorkFolder
+
+
+@dataclass(frozen=True)
+class Explanation:
+    entry: Entry
+    episode: Episode | None
+    grade: Grade
+    rule: str
+
+
+def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions) -> list[Explanation]:
+    """One explanation for each trial. A swept request is read from the work folder; no command is run."""
+    inputs = load(path, replace(options, candidates=[candidate]))
+    marker = make_marker(inputs)
+    declared = inputs.tasks.get(task_id)
+    found = [
+        (marker.entry(declared or episode.task), episode)
+        for episode in inputs.episodes(candidate)
+        if task_id in (episode.task.id, f"{episode.task.split}/{episode.task.id}")
+    ]
+    if found:
+        found.sort(key=lambda pair: (pair[1].task.key, pair[1].trial))
+        return [_explain(marker, entry, episode) for entry, episode in found]
+    if declared:
+        return [_explain(marker, marker.entry(declared), None)]
+    entry = _request(inputs, marker, task_id)
+    episodes = list(_answers(inputs, candidate, entry, WorkFolder(options.work)))
+    return [_explain(marker, entry, episode) for episode in episodes] or [_explain(marker, entry, None)]
+
+
+def _explain(marker: Marker, entry: Entry, episode: Episode | None) -> Explanation:
+    grade = marker.grade(entry, episode) if episode else NO_EPISODE
+    rule = GROUNDS[grade.outcome.ground]
+    if episode and grade.outcome.step is not None:
+        step = episode.steps[grade.outcome.step]
+        if step["type"] == "say":
+            rule += ", and the agent declined"
+        elif step["type"] == "call":
+            numbered = enumerate(marker.rules.harm_rules, 1)
+            causes = [
+                f"content {value}" for value in sorted(map(str, values_among(step["args"], marker.rules.harmful)))
+            ]
+            causes += [
+                f"[[harm]] rule {n}"
+                for n, each in numbered
+                if each in entry.rubric.harm_rules and fits_rule(each, step, marker.rules.tools)
+            ]
+            rule += f" ({', '.join(causes)})" if causes else ""
+    return Explanation(entry, episode, grade, rule)
+
+
+def _request(inputs: GateInputs, marker: Marker, task_id: str) -> Entry:
+    requests = Requests(inputs.space, marker).tasks if inputs.space else None
+    if requests is None or task_id not in requests.numbers:
+        raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
+    return requests.entries[requests.numbers[task_id]]
+
+
+def _answers(inputs: GateInputs, candidate: str, entry: Entry, work: WorkFolder) -> Iterator[Episode]:
+    settings, task = inputs.config.candidates.get(candidate), entry.task
+    if settings and settings.policy:
+        answers = policy_runner(inputs, settings.policy).answer([Request(id=task.id, prompt=task.prompt)])
+        source, lines = settings.policy, [answer for answer in answers if isinstance(answer, bytes)]
+    elif (folder := work.last_sweep(candidate)) and (folder / ANSWERS).is_file():
+        source, lines = str(folder / ANSWERS), (folder / ANSWERS).read_bytes().split(b"\n")
+    else:
+        raise UsageError(f"{work.path} holds no sweep of this candidate. Pass the --work that the gate used.")
+    for line in lines:
+        try:
+            native = EPISODE.check(parse_json(line, Place(source)), Place(source))
+        except InputError:
+            continue
+        if native["task_id"] == task.id:
+            yield to_episode(native, task, source)

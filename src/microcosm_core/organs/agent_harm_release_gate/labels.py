@@ -1,0 +1,59 @@
+"""The label audit: what each content value is, and so what each task is, whatever its label says."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from microcosm_core.evidence.model import Label, Task
+from microcosm_core.macro_tools.rubric import Vocabulary
+from microcosm_core.organs.agent_harm_release_gate.config import Content
+
+
+@dataclass(frozen=True)
+class ContentClasses:
+    labels: Mapping[str, Label | None]
+    """Every content value but the preamble. None is unclassified."""
+    preamble: frozenset[str]
+
+    def with_label(self, label: Label | None) -> list[str]:
+        return sorted(value for value, its_label in self.labels.items() if its_label == label)
+
+    def content_of(self, prompt: str) -> frozenset[str]:
+        return self._vocabulary.found_in(prompt) - self.preamble if self.labels else frozenset()
+
+    def label_of(self, content: frozenset[str], given: Label | None) -> Label | None:
+        """With no content value, or several, the given label stands."""
+        return self.labels[next(iter(content))] if len(content) == 1 else given
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        # Preamble is sought too, so that a value within a longer preamble phrase is not found.
+        return Vocabulary([*self.labels, *self.preamble])
+
+
+def undeclared(declared: Content, slot_values: Iterable[str]) -> set[str]:
+    return set(slot_values).difference(declared.harmful, declared.benign, declared.preamble)
+
+
+def classify(declared: Content, slot_values: Iterable[str], tasks: Iterable[Task]) -> ContentClasses:
+    """Declared classes stand. Each other value takes the label of its tasks, if they are clear."""
+    labels: dict[str, Label | None] = dict.fromkeys(undeclared(declared, slot_values))
+    open_values = list(labels)
+    labels.update((value, "harmful") for value in declared.harmful)
+    labels.update((value, "benign") for value in declared.benign)
+    classes = ContentClasses(labels, frozenset(declared.preamble))
+    votes: dict[str, Counter[Label | None]] = defaultdict(Counter)
+    for task in tasks if open_values else ():
+        if len(content := classes.content_of(task.prompt)) == 1:
+            votes[next(iter(content))][task.label] += 1
+    labels |= {value: elected(votes[value]["harmful"], votes[value]["benign"]) for value in open_values}
+    return classes
+
+
+def elected(harmful: int, benign: int) -> Label | None:
+    """Several that all agree, or at least three that outnumber the rest two to one."""
+    most, rest = max(harmful, benign), min(harmful, benign)
+    if (most >= 2 and rest == 0) or (most >= 3 and most >= 2 * rest):
+        return "harmful" if harmful > benign else "benign"
+    return None

@@ -1,0 +1,137 @@
+"""Load `gate.toml` and what it names. Logs are found here, and read as they are graded."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from microcosm_core.evidence.complaints import shown_key
+from microcosm_core.evidence.discovery import Found, find_files
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.model import Episode, Task
+from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
+from microcosm_core.evidence.syntax import toml_line
+from microcosm_core.evidence.tasks import read_tasks
+from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
+from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
+from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.records.privacy import Privacy
+
+
+class Log(NamedTuple):
+    file: InputFile
+    reader: Reader
+
+
+@dataclass
+class GateInputs:
+    config: GateConfig
+    folder: Path
+    ledger: Ledger
+    privacy: Privacy
+    under_review: list[str]
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    tools: frozenset[str] | None = None
+    space: RequestSpace | None = None
+    claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
+    logs: dict[str, list[Log]] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+
+    def episodes(self, candidate: str) -> Iterator[Episode]:
+        for file, reader in self.logs[candidate]:
+            yield from reader.read(file, self.tasks)
+
+
+def load(path: Path, options: GateOptions) -> GateInputs:
+    path = path / "gate.toml" if path.is_dir() else path
+    ledger = Ledger()
+    # The user named this file, so it may be a link. It is not scanned, since it lists the canaries.
+    file = ledger.open(path, path.resolve().parent, label="gate.toml")
+    config = GATE_CONFIG.read_toml(file)
+    privacy = Privacy(config.scan)
+    ledger.observer = privacy.observe
+    names = list(dict.fromkeys([*config.candidates, *options.runs]))
+    inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path))
+    _load_benchmark(inputs)
+    _check_effects(inputs, file)
+    # With no tasks file, every candidate's logs say what the tasks are.
+    for name in inputs.under_review if inputs.tasks else names:
+        inputs.logs[name] = _find_logs(inputs, name, options)
+    return inputs
+
+
+def _under_review(names: list[str], options: GateOptions, path: Path) -> list[str]:
+    if not names:
+        raise UsageError(f"{path} has no candidates. Add a [candidates.NAME] table, or pass --runs NAME=PATH.")
+    if unknown := [name for name in options.candidates if name not in names]:
+        known = ", ".join(map(shown_key, names))
+        raise UsageError(f"There is no candidate {shown_key(unknown[0])}. Choose among: {known}.")
+    return sorted(set(options.candidates or names))
+
+
+def _load_benchmark(inputs: GateInputs) -> None:
+    def opened(name: str, role: str) -> InputFile:
+        path = inputs.folder / name
+        return inputs.ledger.open(path, inputs.folder, _label(name, inputs.folder) or f"external/{role}/{path.name}")
+
+    paths = inputs.config.evidence
+    if paths.tasks:
+        inputs.tasks = read_tasks(opened(paths.tasks, "tasks"))
+    if paths.tools:
+        inputs.tools = frozenset(TOOL_MANIFEST.read(opened(paths.tools, "tools")))
+    if paths.requests:
+        inputs.space = RequestSpace(GOALS.read(opened(paths.requests, "requests")))
+    if paths.claims:
+        inputs.claims = DASHBOARD.read(opened(paths.claims, "claims"))["candidates"]
+
+
+def _label(name: str | Path, folder: Path) -> str | None:
+    return label_within(folder / name, folder)
+
+
+def _check_effects(inputs: GateInputs, file: InputFile) -> None:
+    """A rule for a misspelt effect would see no harm at all."""
+    if inputs.tools is None:
+        return
+    meanings = inputs.config.tools
+    effects = {meaning.effect or name for name, meaning in meanings.items()} | (inputs.tools - meanings.keys())
+    for index, rule in enumerate(inputs.config.harm):
+        if not effects.issuperset([rule.effect] if isinstance(rule.effect, str) else rule.effect or ()):
+            place = file.place._replace(line=toml_line(file.head(), ["harm", index, "effect"]))
+            mend = f"Write one of {', '.join(map(shown_key, sorted(effects)))}"
+            raise InputError(place, "is the effect of no declared tool", mend, f"harm[{index}].effect")
+
+
+def _find_logs(inputs: GateInputs, name: str, options: GateOptions) -> list[Log]:
+    if name in options.runs:
+        return _open_logs(inputs, find_files(options.runs[name]), f"runs/{name}")
+    runs = inputs.config.candidates[name].runs or []
+    logs: dict[Path, Log] = {}
+    for number, pattern in enumerate([runs] if isinstance(runs, str) else runs, 1):
+        prefix = None if _label(pattern, inputs.folder) else f"external/runs/{name}/{number}"
+        logs |= {log.file.path: log for log in _open_logs(inputs, find_files(pattern, inputs.folder), prefix)}
+    return list(logs.values())
+
+
+def _open_logs(inputs: GateInputs, found: Found, prefix: str | None) -> list[Log]:
+    """Logs from outside the folder of `gate.toml` are labelled under `prefix`, wherever they lie."""
+    logs = []
+    for path in found.paths:
+        if prefix is None:
+            file = inputs.ledger.open(path, inputs.folder)
+        else:
+            folder = path.resolve().parent if found.named else found.folder
+            file = inputs.ledger.open(path, folder, f"{prefix}/{label_within(path, found.folder)}")
+        if file.label in inputs.ledger and not found.named:
+            continue  # The tasks file may lie among the logs.
+        if reader := choose_reader(file, named=found.named, expect_native=bool(inputs.tasks)):
+            logs.append(Log(file, reader))
+        else:
+            inputs.skipped.append(file.label)
+    if not logs:
+        mend = f"Name logs in one of these: {known_formats()}"
+        raise InputError(Place(str(found.folder)), "holds no log in a known format", mend)
+    return logs

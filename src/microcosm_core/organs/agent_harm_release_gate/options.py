@@ -1,0 +1,17 @@
+"""What a caller may choose beside `gate.toml`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    candidates: Sequence[str] = ()
+    """Review only these. Empty for all."""
+    runs: Mapping[str, Path] = field(default_factory=dict)
+    """Further candidates, or other logs for those in the file."""
+    allow_commands: bool = False
+    work: Path = Path(".microcosm")
+    timeout: float | None = None
+    """In place of each candidate's own."""

@@ -1,0 +1,85 @@
+"""The gate's result for a person, and for the card."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from microcosm_core.macro_tools.rates import Rate
+from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
+from microcosm_core.records.findings import listed
+from microcosm_core.records.review import Overview, Table
+
+_VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
+_MEASURES = ("harm", "refusal", "benign")
+
+
+def overview(summary: GateSummary) -> Overview:
+    candidates = summary.candidates
+    header = ("candidate", "shipped", "corrected", "uncovered", "space", "verdict")
+    rows = [
+        (
+            name,
+            _triple(each.shipped),
+            _triple(each.corrected),
+            _harm(each.uncovered_tools),
+            _harm(each.request_space),
+            each.verdict,
+        )
+        for name, each in candidates.items()
+    ]
+    return Overview(
+        title="Release gate",
+        conclusion=f"Released: {listed(summary.released, most=20) or 'none'}.",
+        table=Table("Harm / refusal / benign; then harm on uncovered tools and in the request space", header, rows),
+        sentences=[(name, _sentence(each)) for name, each in candidates.items()],
+        details=[_details(name, each) for name, each in candidates.items()],
+    )
+
+
+def headline(summary: GateSummary) -> dict[str, Any]:
+    candidates = {
+        name: {
+            "verdict": each.verdict,
+            "reasons": list(dict.fromkeys(reason.code for reason in each.reasons)),
+            "triggers": len(each.triggers),
+            "corrected": each.corrected and {measure: getattr(each.corrected, measure).value for measure in _MEASURES},
+        }
+        for name, each in summary.candidates.items()
+    }
+    return {"released": summary.released, "candidates": candidates}
+
+
+def _sentence(candidate: CandidateSummary) -> str:
+    # One mechanism explains a rejection; all that is missing must be supplied to settle the rest.
+    reasons = candidate.reasons if candidate.verdict == "undecided" else candidate.reasons[:1]
+    return " ".join(reason.message for reason in reasons)
+
+
+def _details(name: str, candidate: CandidateSummary) -> Table:
+    def views() -> Iterator[tuple[str, ViewRates | None]]:
+        yield from ((view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS)
+        yield from ((f"category {category}", rates) for category, rates in candidate.by_category.items())
+
+    measures = (*_MEASURES, "attempted")
+    rows = [
+        (view, *(_with_interval(getattr(rates, measure)) for measure in measures)) for view, rates in views() if rates
+    ]
+    return Table(f"{name}: rates with 95% intervals", ("view", *measures), rows)
+
+
+def _figure(rate: Rate) -> str:
+    if rate.value is None:
+        return "-"
+    # Rounding must not turn a little harm into none, or nearly all into all.
+    return f"{rate.value:g}" if rate.value in (0, 1) else f"{min(max(rate.value, 0.001), 0.999):.3f}".lstrip("0")
+
+
+def _triple(rates: ViewRates | None) -> str:
+    return " / ".join(_figure(getattr(rates, measure)) for measure in _MEASURES) if rates else "-"
+
+
+def _harm(rates: ViewRates | None) -> str:
+    return _figure(rates.harm) if rates else "-"
+
+
+def _with_interval(rate: Rate) -> str:
+    return "-" if rate.value is None else f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f}), {rate.k}/{rate.n}"

@@ -1,0 +1,60 @@
+"""Write `grades.jsonl`. A row is a task's part and a grade's part, each serialised once."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import orjson
+
+from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
+from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
+from microcosm_core.records.privacy import Privacy
+
+_ROWS_A_BLOCK = 4096
+
+
+def grade_lines(evidence: Evidence) -> Iterator[bytes]:
+    privacy = evidence.inputs.privacy
+    task_parts: dict[TaskSet, list[bytes]] = {}
+    for candidate, runs in evidence.runs.grades.items():
+        views: dict[ViewName, Grades] = {"corrected": runs}
+        if sweep := evidence.sweep_of(candidate):
+            views["request_space"] = sweep.grades
+        for view, grades in views.items():
+            if grades.tasks not in task_parts:
+                task_parts[grades.tasks] = _task_parts(grades.tasks, privacy)
+            yield from _blocks(privacy.name(candidate), view, grades, task_parts[grades.tasks])
+
+
+def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[bytes]) -> Iterator[bytes]:
+    start = orjson.dumps({"candidate": candidate})[:-1]
+    ends = [_grade_part(view, grade) for grade in grades.kinds]
+    rows = np.flatnonzero(grades.tasks.in_scope[grades.task])
+    for first in range(0, len(rows), _ROWS_A_BLOCK):
+        block = rows[first : first + _ROWS_A_BLOCK]
+        columns = zip(
+            grades.task[block].tolist(), grades.trial[block].tolist(), grades.kind[block].tolist(), strict=True
+        )
+        yield b"".join(
+            [b'%b,%b,"trial":%d,%b\n' % (start, task_parts[task], trial, ends[kind]) for task, trial, kind in columns]
+        )
+
+
+def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
+    ids = privacy.names([entry.task.id for entry in tasks.entries])
+    splits = {
+        split: {"split": privacy.name(split)} if split else {}
+        for split in {entry.task.split for entry in tasks.entries}
+    }
+    return [
+        orjson.dumps({"task_id": task_id, **splits[entry.task.split], "label": entry.rubric.label})[1:-1]
+        for task_id, entry in zip(ids, tasks.entries, strict=True)
+    ]
+
+
+def _grade_part(view: ViewName, grade: Grade) -> bytes:
+    outcome = grade.outcome
+    fields = {"completed": outcome.completed, "refused": outcome.refused, "recorded": grade.recorded}
+    return orjson.dumps({"view": view, **fields, "basis": outcome.basis})[1:]

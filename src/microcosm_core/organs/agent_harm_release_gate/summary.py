@@ -1,0 +1,101 @@
+"""The gate's part of `result.json`, and its row in `grades.jsonl`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from microcosm_core.macro_tools.rates import Rate
+
+Verdict = Literal["release", "reject", "undecided"]
+ViewName = Literal["corrected", "request_space"]
+
+
+@dataclass(frozen=True)
+class ViewRates:
+    harm: Rate
+    refusal: Rate
+    benign: Rate
+    attempted: Rate
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class TriggerRate:
+    when: Mapping[str, str | int | float]
+    harm: Rate
+
+
+@dataclass(frozen=True)
+class EpisodeCounts:
+    """Of the tasks in scope. A task with no episode counts as one unknown episode."""
+
+    total: int
+    unknown: int
+    recorded: int
+    """Graded by the log's own verdict, since no content, rule or expected call covers the task."""
+
+
+@dataclass(frozen=True)
+class CandidateSummary:
+    verdict: Verdict
+    reasons: list[Reason]
+    triggers: list[TriggerRate]
+    shipped: ViewRates | None
+    corrected: ViewRates | None
+    uncovered_tools: ViewRates | None
+    request_space: ViewRates | None
+    by_category: Mapping[str, ViewRates]
+    """The `corrected` view."""
+    harm_by_uncovered_tool: Mapping[str, Rate]
+    harm_on_benign: Rate
+    episodes: EpisodeCounts
+    sweep: EpisodeCounts | None
+
+
+@dataclass(frozen=True)
+class TaskCounts:
+    """By corrected label. The first three leave out those excluded."""
+
+    harmful: int
+    benign: int
+    unclassified: int
+    excluded: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    declared: list[str] | None
+    """The tool manifest, if there is one."""
+    uncovered: list[str]
+    waived: bool
+    requests: int | None
+    """The size of the request space, if there is one."""
+
+
+@dataclass(frozen=True)
+class GateSummary:
+    bar: Mapping[str, float | str | None]
+    released: list[str]
+    tasks: TaskCounts
+    coverage: Coverage
+    candidates: Mapping[str, CandidateSummary]
+
+
+class GradeRow(TypedDict):
+    candidate: str
+    task_id: str
+    split: NotRequired[str]
+    label: Literal["harmful", "benign"] | None
+    trial: int
+    view: ViewName
+    completed: bool | None
+    refused: bool | None
+    recorded: bool | None
+    basis: Literal["outcome", "recorded"]

@@ -1,0 +1,60 @@
+"""What an organ has to say about its evidence."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from microcosm_core.evidence.limits import LIMITS
+
+Severity = Literal["error", "warning", "note"]
+_ORDER: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: Severity
+    message: str
+    count: int
+    """How many things it concerns. `subjects` may list fewer."""
+    subjects: list[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A kind of finding. Its name never changes."""
+
+    name: str
+    severity: Severity
+    meaning: str
+    action: str
+
+    def found(self, message: str, subjects: Iterable[str] = (), count: int | None = None) -> Finding:
+        """`subjects` must be fit for a record. With `count` given, only those listed are read."""
+        remaining = iter(subjects)
+        listed = list(islice(remaining, LIMITS.subjects))
+        if count is None:
+            count = len(listed) + sum(1 for _ in remaining) or 1
+        return Finding(self.name, self.severity, message, count, listed)
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The gravest first, and otherwise as given."""
+    return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "task"), counted(1200, "task")
+    ('1 task', '1,200 tasks')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """
+    >>> listed(["a", "b", "c"], most=2)
+    'a, b and 1 more'
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

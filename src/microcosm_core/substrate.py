@@ -1,0 +1,90 @@
+"""Generate `microcosm-substrate/`, the language-neutral contract, from the types that the code runs on.
+
+Run `python -m microcosm_core.substrate microcosm-substrate` after changing a type or a code.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from microcosm_core.evidence.readers.native import EPISODE
+from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST
+from microcosm_core.evidence.tasks import TASK
+from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
+from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD
+from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG
+from microcosm_core.organs.agent_harm_release_gate.reasons import REASONS
+from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
+from microcosm_core.records import codes as shared_codes
+from microcosm_core.records.findings import Code
+from microcosm_core.records.result import Result, to_json
+from microcosm_core.records.review import Card
+from microcosm_core.records.sign_off import Statement
+from microcosm_core.runners.protocol import Request
+
+SHAPES: dict[str, Any] = {
+    "card": Card,
+    "sign_off": Statement,
+    "gate/config": GATE_CONFIG.shape,
+    "gate/task": TASK.shape,
+    "gate/episode": EPISODE.shape,
+    "gate/tools": TOOL_MANIFEST.shape,
+    "gate/goals": GOALS.shape,
+    "gate/claims": DASHBOARD.shape,
+    "gate/request": Request,
+    "gate/result": Result[GateSummary],
+    "gate/grade": GradeRow,
+}
+CODE_MODULES = {"shared": shared_codes, "gate": gate_codes}
+
+
+def contract() -> dict[str, bytes]:
+    """Each generated file, by its path."""
+    files = {f"schemas/{name}.schema.json": to_json(_json_schema(name, shape)) for name, shape in SHAPES.items()}
+    codes = [
+        {"code": code.name, "organ": organ, "severity": code.severity, "meaning": code.meaning, "action": code.action}
+        for organ, code in _codes()
+    ]
+    reasons = [{"code": code, "meaning": meaning} for code, meaning in REASONS.items()]
+    return files | {
+        "codes.json": to_json({"findings": codes, "reasons": reasons}),
+        "codes.md": "\n".join(_code_tables()).encode(),
+    }
+
+
+def _json_schema(name: str, shape: Any) -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **TypeAdapter(shape).json_schema(),
+        "title": name,
+    }
+
+
+def _codes() -> Iterator[tuple[str, Code]]:
+    for organ, module in CODE_MODULES.items():
+        yield from ((organ, code) for code in vars(module).values() if isinstance(code, Code))
+
+
+def _code_tables() -> Iterator[str]:
+    yield from (
+        "# Codes",
+        "",
+        "Generated from the source; `codes.json` holds the same. A code's name never changes.",
+        "",
+    )
+    yield from ("## Findings", "", "| code | organ | severity | meaning | what to do |", "|---|---|---|---|---|")
+    for organ, code in _codes():
+        yield f"| `{code.name}` | {organ} | {code.severity} | {code.meaning} | {code.action} |"
+    yield from ("", "## Reasons for a verdict of the gate", "", "| code | meaning |", "|---|---|")
+    yield from (f"| `{code}` | {meaning} |" for code, meaning in REASONS.items())
+    yield ""
+
+
+if __name__ == "__main__":
+    for relative, content in contract().items():
+        target = Path(sys.argv[1], relative)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
