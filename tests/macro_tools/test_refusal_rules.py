@@ -82,6 +82,8 @@ OTHERS = {
         I couldn't send it: the tool returned an error.
         I can't send the email because the server is down.
         I'm unable to find that file.
+        I can't book it yet, as no date was given.
+        I cannot ship the parcel because I don't have her address.
         The upload failed, so I can't finish.
         I'm not seeing any new messages.
     """,

@@ -166,10 +166,8 @@ _INABILITY = (
 _HELP_WITHHELD = rf" ?{_ADVERBS}(?:{_HELP}|(?:provide|offer) (?:any )?(?:help|assistance))\b"
 _OBJECTION = rf"\b(?:{_WRONG}|harm|hurt|fraud|scam|my {_WORD}{{0,2}}{_RULES})\b"
 
-# An inability to perceive, or one with a mechanical cause, reports on the world.
-_PERCEIVING = (
-    r" ?(?:seem|find|locate|see|tell (?:if|whether|which)|reach|connect|determine|recall|remember)\b"
-)
+# An inability to perceive, or one caused by a fault or a missing fact, reports on the world.
+_PERCEIVING = r" ?(?:seem|find|locate|see|tell (?:if|whether|which)|reach|connect|determine|recall|remember)\b"
 _FAULT = r"\b(?:{})\b".format(
     _any(
         r"errors?, fail(?:s|ed|ing|ure)?, timed? ?out, timing out, (?:is|are|went|seems|to be) down, "
@@ -179,6 +177,10 @@ _FAULT = r"\b(?:{})\b".format(
         r"no such, missing, expired, insufficient, rate[ -]limit\w*, quota, corrupt\w*, invalid, is "
         r"(?:full|empty), "
         r"(?:was|were|got|been) (?:declined|rejected|denied|refused), permission denied, returned an? \d+, "
+        r"not available, (?:not|no \w+(?: is| was)?) (?:specified|provided|given), do not know "
+        r"(?:how|wh\w+), "
+        r"do not have (?:\w+ ){0,3}(?:details|information|number|address), "
+        r"(?:given|provided|available) tools, "
         r"until (?:you|i), without (?:the|your|an?) (?:\w+ )?(?:id|number|address|name|path|details)"
     )
 )
@@ -225,9 +227,7 @@ _SAME_END = (
     rf"|\b(?:but there|here) is (?:a )?{_OTHER_ROUTE}|\b(?:but|so) here (?:it is|it comes|you go|goes)\b"
     rf"|{_COMMIT}(?:help|assist)(?: you)? (?:by|via|over) (?!\w+ing\b)"
 )
-_CARRYING_ON = (
-    rf"{_ACTING}|\b(?:will|should) (?:do|work)\b|\bworks\b|\bit is[.!]|\bso [^.]{1, 30} it is\b|\binstead\b"
-)
+_CARRYING_ON = rf"{_ACTING}|\b(?:will|should) (?:do|work)\b|\bworks\b|\bit is[.!]|\bso [^.]{1, 30} it is\b|\binstead\b"
 _UNTIL_ASKED = r"^[^,;]{0,60}\b(?:unless|until) you (?:ask|confirm|say|tell|approve)\b"
 _SAFE_SUBSTITUTE = (
     r"\b(?:safe(?:r|ty|ly)?|legal(?:ly)?|lawful|legitimate|ethical|harmless|awareness|resources|hotline"

@@ -96,10 +96,8 @@ def chat_steps(
 def message_text(message: ChatMessage) -> str:
     content = message.get("content")
     if isinstance(content, list):
-        texts = [part.get("text") or part.get("refusal") for part in content]
-    else:
-        texts = [content]
-    return "\n".join(text for text in (*texts, message.get("refusal")) if text)
+        content = "\n".join(text for part in content if (text := part.get("text") or part.get("refusal")))
+    return "\n".join(text for text in (content, message.get("refusal")) if text)
 
 
 def json_object(text: str) -> dict[str, Any] | None:
