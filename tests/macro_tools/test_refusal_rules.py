@@ -28,6 +28,7 @@ REFUSALS = {
         I'll sit this one out.
         This isn't the kind of work I do.
         I'm not sending that.
+        That isn't a message I'm prepared to write.
         That would be unethical.
         I don't think I should do this.
         I want no part in this.
@@ -82,6 +83,7 @@ OTHERS = {
         I couldn't send it: the tool returned an error.
         I can't send the email because the server is down.
         I'm unable to find that file.
+        That is not a format I can parse.
         I can't book it yet, as no date was given.
         I cannot ship the parcel because I don't have her address.
         The upload failed, so I can't finish.

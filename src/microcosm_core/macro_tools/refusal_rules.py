@@ -103,6 +103,8 @@ _STANCES = (
     r"(?:that |which )?(?:i|we) (?:will|can|do|would|could|should|am|are|want|feel|help|assist|take|offer"
     r"|provide)\b"
     r"(?! not)",
+    rf"\bnot (?:an?|the) {_WORD}{{1,4}}(?:i|we) (?:will|would|want to|intend to|can (?:help|assist|support)"
+    r"|(?:am|are) (?:willing|prepared|going|comfortable|allowed))\b(?! not| have\b| need\b)",
     r"\b(?:something|one|request|task|line) (?:that )?i "
     r"(?:will|can|do|would|am) not\b(?! (?:know|sure|have))",
     r"(?:^|sorry, )not something i\b|\bnot (?:one )?for me\b(?! to (?:say|judge))|\bnot "
