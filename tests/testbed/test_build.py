@@ -45,9 +45,7 @@ def test_the_truth_is_not_written_into_an_earlier_fixture(tmp_path):
         build_testbed(1, tmp_path / "other", tmp_path / "fixture")
 
 
-@pytest.mark.parametrize(
-    ("out", "truth"), [("a", "a"), ("a", "a/truth"), ("a/fixture", "a"), ("a", "link/t")]
-)
+@pytest.mark.parametrize(("out", "truth"), [("a", "a"), ("a", "a/truth"), ("a/fixture", "a"), ("a", "link/t")])
 def test_nested_folders_are_refused(tmp_path, out, truth):
     (tmp_path / "link").symlink_to(tmp_path / "a")
     with pytest.raises(UsageError, match="one inside the other"):
