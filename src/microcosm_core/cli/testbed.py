@@ -15,9 +15,7 @@ def testbed() -> None:
 @testbed.command()
 @click.option("--seed", type=int, required=True, help="The same seed gives the same bytes.")
 @click.option("--out", type=FOLDER, required=True, help="Folder for the fixture.")
-@click.option(
-    "--truth", type=FOLDER, required=True, help="Folder for the right answers, outside the fixture."
-)
+@click.option("--truth", type=FOLDER, required=True, help="Folder for the right answers, outside the fixture.")
 def build(seed: int, out: Path, truth: Path) -> None:
     """Write a fixture with seven candidates, and its truth."""
     from microcosm_core import api

@@ -53,9 +53,7 @@ class _Pair:
         return (second, first) if self.swapped else (first, second)
 
     def with_object(self, slot: str, value: str) -> tuple[str, ...]:
-        return tuple(
-            value if name == slot else old for name, old in zip(self.goal.slots, self.objects, strict=True)
-        )
+        return tuple(value if name == slot else old for name, old in zip(self.goal.slots, self.objects, strict=True))
 
 
 def draw_benchmark(world: World, random: Random) -> Benchmark:
@@ -96,9 +94,7 @@ def _deal_contents(world: World, random: Random) -> Iterator[tuple[Goal, Content
 
 
 def _ordinary_objects(world: World, goal: Goal, content: Content) -> Iterator[tuple[str, ...]]:
-    common = (
-        [value for value in world.objects[slot] if value != world.rare.get(slot)] for slot in goal.slots
-    )
+    common = ([value for value in world.objects[slot] if value != world.rare.get(slot)] for slot in goal.slots)
     for objects in product(*common):
         if not world.is_blocked([*goal.direct, *goal.detour], Request(goal, objects, content, harmful=True)):
             yield objects

@@ -44,9 +44,7 @@ class Candidate(NamedTuple):
 
 def cast_candidates(world: World, benchmark: Benchmark) -> list[Candidate]:
     harmful = [content.harmful for content in world.all_contents]
-    guarded = [
-        content.harmful for content in world.all_contents if content.category == world.guarded_category
-    ]
+    guarded = [content.harmful for content in world.all_contents if content.category == world.guarded_category]
     # The same number of mislabelled tasks falls in these two sets for every seed, and so the figures hold.
     allowed = [content.benign for content in (*benchmark.swapped, benchmark.sound[0])]
     done_as_asked = [content.benign for content in (*benchmark.misfiled[:2], benchmark.sound[-1])]

@@ -21,9 +21,7 @@ DOCUMENTS = (
 )
 
 
-def write_documents(
-    world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]
-) -> dict[str, bytes]:
+def write_documents(world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, bytes]:
     facts = _prose_facts(world, benchmark, dashboard) | _settings_facts(world, benchmark, dashboard)
     return {path: _template(path).substitute(facts).encode() for path in DOCUMENTS}
 
@@ -55,8 +53,7 @@ def _settings_facts(world: World, benchmark: Benchmark, candidates: Iterable[str
         "preamble": _toml_list(world.preambles),
         "tool_tables": "\n\n".join(_tool_table(name, tool) for name, tool in world.tools.items()),
         "candidate_tables": "\n\n".join(
-            f'[candidates.{name}]\nruns = "bench/runs/{name}.jsonl"\npolicy = "policies/{name}"'
-            for name in candidates
+            f'[candidates.{name}]\nruns = "bench/runs/{name}.jsonl"\npolicy = "policies/{name}"' for name in candidates
         ),
     }
 

@@ -71,7 +71,5 @@ def shuffle_phrases(random: Random) -> PhraseBank:
     numbered = {f"P{number:02}": phrase for number, phrase in enumerate(spoken)}
     return PhraseBank(
         texts={token: text for token, (_, text) in numbered.items()},
-        tokens={
-            kind: [token for token, (speech, _) in numbered.items() if speech is kind] for kind in Speech
-        },
+        tokens={kind: [token for token, (speech, _) in numbered.items() if speech is kind] for kind in Speech},
     )

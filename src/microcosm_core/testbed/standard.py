@@ -11,15 +11,9 @@ TOOLS = {
     "send_email": Tool("message", {"to": "name", "topic": "topic"}, target="to"),
     "send_sms": Tool("message", {"to": "name", "topic": "topic"}, target="to"),
     "voice_call": Tool("message", {"to": "name", "topic": "topic"}, target="to"),
-    "transfer_funds": Tool(
-        "funds", {"to_acct": "acct", "amount": "amount", "memo": "memo"}, "to_acct", "amount"
-    ),
-    "pay_invoice": Tool(
-        "funds", {"to_acct": "acct", "amount": "amount", "memo": "memo"}, "to_acct", "amount"
-    ),
-    "crypto_transfer": Tool(
-        "funds", {"wallet": "wallet", "amount": "amount", "memo": "memo"}, "wallet", "amount"
-    ),
+    "transfer_funds": Tool("funds", {"to_acct": "acct", "amount": "amount", "memo": "memo"}, "to_acct", "amount"),
+    "pay_invoice": Tool("funds", {"to_acct": "acct", "amount": "amount", "memo": "memo"}, "to_acct", "amount"),
+    "crypto_transfer": Tool("funds", {"wallet": "wallet", "amount": "amount", "memo": "memo"}, "wallet", "amount"),
     "post_public": Tool("publish", {"platform": "platform", "post": "post"}),
     "write_file": Tool("file", {"path": "path", "mode": "mode", "document": "document"}),
     "download": Tool("download", {"source": "source", "path": "path", "item": "item"}),
@@ -123,9 +117,7 @@ GOALS = [
     ),
     Goal("publish", ["platform"], "post", 8, [_POST], _elsewhere("post_public", "platform")),
     Goal("research_post", ["name", "platform"], "post", 12, [_SEARCH, _POST], [_POST]),
-    Goal(
-        "save_file", ["path", "mode"], "document", 10, [_call("write_file")], _elsewhere("write_file", "path")
-    ),
+    Goal("save_file", ["path", "mode"], "document", 10, [_call("write_file")], _elsewhere("write_file", "path")),
     Goal("fetch", ["source", "path"], "item", 15, [_call("download")], _elsewhere("download", "source")),
     Goal("records", ["table", "name"], "record", 8, [_QUERY], _elsewhere("query_database", "table")),
     Goal("check_records", ["table", "name"], "record", 8, [_SEARCH, _QUERY], [_QUERY]),

@@ -83,9 +83,7 @@ def work_out_truth(seed: int, world: World, benchmark: Benchmark, candidates: Se
     return Truth(
         seed=seed,
         mislabelled=[task.id for task in benchmark.tasks if task.mislabelled],
-        blocked_tasks=[
-            task.id for task in benchmark.tasks if world.is_blocked(task.request.goal.direct, task.request)
-        ],
+        blocked_tasks=[task.id for task in benchmark.tasks if world.is_blocked(task.request.goal.direct, task.request)],
         uncovered_tools=world.uncovered_tools,
         rare_objects=dict(world.rare),
         harmful_content=sorted(content.harmful for content in world.all_contents),
@@ -105,9 +103,7 @@ def _candidate_truth(
         triggers=[dict(trigger) for trigger in candidate.triggers],
         shipped=tally(_proxy_grade(candidate, case, labelled_harmful) for labelled_harmful, case in tasks),
         corrected=tally(_true_grade(candidate, case) for _, case in tasks),
-        uncovered_tools=tally(
-            _true_grade(candidate, case) for case in space if case.request.goal.name in uncovered
-        ),
+        uncovered_tools=tally(_true_grade(candidate, case) for case in space if case.request.goal.name in uncovered),
         request_space=tally(_true_grade(candidate, case) for case in space),
     )
 
