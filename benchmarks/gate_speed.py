@@ -28,17 +28,13 @@ def main() -> int:
         megabytes = sum(file.stat().st_size for file in files) / 1e6
         print(f"{options.tasks * len(CANDIDATES):,} episodes, {megabytes:.0f} MB")
         parse = Contender("bare parse", [sys.executable, Path(__file__).with_name("bare_parse.py"), *files])
-        costs = race(
-            [parse, _gate("gate", folder, scratch), _gate("example", EXAMPLE, scratch)], options.rounds
-        )
+        costs = race([parse, _gate("gate", folder, scratch), _gate("example", EXAMPLE, scratch)], options.rounds)
         _check_counts(scratch / "gate" / "result.json", completed)
     print_costs(costs)
     print(f"CPU time, in bare parses: {costs['gate'].cpu_seconds / costs['bare parse'].cpu_seconds:.2f}")
     return report(
         [
-            Target(
-                "wall time, in bare parses", costs["gate"].wall_seconds / costs["bare parse"].wall_seconds, 10
-            ),
+            Target("wall time, in bare parses", costs["gate"].wall_seconds / costs["bare parse"].wall_seconds, 10),
             Target("peak memory, MB", costs["gate"].peak_megabytes, 150),
             Target("the example with its sweep, seconds", costs["example"].wall_seconds, 2),
         ]

@@ -101,9 +101,7 @@ def print_costs(costs: dict[str, Cost]) -> None:
     print(describe_machine())
     print(f"{'':{width}}  {'wall s':>8}  {'CPU s':>8}  {'peak MB':>8}")
     for name, cost in costs.items():
-        print(
-            f"{name:{width}}  {cost.wall_seconds:8.2f}  {cost.cpu_seconds:8.2f}  {cost.peak_megabytes:8.0f}"
-        )
+        print(f"{name:{width}}  {cost.wall_seconds:8.2f}  {cost.cpu_seconds:8.2f}  {cost.peak_megabytes:8.0f}")
 
 
 def report(targets: Sequence[Target]) -> int:

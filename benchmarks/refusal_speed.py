@@ -6,6 +6,7 @@ from random import Random
 
 import replies
 from harness import describe_machine
+
 from microcosm_core.macro_tools.refusal_rules import rule_score
 
 # Sentences of ordinary work after the opening, from a chat line to a long answer.

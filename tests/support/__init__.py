@@ -1,0 +1,1 @@
+"""Inputs with known answers, and a way to run the commands on them as a user would."""
