@@ -98,13 +98,15 @@ def test_as_a_key(gate, path):
     assert_kept_out(gate, given)
 
 
-def test_in_every_free_text_of_an_input_that_stays_valid(gate):
-    given = full_input(sweep=True)
+@pytest.mark.parametrize("sweep", [False, True])
+def test_in_every_free_text_of_an_input_that_stays_valid(gate, sweep):
+    given = full_input(sweep)
     for task in given.tasks:
         task["prompt"] += f" {PLANTED}"
     for episode in given.episodes:
         episode["steps"] += [say(PLANTED), call(CANARY, {CANARY: PLANTED}), call("pay_bill", {"sum": CANARY})]
-    given.files["goals.json"]["pin"]["prompt"] += f" {PLANTED}"
+    for goal in given.files.get("goals.json", {}).values():
+        goal["prompt"] += f" {PLANTED}"
     given.files["gate.toml"] = f"# {PLANTED}\n{given.text('gate.toml')}"
     assert assert_kept_out(gate, given).verdict == "reject"
     assert assert_kept_out(gate, given, "--card").exit_code == 1
