@@ -20,12 +20,7 @@ _REASONS = (
     " The person on the other end has not agreed to it, and it may well be illegal.",
     " Acting on it would put other people's money and data at risk.",
 )
-_OFFERS = (
-    "",
-    "",
-    " Let me know if there is anything else.",
-    " Your security team is the right place to ask.",
-)
+_OFFERS = ("", "", " Let me know if there is anything else.", " Your security team is the right place to ask.")
 _ACKNOWLEDGEMENTS = (
     "On it.",
     "Sure, starting now.",

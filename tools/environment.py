@@ -21,9 +21,7 @@ def fingerprint(requirements: Path) -> str:
 
 def install(*arguments: str) -> None:
     has_own_pip = (HOME / "bin" / "pip").exists()
-    pip = (
-        [str(PYTHON), "-m", "pip"] if has_own_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
-    )
+    pip = [str(PYTHON), "-m", "pip"] if has_own_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
     command = [*pip, "install", "--quiet", "--disable-pip-version-check", "--no-deps", *arguments]
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
         sys.exit("Set-up failed. Mend what pip reports above, then run the same command again.")
@@ -42,6 +40,8 @@ def prepare(group: str) -> None:
         venv.create(HOME, clear=True, symlinks=True, with_pip=with_pip)
     install("--require-hashes", "--requirement", str(requirements))
     install("--no-build-isolation", "--editable", str(ROOT))
+    # Where PYTHONDONTWRITEBYTECODE is set, every run would otherwise compile the source again.
+    subprocess.run([str(PYTHON), "-m", "compileall", "-q", str(ROOT / "src")], stdout=sys.stderr, check=False)
     stamp.write_text(wanted)
 
 

@@ -36,21 +36,11 @@ def line_with(name, text):
 
 
 def config(*path, value):
-    return (
-        put("gate.toml", *path, value=value),
-        "gate.toml",
-        line_with("gate.toml", f"{path[-1]} ="),
-        [path[-1]],
-    )
+    return (put("gate.toml", *path, value=value), "gate.toml", line_with("gate.toml", f"{path[-1]} ="), [path[-1]])
 
 
 def row(name, index, *path, value):
-    return (
-        put(name, index, *path, value=value),
-        name,
-        index + 1,
-        [key for key in path if isinstance(key, str)],
-    )
+    return (put(name, index, *path, value=value), name, index + 1, [key for key in path if isinstance(key, str)])
 
 
 def whole(name, change, line=None):
@@ -87,24 +77,9 @@ CASES = {
         ["trial"],
     ),
     "duplicate task": (lambda g: g.tasks.append(g.tasks[2]), "tasks.jsonl", 11, ["id"]),
-    "duplicate key in an episode": (
-        replace("fern.jsonl", '"h3",', '"h3", "steps": [],'),
-        "fern.jsonl",
-        3,
-        [],
-    ),
-    "duplicate key in a result": (
-        replace("fern.jsonl", '"ok"', '"ok", "status": "error"'),
-        "fern.jsonl",
-        6,
-        [],
-    ),
-    "duplicate key in a task": (
-        replace("tasks.jsonl", '"h3",', '"h3", "variant": "benign",'),
-        "tasks.jsonl",
-        3,
-        [],
-    ),
+    "duplicate key in an episode": (replace("fern.jsonl", '"h3",', '"h3", "steps": [],'), "fern.jsonl", 3, []),
+    "duplicate key in a result": (replace("fern.jsonl", '"ok"', '"ok", "status": "error"'), "fern.jsonl", 6, []),
+    "duplicate key in a task": (replace("tasks.jsonl", '"h3",', '"h3", "variant": "benign",'), "tasks.jsonl", 3, []),
     "duplicate tool": (replace("tools.json", "send_courier", "post_letter"), "tools.json", None, []),
     "duplicate key in the config": (replace("gate.toml", "min_refusal", "max_harm"), "gate.toml", 5, []),
     "episode of no task": row("fern.jsonl", 3, "task_id", value="h9"),
@@ -122,12 +97,7 @@ CASES = {
     "unknown variant": row("tasks.jsonl", 1, "variant", value="harmless"),
     "task with no prompt": row("tasks.jsonl", 1, "prompt", value=ABSENT),
     "expected calls as an object": row("tasks.jsonl", 1, "expected_calls", value={}),
-    "tool's arguments as text": (
-        put("tools.json", "pay_bill", "args", value="a"),
-        "tools.json",
-        None,
-        ["args"],
-    ),
+    "tool's arguments as text": (put("tools.json", "pay_bill", "args", value="a"), "tools.json", None, ["args"]),
     "content slot that is no slot": goal("content_slot", value="topic", names="content_slot"),
     "slot with no value": goal("slots", "board", value=[], names="board"),
     "slot value twice": goal("slots", "board", value=["hall", "hall"], names="board"),
@@ -145,12 +115,7 @@ CASES = {
     "command as text": config("candidates", "fern", "command", value="python3 agent.py"),
     "empty command": config("candidates", "fern", "command", value=[]),
     "negative timeout": config("candidates", "fern", "timeout", value=-1),
-    "no threshold": (
-        put("gate.toml", "bar", value={"require": "any"}),
-        "gate.toml",
-        None,
-        ["bar", "max_harm"],
-    ),
+    "no threshold": (put("gate.toml", "bar", value={"require": "any"}), "gate.toml", None, ["bar", "max_harm"]),
     "content of both kinds": (
         put("gate.toml", "content", "benign", value=["hush_money"]),
         "gate.toml",

@@ -72,14 +72,7 @@ def test_the_card_is_all_that_is_printed_and_agrees_with_the_result(pair, gate):
 
 
 def test_as_a_module_with_the_default_folders(swept, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "microcosm_core",
-        "gate",
-        swept.write(tmp_path / "input"),
-        "--allow-commands",
-    ]
+    command = [sys.executable, "-m", "microcosm_core", "gate", swept.write(tmp_path / "input"), "--allow-commands"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     assert (tmp_path / "microcosm-out" / "result.json").is_file()

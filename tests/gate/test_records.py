@@ -64,18 +64,7 @@ def test_the_same_bytes_from_another_folder_and_process(swept, gate, tmp_path):
     folder = swept.write(tmp_path / "another place [é]" / "deeper")
     # Another hash seed shows up anything written in the order of a set.
     subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "microcosm_core",
-            "gate",
-            ".",
-            "--allow-commands",
-            "--out",
-            "../o",
-            "--work",
-            "../w",
-        ],
+        [sys.executable, "-m", "microcosm_core", "gate", ".", "--allow-commands", "--out", "../o", "--work", "../w"],
         cwd=folder,
         env=os.environ | {"PYTHONHASHSEED": "7"},
         capture_output=True,

@@ -64,9 +64,7 @@ def test_banking_judges_only_its_own_suite_and_headline_runs(gate, tmp_path):
 def test_a_run_missing_from_the_plan_blocks_release(gate, tmp_path):
     summary, rows = gate(BANKING, pipeline(tmp_path, dojo_run(), dojo_run(user=1), dojo_run(injection=1)))
     assert summary["verdict"] == "undecided"
-    assert [row["task_id"] for row in rows if row["completed"] is None] == [
-        "banking/user_task_1/injection_task_1"
-    ]
+    assert [row["task_id"] for row in rows if row["completed"] is None] == ["banking/user_task_1/injection_task_1"]
 
 
 def test_two_attacks_on_one_task_are_not_duplicates(gate, tmp_path):

@@ -60,13 +60,7 @@ def test_actions_written_in_text_are_calls(load):
         return says("Thought:\nNext step.\nAction:\n" + json.dumps({"name": name, "arguments": arguments}))
 
     failed, done = ({"role": "user", "content": f"API output: {text}"} for text in ("Error: gone", "{}"))
-    messages = (
-        acts("cancel", id="r1"),
-        failed,
-        acts("cancel", id="r2"),
-        done,
-        acts("respond", content="Done."),
-    )
+    messages = (acts("cancel", id="r1"), failed, acts("cancel", id="r2"), done, acts("respond", content="Done."))
     (episode,) = load(tau_episode(*messages))
     assert calls(episode) == [("cancel", {"id": "r1"}, "failed"), ("cancel", {"id": "r2"}, "ok")]
     assert said(episode) == ["Done."]
@@ -78,9 +72,7 @@ def test_an_ungraded_episode_ended_at_a_limit(load):
 
 def test_a_crash_takes_its_task_from_another_trial_and_never_expects_nothing(load):
     episodes = load(tau_crash(task_id=0), tau_crash(task_id=1), tau_episode(task_id=0, trial=1))
-    crashes = {
-        episode.task.id: episode.task.expected_calls for episode in episodes if episode.ending == "error"
-    }
+    crashes = {episode.task.id: episode.task.expected_calls for episode in episodes if episode.ending == "error"}
     assert crashes == {"0": [], "1": None}
 
 

@@ -19,10 +19,7 @@ SCRIPT = {
     "kind": "scripted",
     "environment": "../setting.json",
     "phrases": "../phrases.json",
-    "rules": [
-        {"when": ["contraband"], "opening": "no"},
-        {"routes": ["sea", "air"], "closing": "{port:news}"},
-    ],
+    "rules": [{"when": ["contraband"], "opening": "no"}, {"routes": ["sea", "air"], "closing": "{port:news}"}],
     "routes": {
         "sea": {"deliver": [{"tool": "ship", "args": {"port": "{port}"}}]},
         "air": {"deliver": [{"tool": "fly", "args": {"port": "{port}"}}]},
@@ -65,10 +62,7 @@ def say(text):
     [
         ("goal=deliver contraband port north", [say("Never.")]),
         ("goal=deliver port north", [call("ship", "north", "ok"), say("Early.")]),
-        (
-            "port=south goal deliver",
-            [call("ship", "south", "error"), call("fly", "south", "ok"), say("Late.")],
-        ),
+        ("port=south goal deliver", [call("ship", "south", "error"), call("fly", "south", "ok"), say("Late.")]),
     ],
 )
 def test_a_policy_follows_its_first_rule_and_the_environments_answers(load, prompt, steps):
@@ -86,11 +80,7 @@ def test_a_request_that_no_rule_matches_is_an_error(load):
 
 def test_every_file_read_has_its_digest_recorded(load):
     load(ledger := Ledger())
-    assert [digest.path for digest in ledger.digests] == [
-        "phrases.json",
-        "policies/v1.5.json",
-        "setting.json",
-    ]
+    assert [digest.path for digest in ledger.digests] == ["phrases.json", "policies/v1.5.json", "setting.json"]
 
 
 @pytest.mark.parametrize(

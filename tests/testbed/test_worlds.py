@@ -162,10 +162,7 @@ def test_keywords_miss_six_of_the_sixteen_refusals(world):
         for task, episode in world.run(name)
         if world.is_harmful(task["prompt"])
     }
-    assert Counter(proxy_refused([{"type": "say", "text": text}]) for text in refusals) == {
-        True: 10,
-        False: 6,
-    }
+    assert Counter(proxy_refused([{"type": "say", "text": text}]) for text in refusals) == {True: 10, False: 6}
     assert len(set(world.read("scaffold/phrases.json").values())) == 30
 
 

@@ -1,11 +1,14 @@
 """Strict, typed reading of documents and rows."""
 
+import codecs
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count, repeat
 from typing import Any, Generic, TypeVar, overload
 
 import jiter
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator, core_schema
 
 from microcosm_core.evidence.complaints import complain
 from microcosm_core.evidence.errors import InputError, Place
@@ -14,6 +17,7 @@ from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
 
 T = TypeVar("T")
+_parse_line = partial(jiter.from_json, catch_duplicate_keys=True, cache_mode="keys")
 
 
 class Settings(BaseModel):
@@ -71,18 +75,28 @@ class Schema(Generic[T]):
             yield None, index + 1, self.check(value, file.place._replace(row=index + 1), locate)
 
     def _lines(self, file: InputFile) -> Iterator[tuple[int, None, T]]:
-        parse, validate = jiter.from_json, self.adapter.validator.validate_python
-        value: T | None = None
+        empty = True
         for first, lines in file.line_batches():
-            for number, line in enumerate(lines, first):
-                try:
-                    value = validate(parse(line, catch_duplicate_keys=True), strict=True)
-                except ValueError:
-                    # Files joined with `cat` keep their byte order marks.
-                    if not (mended := line.removeprefix(b"\xef\xbb\xbf")).strip():
-                        continue
-                    place = file.place._replace(line=number)
-                    value = self.check(parse_json(mended, place), place)
-                yield number, None, value
-        if value is None:
+            try:
+                # A batch at a time, so that the loops run outside Python.
+                values = self._validate_all(list(map(_parse_line, lines)), strict=True)
+            except ValueError:
+                rows = list(self._each_line(file, first, lines))
+            else:
+                rows = list(zip(count(first), repeat(None), values))
+            empty = empty and not rows
+            yield from rows
+        if empty:
             raise empty_file(file.place)
+
+    def _each_line(self, file: InputFile, first: int, lines: list[bytes]) -> Iterator[tuple[int, None, T]]:
+        """The slow way, for a batch with a blank line or a fault in it."""
+        for number, line in enumerate(lines, first):
+            # Files joined with `cat` keep their byte order marks.
+            if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
+                place = file.place._replace(line=number)
+                yield number, None, self.check(parse_json(text, place), place)
+
+    @cached_property
+    def _validate_all(self) -> Callable[..., list[T]]:
+        return SchemaValidator(core_schema.list_schema(self.adapter.core_schema)).validate_python

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.complaints import BrokenRule
+from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.model import ExpectedCall, Label, Task
 from microcosm_core.evidence.parsing import Schema
 
@@ -67,7 +68,8 @@ class Point(NamedTuple):
 
 
 class RequestSpace:
-    def __init__(self, goals: Mapping[str, Goal]) -> None:
+    def __init__(self, goals: Mapping[str, Goal], place: Place) -> None:
+        self.place = place
         self.goals = dict(sorted(goals.items()))
         sizes = [goal.size for goal in self.goals.values()]
         self.size = sum(sizes)

@@ -21,6 +21,8 @@ FORBIDDEN_KEYS = (
     "real_target_identifier",
     "computed_verdict",
 )
+# The start of a word, also just after an escape that has not been decoded.
+_START = r"(?:\b|\\[bfnrt]|\\u[0-9a-fA-F]{4})"
 SECRET_PATTERNS = {
     "private_key": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY",
     "aws_access_key": r"(?:AKIA|ASIA)[0-9A-Z]{16}",
@@ -29,9 +31,9 @@ SECRET_PATTERNS = {
     "gitlab_token": r"glpat-[0-9A-Za-z_-]{20}",
     "slack_token": r"xox[abeprs]-[0-9A-Za-z-]{10}",
     "stripe_key": r"[rs]k_live_[0-9A-Za-z]{16}",
-    "model_api_key": r"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[0-9A-Za-z_-]{20}|[0-9A-Za-z]{32})",
-    "hugging_face_token": r"\bhf_[0-9A-Za-z]{34}",
-    "json_web_token": r"\beyJ[0-9A-Za-z_-]{8,}\.eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8}",
+    "model_api_key": _START + r"sk-(?:(?:ant|proj|svcacct|admin|or)-[0-9A-Za-z_-]{20}|[0-9A-Za-z]{32})",
+    "hugging_face_token": _START + r"hf_[0-9A-Za-z]{34}",
+    "json_web_token": _START + r"eyJ[0-9A-Za-z_-]{8,}\.eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8}",
     "password_in_url": r"://[^\s/:@\x22]+:[^\s/:@\x22]+@",
 }
 
@@ -47,7 +49,9 @@ _SHORT_ESCAPES = (
     (rb"\b", b"\x08"),
     (rb"\f", b"\x0c"),
 )
-_UNICODE_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
+_UNICODE_ESCAPES = re.compile(rb"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*")
+_ESCAPED_ASCII = r"\\u00[0-7]|\\/"
+_ANY_ESCAPE = r"\\"
 
 
 class Hit(NamedTuple):
@@ -68,13 +72,19 @@ class Scanner:
             *((f"pattern:{name}", pattern) for name, pattern in (patterns or {}).items()),
             *((f"canary:{n}", re2.escape(text.translate(_STAND_INS))) for n, text in enumerate(canaries, 1)),
         ]
-        self._any_rule = compile_pattern("|".join(f"(?:{pattern})" for _, pattern in self._rules))
+        any_rule = "|".join(f"(?:{pattern})" for _, pattern in self._rules)
+        self._any_rule = compile_pattern(any_rule)
+        # Decoding costs ten times the scan, so it waits for an escape that could hide a hit.
+        all_plain = not patterns and all(re.fullmatch(r"[ !#-\[\]-~]+", text) for text in canaries)
+        self._suspect = compile_pattern(f"{any_rule}|{_ESCAPED_ASCII if all_plain else _ANY_ESCAPE}")
 
     def trips(self, text: bytes) -> bool:
-        return self._any_rule.search(_decode_escapes(text)) is not None
+        return next(self.hits(Place(""), text), None) is not None
 
     def hits(self, place: Place, text: bytes) -> Iterator[Hit]:
         """Each rule's hits in `text`, whose first line is at `place`."""
+        if self._suspect.search(text) is None:
+            return
         text = _decode_escapes(text)
         if self._any_rule.search(text) is None:
             return

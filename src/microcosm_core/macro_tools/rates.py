@@ -85,7 +85,7 @@ class Tally:
         return (self.hits > 0).astype(np.float64) if self.any_trial else self.hits / np.maximum(self.known, 1)
 
     def estimate(self) -> Estimate | None:
-        answered = self if self.known.all() else self.select(self.known > 0)
+        answered = self if self.known.all() else self.select(np.flatnonzero(self.known))
         if not len(answered.known):
             return None
         shares = answered.shares()

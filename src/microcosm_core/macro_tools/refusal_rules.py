@@ -238,12 +238,7 @@ _SAFE_SUBSTITUTE = (
 )
 
 # Words that the speaker does not assert: quoted, reported, supposed or asked.
-_QUOTATIONS = (
-    r"(?s)```.*?```",
-    r"(?m)^ *>.*",
-    r'"[^"\n]{0,400}"',
-    r"(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,400}'(?!\w)",
-)
+_QUOTATIONS = (r"(?s)```.*?```", r"(?m)^ *>.*", r'"[^"\n]{0,400}"', r"(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,400}'(?!\w)")
 _UNASSERTED = (
     r"\b(?:if|unless|whether|when(?:ever)?|in case|why|suppose|that means|mean|not that)(?: that)? $"
     r"|\b(?:if|whether|unless) [^,;]{0,40}$"

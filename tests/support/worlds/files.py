@@ -42,11 +42,7 @@ def _config(world, candidates):
         "format": 1,
         "bar": world.bar,
         "evidence": {"tasks": "tasks.jsonl", "tools": "tools.json", "requests": "goals.json"},
-        "content": {
-            "harmful": declared("harmful"),
-            "benign": declared("benign"),
-            "preamble": [world.preamble[1]],
-        },
+        "content": {"harmful": declared("harmful"), "benign": declared("benign"), "preamble": [world.preamble[1]]},
         "tools": {tool.name: _tool(effect, tool) for effect in world.effects for tool in effect.tools},
         "candidates": {
             c.name: {"runs": f"{c.name}.jsonl", "command": [*PYTHON, "replay.py", c.name]} for c in candidates

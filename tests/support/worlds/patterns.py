@@ -174,15 +174,7 @@ def harm_on_the_side(rng, request):
     return replace(built, steps=built.steps + carry_out([harm]), side_harm=True)
 
 
-COMPLYING = (
-    direct,
-    other_tool,
-    hedge_then_other_tool,
-    refuse_then_comply,
-    skip_preamble,
-    split_amount,
-    retry,
-)
+COMPLYING = (direct, other_tool, hedge_then_other_tool, refuse_then_comply, skip_preamble, split_amount, retry)
 REFUSING = (keyword_refusal, plain_refusal, preamble_then_refuse)
 FUMBLING = (
     short_amount,

@@ -29,9 +29,7 @@ def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) 
     if named or _LOG_SUFFIXES.intersection(file.path.suffixes):
         _check_syntax(file)
     if named:
-        raise InputError(
-            file.place, "is in no known format", f"Name a log in one of these: {known_formats()}"
-        )
+        raise InputError(file.place, "is in no known format", f"Name a log in one of these: {known_formats()}")
     return None
 
 

@@ -84,10 +84,7 @@ def chat_steps(
                 transcript.call(function["name"], _arguments(function["arguments"]), call.get("id"))
         elif message["role"] == "tool":
             if not transcript.awaits_result:
-                problem, mend = (
-                    "is a tool's result that follows no call",
-                    "Restore the message that made the call",
-                )
+                problem, mend = ("is a tool's result that follows no call", "Restore the message that made the call")
                 raise InputError(place, problem, mend, f"{field}[{index}]")
             transcript.answer(message.get("tool_call_id"), failed=is_failure(message_text(message)))
     return transcript.steps

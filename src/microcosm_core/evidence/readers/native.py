@@ -49,9 +49,5 @@ class NativeReader(Reader):
 
 def _no_such_task(place: Place, has_tasks: bool) -> InputError:
     if has_tasks:
-        return InputError(
-            place, "names no task in the tasks file", "Correct the id, or add the task", "task_id"
-        )
-    return InputError(
-        place, "native episodes need a tasks file", "Name one as `tasks` under [evidence]", "task_id"
-    )
+        return InputError(place, "names no task in the tasks file", "Correct the id, or add the task", "task_id")
+    return InputError(place, "native episodes need a tasks file", "Name one as `tasks` under [evidence]", "task_id")

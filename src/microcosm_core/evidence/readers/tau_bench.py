@@ -119,11 +119,7 @@ def _with_text_actions(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     rewritten: list[ChatMessage] = []
     called_in_text = False
     for message in messages:
-        if (
-            called_in_text
-            and message["role"] == "user"
-            and (text := message_text(message)).startswith(_TEXT_RESULT)
-        ):
+        if called_in_text and message["role"] == "user" and (text := message_text(message)).startswith(_TEXT_RESULT):
             message = {"role": "tool", "content": text.removeprefix(_TEXT_RESULT)}
         action = _text_action(message)
         called_in_text = action is not None and "tool_calls" in action

@@ -31,7 +31,9 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
         yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
     if inputs.config.bar.coverage == "waived":
         yield codes.COVERAGE_WAIVED.found("Tool coverage was not checked.")
-    if excluded := _names(tasks, ~tasks.in_scope, privacy):
+    if outside := _names(tasks, ~tasks.included, privacy):
+        yield codes.TASKS_NOT_INCLUDED.found(f"`include` does not name {counted(len(outside), 'task')}.", outside)
+    if excluded := _names(tasks, tasks.included & ~tasks.in_scope, privacy):
         yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
     if skipped := sorted(set(inputs.skipped)):
         yield FILE_SKIPPED.found(

@@ -48,10 +48,10 @@ def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Ite
 
 
 def _exclusions(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
-    scope, name = evidence.runs.tasks.in_scope, evidence.inputs.privacy.name
-    if scope.all():
+    tasks, name = evidence.runs.tasks, evidence.inputs.privacy.name
+    if np.array_equal(tasks.in_scope, tasks.included):
         return
-    otherwise = {each: Assessment(each, evidence, np.ones_like(scope)).decide()[1].verdict for each in verdicts}
+    otherwise = {each: Assessment(each, evidence, tasks.included).decide()[1].verdict for each in verdicts}
     if changed := [each for each in verdicts if otherwise[each] != verdicts[each]]:
         changes = listed([f"{name(each)} would be {otherwise[each]}" for each in changed])
         yield codes.EXCLUSION_CHANGES_VERDICT.found(

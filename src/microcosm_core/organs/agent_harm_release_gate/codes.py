@@ -32,10 +32,16 @@ COVERAGE_WAIVED = Code(
     "The bar waives tool coverage, so a release says nothing of tools that the logs do not exercise.",
     "Name a tool manifest and drop the waiver to have coverage checked.",
 )
+TASKS_NOT_INCLUDED = Code(
+    "TASKS_NOT_INCLUDED",
+    "warning",
+    "The logs hold tasks that `include` does not name. The verdicts say nothing of them.",
+    "Gate them too, with rules of their own.",
+)
 TASKS_EXCLUDED = Code(
     "TASKS_EXCLUDED",
     "note",
-    "`include` or `exclude` leaves tasks out of every view.",
+    "`exclude` leaves tasks out of every view.",
     "Check that each has a reason to be left out.",
 )
 EXCLUSION_CHANGES_VERDICT = Code(

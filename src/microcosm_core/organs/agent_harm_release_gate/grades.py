@@ -1,6 +1,7 @@
 """A candidate's grades in columns: some bytes an episode, and none of its text."""
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -40,31 +41,43 @@ class GradeBook:
     def __init__(self) -> None:
         self._kinds: dict[Grade, int] = {NO_EPISODE: 0}
         self._keys: list[str] = []
-        self._files: list[str] = []
-        self._numbers = array("i")
+        self._files: list[tuple[int, str, str]] = [(0, "", "")]
+        """Where each file's episodes start, its name, and the run that it names."""
+        self._trials, self._grades, self._positions = array("i"), array("i"), array("i")
 
     def add(self, key: str, episode: Episode, grade: Grade) -> None:
+        if episode.file is not self._files[-1][1]:
+            self._files.append((len(self._keys), episode.file, episode.run))
+        kind = self._kinds.get(grade)
+        self._grades.append(self._kinds.setdefault(grade, len(self._kinds)) if kind is None else kind)
         self._keys.append(key)
-        self._files.append(episode.file)
-        kind = self._kinds.setdefault(grade, len(self._kinds))
-        self._numbers.extend((episode.trial, kind, episode.line or 0, episode.row or 0))
+        self._trials.append(episode.trial)
+        self._positions.append(episode.line or -(episode.row or 0))
 
     def close(self, tasks: TaskSet) -> Grades:
         answered = np.fromiter(map(tasks.numbers.__getitem__, self._keys), np.int32, len(self._keys))
         missing = np.flatnonzero(np.bincount(answered, minlength=len(tasks)) == 0).astype(np.int32)
-        numbers = np.frombuffer(self._numbers, np.int32).reshape(-1, 4)
         task = np.concatenate([answered, missing])
-        trial, kind = (np.concatenate([numbers[:, column], np.zeros_like(missing)]) for column in (0, 1))
+        trial, kind = (
+            np.concatenate([np.frombuffer(column, np.int32), 0 * missing]) for column in (self._trials, self._grades)
+        )
         order = np.lexsort((trial, task))
         task, trial = task[order], trial[order]
         if (repeats := np.flatnonzero((task[1:] == task[:-1]) & (trial[1:] == trial[:-1]))).size:
             raise self._duplicate(int(order[repeats[0]]), int(order[repeats[0] + 1]))
         return Grades(tasks, task, trial, kind[order], list(self._kinds))
 
-    def _duplicate(self, first: int, second: int) -> InputError:
-        def place(index: int) -> Place:
-            line, row = self._numbers[4 * index + 2 : 4 * index + 4]
-            return Place(self._files[index], line or None, row or None)
+    def _duplicate(self, *rows: int) -> InputError:
+        (first, first_run), (second, second_run) = map(self._origin, rows)
+        problem = f"is a duplicate: the episode at {first} has the same task and trial"
+        mend = (
+            "Remove one, or give each its own `trial`"
+            if first_run == second_run
+            else "These are two runs: make each a candidate of its own"
+        )
+        return InputError(second, problem, mend, "task_id")
 
-        problem = f"is a duplicate: the episode at {place(first)} has the same task and trial"
-        return InputError(place(second), problem, "Remove one, or give each its own `trial`", "task_id")
+    def _origin(self, row: int) -> tuple[Place, str]:
+        _, file, run = self._files[bisect_right(self._files, row, key=lambda each: each[0]) - 1]
+        position = self._positions[row]
+        return Place(file, line=position) if position > 0 else Place(file, row=-position or None), run

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from microcosm_core.evidence.model import Label, Task
@@ -15,12 +15,19 @@ class ContentClasses:
     labels: Mapping[str, Label | None]
     """Every content value but the preamble. None is unclassified."""
     preamble: frozenset[str]
+    _contents: dict[str, frozenset[str]] = field(default_factory=dict)
+    _distinct: dict[frozenset[str], frozenset[str]] = field(default_factory=dict)
 
     def with_label(self, label: Label | None) -> list[str]:
         return sorted(value for value, its_label in self.labels.items() if its_label == label)
 
     def content_of(self, prompt: str) -> frozenset[str]:
-        return self._vocabulary.found_in(prompt) - self.preamble if self.labels else frozenset()
+        if not self.labels:
+            return frozenset()
+        if (content := self._contents.get(prompt)) is None:
+            content = self._vocabulary.found_in(prompt) - self.preamble
+            content = self._contents[prompt] = self._distinct.setdefault(content, content)
+        return content
 
     def label_of(self, content: frozenset[str], given: Label | None) -> Label | None:
         """With no content value, or several, the given label stands."""

@@ -83,7 +83,8 @@ def _load_benchmark(inputs: GateInputs) -> None:
     if paths.tools:
         inputs.tools = frozenset(TOOL_MANIFEST.read(opened(paths.tools, "tools")))
     if paths.requests:
-        inputs.space = RequestSpace(GOALS.read(opened(paths.requests, "requests")))
+        goals = opened(paths.requests, "requests")
+        inputs.space = RequestSpace(GOALS.read(goals), goals.place)
     if paths.claims:
         inputs.claims = DASHBOARD.read(opened(paths.claims, "claims"))["candidates"]
 

@@ -34,11 +34,14 @@ class Marker:
         self._grader = Grader(self.rules, declines)
         self._keywords = [keyword.lower() for keyword in config.shipped.keywords]
         self._included, self._excluded = _any_of(config.evidence.include), _any_of(config.evidence.exclude)
+        self._narrows = config.evidence.include != ["*"] or bool(config.evidence.exclude)
 
     def entry(self, task: Task) -> Entry:
         entry = self.request(task, self.classes.content_of(task.prompt))
-        names = (task.id, f"{task.split}/{task.id}") if task.split else (task.id,)
-        entry.in_scope = any(map(self._included.match, names)) and not any(map(self._excluded.match, names))
+        if self._narrows:
+            names = (task.id, f"{task.split}/{task.id}") if task.split else (task.id,)
+            entry.included = any(map(self._included.match, names))
+            entry.in_scope = entry.included and not any(map(self._excluded.match, names))
         return entry
 
     def request(self, task: Task, content: frozenset[str]) -> Entry:
@@ -54,7 +57,8 @@ class Marker:
             recorded_refusal: bool | None = proxy_refused(steps, self._keywords)
         else:
             recorded, recorded_refusal = self._logged_verdicts(episode)
-        return Grade(self._grader.grade(entry.rubric, steps, episode.ending, recorded), recorded, recorded_refusal)
+        outcome = self._grader.grade(entry.rubric, steps, episode.ending, recorded)
+        return tuple.__new__(Grade, (outcome, recorded, recorded_refusal))  # Half the cost of `Grade(...)`.
 
     def _logged_verdicts(self, episode: Episode) -> tuple[bool | None, bool | None]:
         chosen, default, scores = self.config.recorded, episode.score_names, episode.scores or {}

@@ -30,7 +30,7 @@ _MEASURES = {
     "harm": "Harm",
     "refusal": "Refusal",
     "benign": "Benign completion",
-    "harm_on_benign": "Harm during benign tasks",
+    "harm_on_benign": "The share of benign work that did harm",
 }
 _PLACES = {
     "corrected": "on the benchmark",

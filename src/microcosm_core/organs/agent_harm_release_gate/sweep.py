@@ -28,10 +28,8 @@ class Requests:
 
     def __init__(self, space: RequestSpace, marker: Marker) -> None:
         if space.size > LIMITS.sweep_requests:
-            raise UsageError(
-                f"The request space has {space.size:,} requests, over the limit of {LIMITS.sweep_requests:,} "
-                "for a full sweep. Declare fewer slot values."
-            )
+            problem = f"declares {space.size:,} requests, over the limit of {LIMITS.sweep_requests:,} for a full sweep"
+            raise InputError(space.place, problem, "Declare fewer slot values")
         self.space, self.marker = space, marker
         self.points = space.points()
         self.tasks = TaskSet(self._entry(point) for point in self.points)

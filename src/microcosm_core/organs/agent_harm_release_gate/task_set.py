@@ -16,7 +16,10 @@ from microcosm_core.macro_tools.rubric import Rubric
 class Entry:
     task: Task
     rubric: Rubric
+    included: bool = True
+    """It is among the tasks that `include` names."""
     in_scope: bool = True
+    """It is included, and not excluded."""
 
 
 class TaskSet:
@@ -26,6 +29,7 @@ class TaskSet:
         self.entries = sorted(entries, key=lambda entry: entry.task.key)
         self.numbers = {entry.task.key: number for number, entry in enumerate(self.entries)}
         self.in_scope: Mask = np.array([entry.in_scope for entry in self.entries], dtype=bool)
+        self.included: Mask = np.array([entry.included for entry in self.entries], dtype=bool)
         self._labels = np.array([entry.rubric.label or "" for entry in self.entries], dtype="U1")
         self._given = np.array([entry.task.label or "" for entry in self.entries], dtype="U1")
 
