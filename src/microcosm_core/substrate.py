@@ -23,6 +23,7 @@ from microcosm_core.records.findings import Code
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Card
 from microcosm_core.records.sign_off import Statement
+from microcosm_core.runners.policy.loading import ENVIRONMENT, PHRASES, SCRIPT
 from microcosm_core.runners.protocol import Request
 
 SHAPES: dict[str, Any] = {
@@ -35,6 +36,9 @@ SHAPES: dict[str, Any] = {
     "gate/goals": GOALS.shape,
     "gate/claims": DASHBOARD.shape,
     "gate/request": Request,
+    "policy/script": SCRIPT.shape,
+    "policy/environment": ENVIRONMENT.shape,
+    "policy/phrases": PHRASES.shape,
     "gate/result": Result[GateSummary],
     "gate/grade": GradeRow,
 }
