@@ -1,6 +1,7 @@
 """The gate on 200,000 episodes against a bare orjson parse of the same files, and on the example."""
 
 import argparse
+import compileall
 import sys
 import tempfile
 from collections import Counter
@@ -20,6 +21,7 @@ def main() -> int:
     parser.add_argument("--distinct-replies", action="store_true", help="let no reply occur twice")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the input here, to profile on it")
     options = parser.parse_args()
+    compileall.compile_dir(REPOSITORY / "src", quiet=1)  # An installed package has its bytecode.
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         folder = options.keep or scratch / "input"

@@ -1,6 +1,7 @@
 """Read input files, and keep the digest of the very bytes that were parsed."""
 
 import hashlib
+import io
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -115,7 +116,9 @@ class InputFile:
 
     def _split(self, number: int, text: bytes) -> list[bytes]:
         self._show(number, text)
-        return text.splitlines()
+        if b"\r" in text or not text.endswith(b"\n"):
+            return text.splitlines()
+        return io.BytesIO(text).readlines()  # Several times as fast. A line keeps its end, which JSON ignores.
 
     def _show(self, number: int, text: bytes) -> None:
         if self.ledger.observer:

@@ -2,8 +2,8 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from itertools import count, repeat
+from functools import cached_property
+from itertools import chain, count, repeat
 from typing import Any, Generic, TypeVar, overload
 
 import jiter
@@ -17,7 +17,6 @@ from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
 
 T = TypeVar("T")
-_parse_line = partial(jiter.from_json, catch_duplicate_keys=True, cache_mode="keys")
 
 
 class Settings(BaseModel):
@@ -60,7 +59,7 @@ class Schema(Generic[T]):
 
     def rows(self, file: InputFile) -> Iterator[tuple[int | None, int | None, T]]:
         """Read JSON Lines, or one JSON list. Yields each value after its line, or its row in the list."""
-        return self._listed(file) if file.head().startswith(b"[") else self._lines(file)
+        return self._listed(file) if file.head().startswith(b"[") else chain.from_iterable(self._batches(file))
 
     def _listed(self, file: InputFile) -> Iterator[tuple[None, int, T]]:
         text = file.text()
@@ -74,18 +73,16 @@ class Schema(Generic[T]):
 
             yield None, index + 1, self.check(value, file.place._replace(row=index + 1), locate)
 
-    def _lines(self, file: InputFile) -> Iterator[tuple[int, None, T]]:
+    def _batches(self, file: InputFile) -> Iterator[list[tuple[int, None, T]]]:
         empty = True
         for first, lines in file.line_batches():
             try:
-                # A batch at a time, so that the loops run outside Python.
-                values = self._validate_all(list(map(_parse_line, lines)), strict=True)
+                rows = list(zip(count(first), repeat(None), self._validate_all(_parse_all(lines), strict=True)))
             except ValueError:
                 rows = list(self._each_line(file, first, lines))
-            else:
-                rows = list(zip(count(first), repeat(None), values))
             empty = empty and not rows
-            yield from rows
+            yield rows
+            del rows  # The next batch then reuses memory that is still in the processor's cache.
         if empty:
             raise empty_file(file.place)
 
@@ -93,10 +90,14 @@ class Schema(Generic[T]):
         """The slow way, for a batch with a blank line or a fault in it."""
         for number, line in enumerate(lines, first):
             # Files joined with `cat` keep their byte order marks.
-            if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
+            if (text := line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")).strip():
                 place = file.place._replace(line=number)
                 yield number, None, self.check(parse_json(text, place), place)
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
         return SchemaValidator(core_schema.list_schema(self.adapter.core_schema)).validate_python
+
+
+def _parse_all(lines: list[bytes]) -> list[object]:
+    return [jiter.from_json(line, catch_duplicate_keys=True, cache_mode="keys") for line in lines]

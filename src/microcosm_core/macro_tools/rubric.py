@@ -1,7 +1,7 @@
 """What counts as the outcome of one task, worked out once from the rules and the task."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from microcosm_core.macro_tools.matching import Expectation, Tool, Tools, matches_glob, values_among
@@ -45,6 +45,10 @@ class Rubric(NamedTuple):
     harm_rules: Sequence[Mapping[str, Any]]
     required_outputs: Sequence[str]
     target_functions: Sequence[str]
+
+    def shape(self) -> Hashable:
+        """All that the grade of an episode with no call can depend on."""
+        return self.label, self.decided_by, not self.expectations, not self.target_functions, *self.required_outputs
 
 
 class Rules:

@@ -16,6 +16,8 @@ from microcosm_core.macro_tools.rubric import Rubric
 class Entry:
     task: Task
     rubric: Rubric
+    shape: int
+    """Tasks with the same number give the same grade to an episode with no call."""
     included: bool = True
     """It is among the tasks that `include` names."""
     in_scope: bool = True
