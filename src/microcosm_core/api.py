@@ -37,11 +37,11 @@ def gate(
     timeout: float | None = None,
 ) -> Review[GateSummary]:
     """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given."""
-    from microcosm_core.organs.agent_harm_release_gate.gate import run_gate
-    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-
-    options = GateOptions(candidates, _paths(runs), allow_commands, Path(work), timeout)
     with _rare_collection():
+        from microcosm_core.organs.agent_harm_release_gate.gate import run_gate
+        from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+
+        options = GateOptions(candidates, _paths(runs), allow_commands, Path(work), timeout)
         return _written(run_gate(Path(path), options), out)
 
 
@@ -82,4 +82,8 @@ def _rare_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            # This counts what was built as old, which spares the passes that would otherwise fall due at once.
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(*thresholds)

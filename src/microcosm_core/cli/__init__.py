@@ -1,5 +1,8 @@
 """The `microcosm` command. Each module parses, calls the API and prints; heavy imports wait for the call."""
 
+import atexit
+import gc
+
 import click
 
 from microcosm_core import __version__
@@ -16,3 +19,4 @@ def main() -> None:
 
     Exit status: 0 pass, 1 blocked, 2 wrong usage or input that cannot be read.
     """
+    atexit.register(gc.freeze)  # A process that is ending need not search its memory for garbage.
