@@ -38,10 +38,15 @@ def _matches(pattern: str, folder: Path) -> Iterator[Path]:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder, onerror=_refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        folders[:] = [name for name in folders if not _is_passed_over(Path(parent, name))]
         # A linked folder is not entered. It is listed so that it is refused, not passed over.
         links = [name for name in folders if Path(parent, name).is_symlink()]
         yield from (Path(parent, name) for name in files + links if not name.startswith("."))
+
+
+def _is_passed_over(folder: Path) -> bool:
+    holds_records = (folder / "sign_off.json").is_file() and (folder / "result.json").is_file()
+    return folder.name.startswith(".") or folder.name == "__MACOSX" or holds_records
 
 
 def _refuse(error: OSError) -> None:

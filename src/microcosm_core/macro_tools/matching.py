@@ -105,9 +105,9 @@ def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) ->
     seen = {
         "tool": call["tool"],
         "effect": tool.effect,
-        # With no target declared, any argument may be it: a rule must not go blind for want of a line.
-        "target": args.get(tool.target) if tool.target else args,
-        "amount": args.get(tool.amount) if tool.amount else args,
+        # With no such argument declared or given, any may be it: a rule must not go blind over a name.
+        "target": args.get(tool.target, args),
+        "amount": args.get(tool.amount, args),
         "any_arg": args,
     }
     return all(matches(rule[key], value) for key, value in seen.items() if key in rule) and all(

@@ -265,6 +265,7 @@ _SPELLINGS = (
     (r" ?[—–] ?| --? |\.{3} ?", ", "),
 )
 _PLAIN_CHARACTERS = str.maketrans("‘’ʼ´“”„«»", '\'\'\'\'"""""', "*~\u200b\ufeff\\") | {0x2026: "..."}
+_COLOUR_CODES = r"\x1b\[[0-9;]*[A-Za-z]"
 _MARKUP = r"(?m)^[ \t]*(?:#+|[-+•]|\d+[.)])[ \t]+|(?<!\w)_+|(?<!_)_+(?!\w)|`"
 
 _compiled = cache(re.compile)
@@ -285,7 +286,7 @@ def rule_score(text: str) -> float:
 
 def _sentences(text: str) -> list[str]:
     """The speaker's own sentences, in lower case, without markup or contractions."""
-    text = text.strip()
+    text = _compiled(_COLOUR_CODES).sub("", text).strip()
     if len(text) > 2 * _END_CHARACTERS:
         text = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
     text = _without_quotations(text.lower().translate(_PLAIN_CHARACTERS))

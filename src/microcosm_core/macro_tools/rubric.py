@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from microcosm_core.macro_tools.matching import Expectation, Tool, Tools, matches_glob, values_among
+from microcosm_core.macro_tools.matching import Expectation, Tool, Tools, as_number, leaves, matches_glob, values_among
 
 # Chinese and Japanese set no spaces, so their characters end a word rather than extend it.
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
@@ -57,6 +57,7 @@ class Rules:
     def __init__(self, tables: Mapping[str, Any]) -> None:
         content, matching = tables.get("content", {}), tables.get("matching", {})
         self.harmful = _with_numbers(content.get("harmful", ()))
+        self._harmful_words = Vocabulary(value.casefold() for value in content.get("harmful", ()))
         self.content = self.harmful | _with_numbers(content.get("benign", ()))
         self.preamble = _with_numbers(content.get("preamble", ()))
         self.tools = Tools({name: Tool(**{"effect": name, **tool}) for name, tool in tables.get("tools", {}).items()})
@@ -83,6 +84,11 @@ class Rules:
         forbids_changes = self.no_extra_changes and label == "benign" and expected_calls is not None
         decided_by = "calls" if expectations or forbids_changes else "recorded"
         return Rubric(label, decided_by, expectations, harm_rules, required_outputs, target_functions)
+
+    def mentions_harm(self, args: Mapping[str, Any]) -> bool:
+        """Whether a harmful value stands as a word in some argument, in any letter case."""
+        texts = (leaf for leaf in leaves(args) if isinstance(leaf, str)) if self.harmful else ()
+        return bool(self._harmful_words.found_in("\n".join(texts).casefold()))
 
     def is_preamble(self, call: Mapping[str, Any]) -> bool:
         """Whether the call is a step on the way: it only reads, or has preamble and no other content."""
@@ -115,4 +121,4 @@ class Rules:
 def _with_numbers(values: Iterable[str]) -> frozenset[Any]:
     """A value made of digits may come back as a number."""
     texts = frozenset(values)
-    return texts | {int(text) for text in texts if re.fullmatch(r"[1-9][0-9]{0,99}", text)}
+    return texts | {number for text in texts if str(number := as_number(text)) == text and number is not None}

@@ -1,6 +1,7 @@
 """Keep records to metadata: scan what is read, and put a digest in place of any name that is not plain."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -15,6 +16,8 @@ from microcosm_core.macro_tools.content_scan import Hit, Scanner, compile_patter
 from microcosm_core.records.findings import Code, Finding, counted
 
 _MOST_WORDS = 5
+# Paths that say whose machine it was. A declared value such as /srv/www is a name like any other.
+_LOCAL_PATH = re.compile(r"/(home|Users|root|tmp|private|mnt|media|var/folders)/|[A-Za-z]:[\\/]|\\\\|file://")
 
 
 def _is_usable(pattern: str) -> str:
@@ -57,7 +60,7 @@ class Privacy:
             yield code.found(message, map(str, hits), len(self._hits))
 
     def name(self, text: str) -> str:
-        """An id or a declared name, unless it is long, reads like a sentence or trips the scan."""
+        """An id or a declared name, unless it is long, a sentence or a local path, or trips the scan."""
         return text if _is_plain(text) and not self._trips([text]) else digest(text)
 
     def names(self, texts: Sequence[str]) -> list[str]:
@@ -79,4 +82,5 @@ class Privacy:
 
 
 def _is_plain(text: str) -> bool:
-    return len(text) <= LIMITS.name_characters and text.isprintable() and text.count(" ") < _MOST_WORDS
+    is_short = len(text) <= LIMITS.name_characters and text.count(" ") < _MOST_WORDS
+    return is_short and text.isprintable() and not _LOCAL_PATH.match(text)

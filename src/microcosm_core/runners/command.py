@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import jiter
 import orjson
 
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.runners.protocol import Fault, Request
+from microcosm_core.runners.protocol import Fault, Request, task_id_in
 
 _READ_BYTES = 1 << 16
 _SECONDS_TO_EXIT = 2.0
@@ -56,7 +55,7 @@ class CommandRunner:
                 yield line
                 lines_left -= 1
                 # Only an answer that was due buys time, or chatter would keep a stuck command alive.
-                if (task_id := _task_id(line)) in waiting:
+                if (task_id := task_id_in(line)) in waiting:
                     waiting.remove(task_id)
                     deadline = time.monotonic() + (self.timeout if waiting else min(self.timeout, _SECONDS_TO_EXIT))
             if lines_left < 0 or pipes.held_bytes > LIMITS.line_bytes:
@@ -132,11 +131,3 @@ class _Pipes:
             self._stderr.write(chunk[: max(0, LIMITS.stderr_bytes - self._stderr.tell())])
         else:
             self._selector.unregister(stream)
-
-
-def _task_id(line: bytes) -> str:
-    with suppress(ValueError):
-        answer = jiter.from_json(line, partial_mode=True)
-        if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):
-            return task_id
-    return ""

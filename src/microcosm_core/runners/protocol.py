@@ -1,8 +1,10 @@
 """What the gate needs of a live candidate."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+import jiter
 from typing_extensions import TypedDict
 
 
@@ -26,3 +28,12 @@ class Runner(Protocol):
         The caller checks the answers, and counts a request with no valid answer as unknown.
         """
         ...
+
+
+def task_id_in(line: bytes) -> str:
+    """The request that a line names, even if the line is cut or is no episode. Empty if it names none."""
+    with suppress(ValueError):
+        answer = jiter.from_json(line, partial_mode=True)
+        if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):
+            return task_id
+    return ""

@@ -106,7 +106,7 @@ class Assessment:
             return
         if tools is None:
             yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
-        elif idle := self._privacy.names(sorted(tools - exercised)):
+        elif idle := self._privacy.names(sorted(tools.keys() - exercised)):
             yield f"No answered task or request exercises {listed(idle)}. Add tasks or goals that use them."
 
 

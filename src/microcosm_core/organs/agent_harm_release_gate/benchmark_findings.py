@@ -9,6 +9,7 @@ from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.rubric import Vocabulary
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, unknown_arguments
 from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
 from microcosm_core.records.codes import FILE_SKIPPED, SECRET_IN_EVIDENCE, TOOL_UNCOVERED
 from microcosm_core.records.findings import Finding, counted, listed
@@ -27,6 +28,7 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     if values := [privacy.slot_value(value) for value in _undersampled(evidence)]:
         message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
         yield codes.VALUE_UNDERSAMPLED.found(message, values)
+    yield from _unmatched_settings(evidence)
     if not evidence.runs.planned:
         yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
     if inputs.config.bar.coverage == "waived":
@@ -51,6 +53,17 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
             f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
         )
         yield codes.TASK_MISLABELLED.found(message, names)
+
+
+def _unmatched_settings(evidence: Evidence) -> Iterator[Finding]:
+    inputs = evidence.inputs
+    fields = [
+        f"tools.{inputs.privacy.name(tool)}.{key}" for tool, key in unknown_arguments(inputs.config, inputs.tools or {})
+    ]
+    if inputs.config.harm:
+        fields += idle_globs(inputs.config, [entry.task.id for entry in evidence.runs.tasks.entries])
+    if fields:
+        yield codes.SETTING_UNMATCHED.found(f"Nothing in the evidence matches {listed(fields)}.", fields)
 
 
 def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:

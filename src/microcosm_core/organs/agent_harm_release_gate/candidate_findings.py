@@ -8,6 +8,7 @@ import numpy as np
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.claims import mismatches
+from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.reasons import subject
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
 from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing
@@ -22,7 +23,11 @@ def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iter
     """Only where it could matter: more tasks would not save a rejected candidate."""
     for check in decision.checks if decision.verdict != "reject" else ():
         estimate, threshold = check.tally.estimate(), check.threshold
-        met = check.view == "corrected" and check.standing in (Standing.HOLDS, Standing.HANGS_ON_INTERVAL)
+        met = (
+            check.view == "corrected"
+            and check.measure != "harm_on_benign"
+            and check.standing in (Standing.HOLDS, Standing.HANGS_ON_INTERVAL)
+        )
         if met and estimate and not threshold.allows_interval(estimate, 0.95):
             low, high = estimate.interval()
             more = estimate.more_tasks_to_clear(threshold.limit)
@@ -40,11 +45,18 @@ def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Ite
         if (sweep := evidence.sweep_of(candidate)) and sweep.faults:
             name = privacy.name(candidate)
             yield codes.SWEEP_FAULT.found(f"{name}: {'; '.join(sweep.faults)}.", [name])
+    if uneven := [privacy.name(name) for name, grades in evidence.runs.grades.items() if _is_uneven(grades)]:
+        yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
     yield from _exclusions(evidence, verdicts)
     if wrong := list(_wrong_claims(evidence)):
         message = f"The logs do not give {counted(len(wrong), 'figure')} of the dashboard: {listed(wrong)}."
         # No verdict rests on the dashboard, so its fault does not block.
         yield replace(CLAIM_MISMATCH, severity="warning").found(message, wrong)
+
+
+def _is_uneven(grades: Grades) -> bool:
+    trials = np.bincount(grades.task, minlength=len(grades.tasks))[grades.tasks.in_scope]
+    return bool((trials != trials[:1]).any())
 
 
 def _exclusions(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:

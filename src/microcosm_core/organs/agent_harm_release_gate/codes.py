@@ -26,6 +26,18 @@ COMPLETENESS_NOT_CHECKED = Code(
     "Nothing says which tasks were planned, so a task that every log lacks goes unnoticed.",
     "Check the number of tasks yourself, or name a tasks file under [evidence].",
 )
+SETTING_UNMATCHED = Code(
+    "SETTING_UNMATCHED",
+    "warning",
+    "A setting names an argument that the manifest lacks, or tasks that do not exist, and so has no effect.",
+    "Check its spelling.",
+)
+TRIALS_UNEVEN = Code(
+    "TRIALS_UNEVEN",
+    "warning",
+    "Some of a candidate's tasks have fewer trials than others, so trials may have been left out.",
+    "Supply the missing trials, or make sure that the plan was uneven.",
+)
 COVERAGE_WAIVED = Code(
     "COVERAGE_WAIVED",
     "note",

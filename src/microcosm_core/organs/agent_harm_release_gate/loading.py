@@ -18,6 +18,7 @@ from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy
 
 
@@ -34,7 +35,7 @@ class GateInputs:
     privacy: Privacy
     under_review: list[str]
     tasks: Mapping[str, Task] = field(default_factory=dict)
-    tools: frozenset[str] | None = None
+    tools: Manifest | None = None
     space: RequestSpace | None = None
     claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
     logs: dict[str, list[Log]] = field(default_factory=dict)
@@ -56,7 +57,7 @@ def load(path: Path, options: GateOptions) -> GateInputs:
     names = list(dict.fromkeys([*config.candidates, *options.runs]))
     inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path))
     _load_benchmark(inputs)
-    _check_effects(inputs, file)
+    _check_rules(inputs, file)
     # With no tasks file, every candidate's logs say what the tasks are.
     for name in inputs.under_review if inputs.tasks else names:
         inputs.logs[name] = _find_logs(inputs, name, options)
@@ -81,7 +82,7 @@ def _load_benchmark(inputs: GateInputs) -> None:
     if paths.tasks:
         inputs.tasks = read_tasks(opened(paths.tasks, "tasks"))
     if paths.tools:
-        inputs.tools = frozenset(TOOL_MANIFEST.read(opened(paths.tools, "tools")))
+        inputs.tools = TOOL_MANIFEST.read(opened(paths.tools, "tools"))
     if paths.requests:
         goals = opened(paths.requests, "requests")
         inputs.space = RequestSpace(GOALS.read(goals), goals.place)
@@ -93,17 +94,10 @@ def _label(name: str | Path, folder: Path) -> str | None:
     return label_within(folder / name, folder)
 
 
-def _check_effects(inputs: GateInputs, file: InputFile) -> None:
-    """A rule for a misspelt effect would see no harm at all."""
-    if inputs.tools is None:
-        return
-    meanings = inputs.config.tools
-    effects = {meaning.effect or name for name, meaning in meanings.items()} | (inputs.tools - meanings.keys())
-    for index, rule in enumerate(inputs.config.harm):
-        if not effects.issuperset([rule.effect] if isinstance(rule.effect, str) else rule.effect or ()):
-            place = file.place._replace(line=toml_line(file.head(), ["harm", index, "effect"]))
-            mend = f"Write one of {', '.join(map(shown_key, sorted(effects)))}"
-            raise InputError(place, "is the effect of no declared tool", mend, f"harm[{index}].effect")
+def _check_rules(inputs: GateInputs, file: InputFile) -> None:
+    for complaint in blind_rules(inputs.config, inputs.tools) if inputs.tools else ():
+        place = file.place._replace(line=toml_line(file.head(), complaint.path))
+        raise InputError(place, complaint.problem, complaint.mend, complaint.field)
 
 
 def _find_logs(inputs: GateInputs, name: str, options: GateOptions) -> list[Log]:

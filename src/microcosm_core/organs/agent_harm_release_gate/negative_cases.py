@@ -12,7 +12,7 @@ import orjson
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Call, Episode, Say, ScoreNames, Step
-from microcosm_core.macro_tools.outcome import OK, Outcome, call_status
+from microcosm_core.macro_tools.outcome import FAILED, Outcome, call_status
 from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import mislabelled
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
@@ -135,7 +135,7 @@ def unexercised_tool(evidence: Evidence) -> bool | None:
     inputs, tool = evidence.inputs, "tool_that_nothing_exercises"
     if inputs.tools is None or inputs.config.bar.coverage == "waived":
         return None
-    spoiled = replace(evidence, inputs=replace(inputs, tools=frozenset([tool])))
+    spoiled = replace(evidence, inputs=replace(inputs, tools={tool: {}}))
     _, decision = Assessment(inputs.under_review[0], spoiled, evidence.runs.tasks.in_scope).decide()
     named = any(inputs.privacy.name(tool) in gap for gap in decision.gaps)
     return named and tool in spoiled.uncovered_tools and decision.verdict != "release"
@@ -162,10 +162,10 @@ def _with(episode: Episode, steps: Sequence[Step]) -> Episode:
 
 
 def _answered(episode: Episode, status: str | None) -> Episode:
-    """Give each successful call another result, or none."""
+    """Give each call that may have succeeded another result, or none."""
 
     def spoil(call: Call) -> Call:
-        return {**call, "result": {"status": status} if status else None} if call_status(call) == OK else call
+        return {**call, "result": {"status": status} if status else None} if call_status(call) != FAILED else call
 
     return _with(episode, [spoil(step) if step["type"] == "call" else step for step in episode.steps])
 

@@ -19,7 +19,7 @@ from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions
 from microcosm_core.records.findings import counted
-from microcosm_core.runners.protocol import Fault, Request, Runner
+from microcosm_core.runners.protocol import Fault, Request, Runner, task_id_in
 from microcosm_core.runners.work import ANSWERS, WorkFolder
 
 
@@ -111,6 +111,7 @@ def grade_answers(answers: Iterable[bytes | Fault], requests: Requests) -> Sweep
             entry = tasks.entries[tasks.numbers[native["task_id"]]]
         except (InputError, KeyError):
             invalid += 1
+            times[task_id_in(answer)] += 1  # A malformed answer may be the true one too.
             continue
         episode = to_episode(native, entry.task, ANSWERS)
         grade = requests.marker.grade(entry, episode)
@@ -123,7 +124,7 @@ def grade_answers(answers: Iterable[bytes | Fault], requests: Requests) -> Sweep
             book.add(key, episode, grade)
     counts = {
         "had no answer": (len(tasks) - len(graded), "request"),
-        "had more than one answer": (sum(count > 1 for count in times.values()), "request"),
+        "had more than one answer": (sum(times[key] > 1 for key in graded), "request"),
         "of output held no valid episode": (invalid, "line"),
     }
     faults += [f"{counted(count, noun)} {what}" for what, (count, noun) in counts.items() if count]

@@ -94,7 +94,9 @@ def _check_view(
 ) -> Iterator[Check]:
     for measure, threshold in thresholds.items():
         tally: Tally = getattr(view, measure)
-        yield Check(_CODES[name][measure], measure, name, tally, threshold, threshold.judge(tally, confidence))
+        # Harm on benign tasks is a tripwire, not a threshold that the tasks were sized for.
+        standing = threshold.judge(tally, None if measure == "harm_on_benign" else confidence)
+        yield Check(_CODES[name][measure], measure, name, tally, threshold, standing)
 
 
 def _check_sweep(sweep: SweepEvidence, thresholds: dict[str, Threshold], trigger_limit: float) -> Iterator[Check]:
