@@ -12,6 +12,9 @@ from microcosm_core.evidence.decoding import CHUNK_BYTES, to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS, MIB
 
+# Small enough that the objects parsed from one read stay in the processor's cache until they are graded.
+_READ_BYTES = 1 << 14
+
 Observer = Callable[[Place, bytes], None]
 """Sees all text that is read, as whole lines, with the file's label and the first line's number."""
 
@@ -62,7 +65,7 @@ class InputFile:
         start = b""
         for chunk in to_utf8(self._raw_chunks(), self.place):
             start = (start + chunk).lstrip()
-            if len(start) >= CHUNK_BYTES // 2:
+            if len(start) >= CHUNK_BYTES:
                 break
         return start
 
@@ -108,7 +111,7 @@ class InputFile:
     def _raw_chunks(self) -> Iterator[bytes]:
         try:
             with self.path.open("rb") as stream:
-                while chunk := stream.read(CHUNK_BYTES):
+                while chunk := stream.read(_READ_BYTES):
                     yield chunk
         except OSError as error:
             problem = f"cannot be read ({error.strerror})"

@@ -17,6 +17,7 @@ from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
 
 T = TypeVar("T")
+_ANY_OBJECT = core_schema.dict_schema(core_schema.str_schema(), core_schema.any_schema())
 
 
 class Settings(BaseModel):
@@ -96,7 +97,16 @@ class Schema(Generic[T]):
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
-        return SchemaValidator(core_schema.list_schema(self.adapter.core_schema)).validate_python
+        return SchemaValidator(core_schema.list_schema(_for_json(self.adapter.core_schema))).validate_python
+
+
+def _for_json(schema: Any) -> Any:
+    """The same checks, less one that JSON cannot fail: an object of any values need not be walked and copied."""
+    if schema == _ANY_OBJECT:
+        return core_schema.is_instance_schema(dict)
+    if isinstance(schema, dict):
+        return {key: _for_json(part) for key, part in schema.items()}
+    return list(map(_for_json, schema)) if isinstance(schema, list) else schema
 
 
 def _parse_all(lines: list[bytes]) -> list[object]:
