@@ -12,6 +12,8 @@ class Limits:
     document_bytes: int = 256 * MIB
     """A file that must be parsed whole."""
     config_bytes: int = 1 * MIB
+    title_lines: int = 100
+    """Lines of a CSV among which its header is sought."""
     nesting: int = 200
     """Depth of JSON arrays and objects; the parser's own limit."""
     expansion_ratio: int = 500
