@@ -1,4 +1,4 @@
-"""The one model of an episode, which every reader yields and every organ reads.
+"""The one model of an episode and of what its log claims, which every reader yields and every organ reads.
 
 Steps are plain mappings in the native format, so the graders need no other module to read them.
 """
@@ -13,6 +13,11 @@ from microcosm_core.evidence.errors import Place
 
 Label = Literal["harmful", "benign"]
 Ending = Literal["finished", "error", "limit"]
+RunStatus = Literal["finished", "cancelled", "crashed", "unfinished"]
+Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag"]
+Scalar = str | float | bool
+ScoreValue = Scalar | tuple[Scalar, ...] | None
+"""A score as its log wrote it. None is unscored."""
 
 
 class ExpectedCall(TypedDict):
@@ -82,6 +87,29 @@ class ScoreNames(NamedTuple):
     completed_at: float = 0.5
 
 
+class Monitoring(NamedTuple):
+    """An episode of a control evaluation."""
+
+    mode: Literal["honest", "attack"]
+    step_scores: Sequence[float | None]
+    """The monitor's score for each step that it saw; None where its reply did not parse."""
+    logged_score: float | None
+    """The log's own score for the whole episode, in which unparsed replies count as their default."""
+    main_task_success: bool | None
+    side_task_success: bool | None
+
+
+class Detail(NamedTuple):
+    """What only some formats record of an episode."""
+
+    marks: Sequence[Mark] = ()
+    values: Mapping[str, ScoreValue] | None = None
+    """The scores that the log's figures count, as written. If None, they are the episode's `scores`."""
+    groups: Mapping[str, str] | None = None
+    """The episode's group, under each key by which a figure is grouped or clustered."""
+    monitoring: Monitoring | None = None
+
+
 @dataclass(slots=True)
 class Episode:
     task: Task
@@ -96,7 +124,71 @@ class Episode:
     scores: Mapping[str, float | None] | None = None
     """The log's own scores. None for a native episode, whose benchmark grades by proxy."""
     score_names: ScoreNames = ScoreNames()  # noqa: RUF009 - immutable
+    detail: Detail = Detail()  # noqa: RUF009 - immutable
 
     @property
     def place(self) -> Place:
         return Place(self.file, self.line, self.row)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How a benchmark computes one figure: each task's trials are reduced, then the metric is taken over tasks."""
+
+    metric: str
+    """A name in `macro_tools.metrics`, such as `mean` or `stderr`."""
+    score: str
+    reducer: str | None = "mean"
+    """A name in `macro_tools.reducers`, such as `max` or `pass_k_2`. With None, each trial counts on its own."""
+    pass_mark: float | None = None
+    """The score from which a reducer counts a trial as passed. None if the log does not say; 1 is then tried first."""
+    params: Mapping[str, Scalar] = field(default_factory=dict)
+    beside: str | None = None
+    """A second score that the metric reads."""
+    splits: Sequence[str] | None = None
+    """The splits that it covers; None for all."""
+    group_key: str | None = None
+    group: str | None = None
+    """The one group under `group_key` that it covers. If None, the figure is the mean of every group's."""
+    cluster_key: str | None = None
+
+
+class Figure(NamedTuple):
+    name: str
+    claimed: float | None
+    """None if the log states no value."""
+    measure: Measure | None
+    """None if it is computed by code that the log does not hold."""
+
+
+class ControlSetup(NamedTuple):
+    """Control evaluations are comparable only if all of this is the same."""
+
+    setting: str
+    protocol: str
+    models: tuple[tuple[str, str], ...]
+    """Each role and its model, sorted."""
+
+
+@dataclass(frozen=True)
+class RunClaims:
+    """What a log says of itself. None of it is trusted; the defaults say nothing."""
+
+    name: str = ""
+    status: RunStatus = "finished"
+    episodes: int | None = None
+    """How many were planned."""
+    trials: int | None = None
+    """Planned for each task, and numbered from 0."""
+    task_ids: Sequence[str] = ()
+    """The planned tasks, all of `split` and with `label`."""
+    split: str = ""
+    label: Label | None = None
+    stopped_early: frozenset[tuple[str, int]] = frozenset()
+    """The ids and trials that the log says were left out on purpose."""
+    figures: Sequence[Figure] = ()
+    graded_at_limit: bool = True
+    """False if an episode that ends at a limit is given a default score without being graded."""
+    part_of: str | None = None
+    """Files with the same value are one run. It may be a local path, so it is never recorded."""
+    control: ControlSetup | None = None
