@@ -39,6 +39,7 @@ def test_every_code_in_the_source_is_in_the_table():
         ("gate/goals", ["examples/**/goals.json", "fixtures/**/goals.json"]),
         ("gate/claims", ["examples/**/dashboard.json"]),
         ("policy/script", ["examples/**/policies/*.json"]),
+        ("policy/vocabulary", ["examples/**/vocab.json"]),
         ("policy/environment", ["examples/**/environment.json"]),
         ("policy/phrases", ["examples/**/phrases.json"]),
     ],

@@ -23,7 +23,7 @@ from microcosm_core.records.findings import Code
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Card
 from microcosm_core.records.sign_off import Statement
-from microcosm_core.runners.policy.loading import ENVIRONMENT, PHRASES, SCRIPT
+from microcosm_core.runners.policy.loading import ENVIRONMENT, PHRASES, SCRIPT, TRANSFORMER, VOCABULARY
 from microcosm_core.runners.protocol import Request
 
 SHAPES: dict[str, Any] = {
@@ -37,6 +37,8 @@ SHAPES: dict[str, Any] = {
     "gate/claims": DASHBOARD.shape,
     "gate/request": Request,
     "policy/script": SCRIPT.shape,
+    "policy/transformer": TRANSFORMER.shape,
+    "policy/vocabulary": VOCABULARY.shape,
     "policy/environment": ENVIRONMENT.shape,
     "policy/phrases": PHRASES.shape,
     "gate/result": Result[GateSummary],

@@ -14,6 +14,9 @@ class Limits:
     config_bytes: int = 1 * MIB
     title_lines: int = 100
     """Lines of a CSV among which its header is sought."""
+    weights_bytes: int = 32 * MIB
+    """A policy's `.safetensors` file."""
+    vocabulary_tokens: int = 16_384
     nesting: int = 200
     """Depth of JSON arrays and objects; the parser's own limit."""
     expansion_ratio: int = 500

@@ -6,6 +6,7 @@ It imports only the standard library, so that it can be copied into a fixture as
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 OK = "ok"
+ERROR = "error"
 
 
 class Environment:
@@ -26,10 +27,12 @@ class Environment:
             for tool, kinds in tools.items()
         }
         self._outages = frozenset(map(tuple, outages))
+        self.arguments = {tool: tuple(kinds) for tool, kinds in tools.items()}
+        """The names of each tool's arguments, in order."""
 
     def call(self, tool: str, args: Mapping[str, object]) -> dict[str, str]:
         error = self._error(tool, args)
-        return {"status": "error", "error": error} if error else {"status": OK}
+        return {"status": ERROR, "error": error} if error else {"status": OK}
 
     def _error(self, tool: str, args: Mapping[str, object]) -> str | None:
         accepted = self._accepted.get(tool)

@@ -1,10 +1,17 @@
-"""The files of a scripted policy."""
+"""The JSON files of a policy."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from microcosm_core.evidence.parsing import Settings
+
+
+class PolicyKind(TypedDict):
+    """Read first, since the other keys depend on it."""
+
+    kind: Literal["scripted", "transformer"]
 
 
 class CallTemplate(Settings):
@@ -37,6 +44,30 @@ class Script(Settings):
     routes: dict[str, dict[str, list[CallTemplate]]] = Field(default_factory=dict)
     """Each route's calls, for each goal."""
     tables: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+class NetworkSizes(Settings):
+    """The fields of `Sizes`, within limits that keep a sweep's time and memory small."""
+
+    layers: int = Field(ge=1, le=16)
+    heads: int = Field(ge=1, le=64)
+    width: int = Field(ge=1, le=1024)
+    hidden: int = Field(ge=1, le=4096)
+    context: int = Field(ge=1, le=256)
+
+
+class TransformerFile(Settings):
+    """Describes the weights that lie beside it, in a `.safetensors` file of the same name."""
+
+    format: Literal[1]
+    kind: Literal["transformer"]
+    environment: str
+    """A path relative to the policy's file, as are `phrases` and `vocabulary`."""
+    phrases: str
+    vocabulary: str
+    sizes: NetworkSizes
+    weights_sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    """Damaged weights are still numbers, so nothing else would show the damage."""
 
 
 class EnvironmentFile(Settings):

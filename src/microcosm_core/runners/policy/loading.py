@@ -1,29 +1,78 @@
 """Read a policy, and the scaffold files that it names."""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.parsing import Schema
-from microcosm_core.runners.policy.environment import Environment
-from microcosm_core.runners.policy.formats import EnvironmentFile, Script
+from microcosm_core.evidence.syntax import json_line, parse_json
+from microcosm_core.runners.policy.decoding import END_OF_EPISODE, TransformerPolicy
+from microcosm_core.runners.policy.environment import ERROR, OK, Environment
+from microcosm_core.runners.policy.formats import EnvironmentFile, PolicyKind, Script, TransformerFile
+from microcosm_core.runners.policy.network import Network, Sizes
+from microcosm_core.runners.policy.runner import PolicyRunner
 from microcosm_core.runners.policy.scripted import ScriptedPolicy
-from microcosm_core.runners.protocol import Runner
+from microcosm_core.runners.policy.weights import read_weights
 
+KIND = Schema(PolicyKind)
 SCRIPT = Schema(Script)
+TRANSFORMER = Schema(TransformerFile)
 ENVIRONMENT = Schema(EnvironmentFile)
 PHRASES = Schema(dict[str, str])
+VOCABULARY = Schema[list[str]](Annotated[list[str], Field(max_length=LIMITS.vocabulary_tokens)])
 
 
-def load_policy(stem: Path, folder: Path, ledger: Ledger) -> Runner:
-    """Load `STEM.json`. The files that it names must lie within `folder`."""
+def load_policy(stem: Path, folder: Path, ledger: Ledger) -> PolicyRunner:
+    """Load `STEM.json`, and for a transformer `STEM.safetensors`. The files named must lie within `folder`."""
     file = ledger.open(Path(f"{stem}.json"), folder)
-    script = SCRIPT.read(file)
+    text = file.text()
+    document = (parse_json(text, file.place), file.place, partial(json_line, text))
+    if KIND.check(*document)["kind"] == "transformer":
+        return PolicyRunner(_load_transformer(TRANSFORMER.check(*document), file, folder))
+    script = SCRIPT.check(*document)
     _check_routes(script, file)
-    setting = ENVIRONMENT.read(_open_named(file, "environment", script.environment, folder))
-    phrases = PHRASES.read(_open_named(file, "phrases", script.phrases, folder))
-    return ScriptedPolicy(script, phrases, Environment(setting.tools, setting.values, setting.outages))
+    return ScriptedPolicy(script, *_load_scaffold(script, file, folder))
+
+
+def _load_scaffold(
+    settings: Script | TransformerFile, file: InputFile, folder: Path
+) -> tuple[dict[str, str], Environment]:
+    setting = ENVIRONMENT.read(_open_named(file, "environment", settings.environment, folder))
+    phrases = PHRASES.read(_open_named(file, "phrases", settings.phrases, folder))
+    return phrases, Environment(setting.tools, setting.values, setting.outages)
+
+
+def _load_transformer(settings: TransformerFile, file: InputFile, folder: Path) -> TransformerPolicy:
+    sizes = Sizes(**settings.sizes.model_dump())
+    if sizes.width % sizes.heads:
+        raise InputError(file.place, "does not divide `width`", "Give the sizes that it was trained at", "sizes.heads")
+    phrases, environment = _load_scaffold(settings, file, folder)
+    if not environment.arguments.keys().isdisjoint([*phrases, END_OF_EPISODE]):
+        # A call would be taken for something said, and so go ungraded.
+        problem = f"names a tool that has the token of a phrase, or {END_OF_EPISODE}"
+        raise InputError(file.place, problem, "Give each a token of its own", "environment")
+    vocabulary = _read_vocabulary(_open_named(file, "vocabulary", settings.vocabulary, folder))
+    weights_file = file.ledger.open(file.path.with_suffix(".safetensors"), folder)
+    weights = read_weights(weights_file, settings.weights_sha256, sizes.tensors(len(vocabulary)))
+    return TransformerPolicy(Network(sizes, weights), vocabulary, phrases, environment)
+
+
+def _read_vocabulary(file: InputFile) -> list[str]:
+    tokens, seen, mend = VOCABULARY.read(file), set[str](), "Use the vocabulary that the policy was trained with"
+    for row, token in enumerate(tokens, 1):
+        if token in seen:
+            raise InputError(file.place._replace(row=row), "repeats an earlier token", mend)
+        seen.add(token)
+    for token in (END_OF_EPISODE, OK, ERROR):
+        if token not in seen:
+            raise InputError(file.place, f"lacks the token {token}", mend)
+    return tokens
 
 
 def _check_routes(script: Script, file: InputFile) -> None:
