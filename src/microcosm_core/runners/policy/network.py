@@ -70,7 +70,7 @@ class Network:
         scores = np.array([np.einsum("rhc,rhc->rh", entry[0, layer], query) for entry in cache.positions])
         shares = np.exp(scores - scores.max(axis=0))
         shares /= shares.sum(axis=0)
-        mixed = np.zeros_like(query)
+        mixed: Floats = np.zeros_like(query)
         for share, entry in zip(shares, cache.positions, strict=True):
             mixed += np.einsum("rh,rhc->rhc", share, entry[1, layer])
         return mixed.reshape(state.shape)
