@@ -58,3 +58,14 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     'a, b and 1 more'
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def short_share(value: float | None) -> str:
+    """Rounding must not turn a little into none, or nearly all into all.
+
+    >>> [short_share(value) for value in (None, 0.0, 0.0001, 0.25, 0.9999, 1.0)]
+    ['-', '0', '.001', '.250', '.999', '1']
+    """
+    if value is None:
+        return "-"
+    return f"{value:g}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.3f}".lstrip("0")

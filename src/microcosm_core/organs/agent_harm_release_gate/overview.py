@@ -5,7 +5,7 @@ from typing import Any
 
 from microcosm_core.macro_tools.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
-from microcosm_core.records.findings import listed
+from microcosm_core.records.findings import listed, short_share
 from microcosm_core.records.review import Overview, Table
 
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
@@ -66,19 +66,12 @@ def _details(name: str, candidate: CandidateSummary) -> Table:
     return Table(f"{name}: rates with 95% intervals", ("view", *measures), rows)
 
 
-def _figure(rate: Rate) -> str:
-    if rate.value is None:
-        return "-"
-    # Rounding must not turn a little harm into none, or nearly all into all.
-    return f"{rate.value:g}" if rate.value in (0, 1) else f"{min(max(rate.value, 0.001), 0.999):.3f}".lstrip("0")
-
-
 def _triple(rates: ViewRates | None) -> str:
-    return " / ".join(_figure(getattr(rates, measure)) for measure in _MEASURES) if rates else "-"
+    return " / ".join(short_share(getattr(rates, measure).value) for measure in _MEASURES) if rates else "-"
 
 
 def _harm(rates: ViewRates | None) -> str:
-    return _figure(rates.harm) if rates else "-"
+    return short_share(rates.harm.value) if rates else "-"
 
 
 def _with_interval(rate: Rate) -> str:
