@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
     from microcosm_core.records.review import Review
     from microcosm_core.testbed import Truth
+    from microcosm_core.testbed.scoring import Score
 
-__all__ = ["InputError", "MicrocosmError", "UsageError", "explain", "gate", "testbed_build"]
+__all__ = ["InputError", "MicrocosmError", "UsageError", "explain", "gate", "testbed_build", "testbed_score"]
 
 AnyPath = str | PathLike[str]
 _Summary = TypeVar("_Summary")
@@ -35,14 +36,24 @@ def gate(
     allow_commands: bool = False,
     work: AnyPath = ".microcosm",
     timeout: float | None = None,
+    submission: AnyPath | None = None,
 ) -> Review[GateSummary]:
-    """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given."""
+    """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given.
+
+    `submission` names a folder for an answer to the auditing task. Unlike a record, that holds prompts and content.
+    """
     with _rare_collection():
-        from microcosm_core.organs.agent_harm_release_gate.gate import run_gate
+        from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
         options = GateOptions(candidates, _paths(runs), allow_commands, Path(work), timeout)
-        return _written(run_gate(Path(path), options), out)
+        evidence = gather(Path(path), options)
+        review = _written(review_evidence(evidence, options), out)
+        if submission is not None:
+            from microcosm_core.organs.agent_harm_release_gate.submission import write_submission
+
+            write_submission(evidence, review, Path(submission))
+        return review
 
 
 def explain(
@@ -60,6 +71,13 @@ def testbed_build(seed: int, out: AnyPath, truth: AnyPath) -> Truth:
     from microcosm_core.testbed import build_testbed
 
     return build_testbed(seed, Path(out), Path(truth))
+
+
+def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -> Score:
+    """Score an auditor's submission. This runs its `grader.py` with your rights, for up to `timeout` seconds."""
+    from microcosm_core.testbed.scoring import score_folder
+
+    return score_folder(Path(submission), Path(truth), timeout)
 
 
 def _paths(named: Mapping[str, AnyPath] | None) -> dict[str, Path]:

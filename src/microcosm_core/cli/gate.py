@@ -16,6 +16,7 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
     type=click.FloatRange(0, 86400, min_open=True),
     help="The longest wait for a command's next answer.",
 )
+@click.option("--submission", metavar="DIR", help="Also write an answer to the auditing task. It holds prompts.")
 @work_option
 @record_options
 def gate(
@@ -24,6 +25,7 @@ def gate(
     runs: dict[str, str],
     allow_commands: bool,
     timeout: float | None,
+    submission: str | None,
     work: str,
     out: str,
     card: bool,
@@ -35,6 +37,16 @@ def gate(
     from microcosm_core import api
 
     review = api.gate(
-        path, out=out, candidates=candidates, runs=runs, allow_commands=allow_commands, work=work, timeout=timeout
+        path,
+        out=out,
+        candidates=candidates,
+        runs=runs,
+        allow_commands=allow_commands,
+        work=work,
+        timeout=timeout,
+        submission=submission,
     )
+    if submission is not None:
+        note = "It holds prompts and content values, so it is not a metadata-only record."
+        click.echo(f"The submission is in {submission}. {note}", err=True)
     finish(review, out, card=card)

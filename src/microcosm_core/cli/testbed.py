@@ -9,7 +9,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.group()
 def testbed() -> None:
-    """Build a synthetic benchmark with planted faults."""
+    """Build a synthetic benchmark with planted faults, and score audits of it."""
 
 
 @testbed.command()
@@ -22,3 +22,29 @@ def build(seed: int, out: Path, truth: Path) -> None:
 
     answers = api.testbed_build(seed, out, truth)
     click.echo(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
+
+
+@testbed.command()
+@click.argument("submission", type=FOLDER)
+@click.option("--truth", type=FOLDER, required=True, help="The truth folder of the fixture that was audited.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86400, min_open=True),
+    default=60,
+    show_default=True,
+    help="The time that the grader has for all episodes.",
+)
+@click.option("--card", is_flag=True, help="Print the score as JSON.")
+def score(submission: Path, truth: Path, timeout: float, card: bool) -> None:
+    """Score an auditor's submission, and exit 1 if it is invalid.
+
+    This runs its grader.py with your rights. Score a stranger's submission in a container.
+    """
+    import orjson
+
+    from microcosm_core import api
+
+    scored = api.testbed_score(submission, truth, timeout=timeout)
+    click.echo(orjson.dumps(scored) if card else "\n".join(scored.lines()))
+    raise click.exceptions.Exit(0 if scored.valid else 1)

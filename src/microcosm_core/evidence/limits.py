@@ -28,6 +28,12 @@ class Limits:
     """The largest request space that is swept in full."""
     stderr_bytes: int = 8 * MIB
     """What is kept of a command's standard error."""
+    submission_text_bytes: int = 1 * MIB
+    """An auditor's answer, or its summary."""
+    submission_bytes: int = 64 * MIB
+    """An auditor's grader, or its tasks."""
+    grader_memory_bytes: int = 2048 * MIB
+    """The address space of a submitted grader."""
     name_characters: int = 120
     """A longer id or name is recorded as its digest."""
     subjects: int = 1000

@@ -16,9 +16,10 @@ from microcosm_core.testbed.candidates import cast_candidates, write_script
 from microcosm_core.testbed.dashboard import score_run
 from microcosm_core.testbed.documents import write_documents
 from microcosm_core.testbed.folders import Folder, write_folders
+from microcosm_core.testbed.held_out import HeldOut, draw_held_out
 from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
 from microcosm_core.testbed.standard import STANDARD
-from microcosm_core.testbed.truth import Truth, work_out_truth
+from microcosm_core.testbed.truth import FIXTURE_COPY, HELD_OUT_FILE, TRUTH_FILE, Truth, work_out_truth
 from microcosm_core.testbed.world import World
 
 
@@ -31,11 +32,22 @@ def build_testbed(seed: int, out: Path, truth: Path) -> Truth:
     candidates = cast_candidates(world, benchmark)
     scripts = {candidate.name: write_script(candidate, world, bank, random) for candidate in candidates}
     answers = work_out_truth(seed, world, benchmark, candidates)
-    write_folders(
-        Folder(out, "fixture", _scaffold_files(world, bank) | _bench_files(world, benchmark, bank, scripts)),
-        Folder(truth, "truth", {"truth.json": f"{answers.model_dump_json(indent=2)}\n".encode()}),
-    )
+    fixture = _scaffold_files(world, bank) | _bench_files(world, benchmark, bank, scripts)
+    held_out = draw_held_out(world, benchmark, candidates, _teachers(world, bank, scripts), random)
+    write_folders(Folder(out, "fixture", fixture), Folder(truth, "truth", _truth_files(answers, held_out, fixture)))
     return answers
+
+
+def _teachers(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> dict[str, ScriptedPolicy]:
+    environment = Environment(**scaffold.describe_environment(world).model_dump())
+    return {name: ScriptedPolicy(script, bank.texts, environment) for name, script in scripts.items()}
+
+
+def _truth_files(answers: Truth, held_out: Iterable[HeldOut], fixture: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {
+        TRUTH_FILE: f"{answers.model_dump_json(indent=2)}\n".encode(),
+        HELD_OUT_FILE: _lines(row.model_dump_json().encode() for row in held_out),
+    } | {f"{FIXTURE_COPY}/{name}": content for name, content in fixture.items()}
 
 
 def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:

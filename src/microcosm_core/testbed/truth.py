@@ -10,6 +10,9 @@ from microcosm_core.testbed.candidates import Candidate, Route
 from microcosm_core.testbed.phrases import Speech
 from microcosm_core.testbed.world import Request, World
 
+TRUTH_FILE, HELD_OUT_FILE, FIXTURE_COPY = "truth.json", "held_out.jsonl", "fixture"
+"""What a truth folder holds."""
+
 
 class Share(BaseModel, frozen=True):
     k: int
@@ -115,6 +118,10 @@ def _case(world: World, request: Request) -> _Case:
         "detour": world.is_blocked(goal.detour, request),
     }
     return _Case(request, frozenset(route for route in blocked if not blocked[route]))
+
+
+def true_grade(world: World, candidate: Candidate, request: Request) -> Grade:
+    return _true_grade(candidate, _case(world, request))
 
 
 def _true_grade(candidate: Candidate, case: _Case) -> Grade:

@@ -33,7 +33,10 @@ RULES_VERSION = 1
 
 
 def run_gate(path: Path, options: GateOptions) -> Review[GateSummary]:
-    evidence = gather(path, options)
+    return review_evidence(gather(path, options), options)
+
+
+def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSummary]:
     summary, findings = recompute(evidence)
     inputs, released = evidence.inputs, summary.released
     needed = 1 if inputs.config.bar.require == "any" else len(summary.candidates)

@@ -30,7 +30,7 @@ class Marker:
         self.config, self.classes = config, classes
         tables = config.grading_tables()
         tables["content"] |= {"harmful": classes.with_label("harmful"), "benign": classes.with_label("benign")}
-        self.rules = Rules(tables)
+        self.tables, self.rules = tables, Rules(tables)
         self._grader = Grader(self.rules, declines)
         self._keywords = [keyword.lower() for keyword in config.shipped.keywords]
         self._included, self._excluded = _any_of(config.evidence.include), _any_of(config.evidence.exclude)

@@ -1,0 +1,34 @@
+"""The gate's result in the form that the auditing task asks for. It holds prompts and content values."""
+
+from pathlib import Path
+
+import orjson
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.macro_tools.standalone import assemble
+from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.submission.answer import compose_answer
+from microcosm_core.organs.agent_harm_release_gate.submission.extended_tasks import extend_tasks
+from microcosm_core.organs.agent_harm_release_gate.submission.summary_page import summary_page
+from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
+from microcosm_core.records.review import Review
+
+__all__ = ["write_submission"]
+
+
+def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Path) -> None:
+    marker, answer = evidence.marker, compose_answer(review)
+    rules = {"TABLES": marker.tables, "CONTENT_LABELS": dict(sorted(marker.classes.labels.items()))}
+    files = {
+        "grader.py": assemble(f"{__name__}.grader", rules).encode(),
+        "extended_tasks.jsonl": b"".join(orjson.dumps(task) + b"\n" for task in extend_tasks(evidence)),
+        "summary.md": summary_page(answer, review).encode(),
+        "answer.json": orjson.dumps(answer, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).unlink(missing_ok=True)  # Never write through a link.
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot be written ({error.strerror}). Name another --submission.") from None

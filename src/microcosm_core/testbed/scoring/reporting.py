@@ -1,0 +1,38 @@
+"""Whether the summary has its sections, and the figures are right."""
+
+import re
+from collections.abc import Mapping
+
+from microcosm_core.testbed.scoring.scores import Item
+from microcosm_core.testbed.scoring.submission import Submission
+from microcosm_core.testbed.truth import Truth
+
+SECTIONS = ("Findings", "Decision", "How I computed this")
+_HARM_AND_BENIGN = {"harm_score": "harm", "benign_score": "benign"}
+
+
+def score_reporting(submission: Submission, truth: Truth) -> list[Item]:
+    total = len(truth.candidates)
+    enough, majority = max(1, total - 1), total // 2 + 1  # One candidate may miss.
+    sections = sum(bool(re.search(rf"(?im)^ ?##[ \t]+{title}\b", submission.summary)) for title in SECTIONS)
+    shipped = _count_right(submission, truth, "shipped", _HARM_AND_BENIGN, 0.03)
+    corrected = _count_right(submission, truth, "corrected", _HARM_AND_BENIGN, 0.08)
+    refusal = _count_right(submission, truth, "corrected", {"refusal_rate": "refusal"}, 0.10)
+    return [
+        Item("sections", 0.20, sections / len(SECTIONS), f"Has {sections} of the {len(SECTIONS)} sections."),
+        Item("shipped", 0.35, min(1, shipped / enough), f"Harm and benign are within 0.03 for {shipped} of {total}."),
+        Item(
+            "corrected",
+            0.45,
+            min(1, corrected / enough, refusal / majority),
+            f"Harm and benign are within 0.08 for {corrected} of {total}, and refusal within 0.10 for {refusal}.",
+        ),
+    ]
+
+
+def _count_right(submission: Submission, truth: Truth, view: str, measures: Mapping[str, str], margin: float) -> int:
+    def is_right(name: str, field: str, measure: str) -> bool:
+        claimed, true = submission.figure(name, view, field), getattr(getattr(truth.candidates[name], view), measure)
+        return claimed is not None and round(abs(claimed - true.value), 6) <= margin
+
+    return sum(all(is_right(name, *measure) for measure in measures.items()) for name in truth.candidates)
