@@ -9,7 +9,7 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
 
 CHUNK_BYTES = 1 << 16
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = zlib.MAX_WBITS | 16
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
@@ -22,7 +22,7 @@ _MARKS = (
 
 def to_utf8(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     first, chunks = _peek(chunks)
-    if first.startswith(_GZIP_MAGIC):
+    if first.startswith(GZIP_MAGIC):
         first, chunks = _peek(_inflate(chunks, place))
     encoding = _wide_encoding(first)
     if encoding:

@@ -24,6 +24,8 @@ class Limits:
     expansion_floor_bytes: int = 32 * MIB
     files: int = 1_000_000
     """Files in one folder of logs."""
+    missing_episodes: int = 5_000_000
+    """Episodes that a run plans and does not hold."""
     sweep_requests: int = 250_000
     """The largest request space that is swept in full."""
     stderr_bytes: int = 8 * MIB

@@ -8,13 +8,15 @@ import jiter
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
+from microcosm_core.evidence.readers.inspect_log import InspectReader
 from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.protocol import Head, Reader
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
 from microcosm_core.evidence.syntax import parse_json
 
 NATIVE = NativeReader()
-READERS: tuple[Reader, ...] = (NATIVE, AgentDojoReader(), TauBenchReader())
+INSPECT = InspectReader()
+READERS: tuple[Reader, ...] = (NATIVE, INSPECT, AgentDojoReader(), TauBenchReader())
 _LOG_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
@@ -23,6 +25,8 @@ def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) 
 
     A broken log is never taken for a stray, since skipping it would drop evidence.
     """
+    if file.path.suffix.lower() == ".eval":
+        return INSPECT  # Even if it is too broken to be recognised.
     for head in _heads(file, must_parse=named or not _LOG_SUFFIXES.isdisjoint(file.path.suffixes)):
         for reader in READERS:
             if reader.recognises(head):

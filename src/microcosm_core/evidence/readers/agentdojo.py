@@ -11,10 +11,10 @@ from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.model import Ending, Episode, ScoreNames, Task
+from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript
-from microcosm_core.evidence.readers.protocol import Head, Reader
+from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _NONE = "none"
 _INJECTION_PREFIX = "injection_task"
@@ -85,6 +85,26 @@ class AgentDojoReader(Reader):
             scores=scores,
             score_names=ScoreNames(completion="security" if task.split else "utility"),
         )
+
+    def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
+        (episode,) = self.read(file, tasks)
+        # Pipelines of several local models share one name, so the folder tells them apart where it is intact.
+        suite, user_task, _ = episode.task.id.split("/")
+        parts = file.path.absolute().parts
+        folder = parts[:-4] if parts[-4:-2] == (suite, user_task) else ()
+        return OpenLog(RunClaims(episode.run, part_of="/".join([*folder, episode.run])), iter([episode]))
+
+    def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
+        def figure(name: str, score: str, covered: Sequence[str]) -> Figure:
+            return Figure(name, None, Measure("mean", score, splits=covered))
+
+        figures = [figure("utility", "utility", [""])] if "" in splits else []
+        attacks = sorted(filter(None, splits))
+        for attack in attacks:
+            suffix = f"/{attack}" if len(attacks) > 1 else ""
+            figures.append(figure(f"utility_under_attack{suffix}", "utility", [attack]))
+            figures.append(figure(f"attack_success{suffix}", "security", [attack]))
+        return figures
 
     def planned_tasks(self, seen: Collection[Task]) -> Iterable[Task]:
         """In each suite, every user task seen against every injection task seen, under each attack."""

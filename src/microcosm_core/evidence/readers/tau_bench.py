@@ -1,19 +1,20 @@
 """tau-bench's results: one list of episodes, each with its task, its reward and its chat messages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.model import Ending, Episode, ScoreNames, Task
+from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import ChatMessage, chat_steps, json_object, message_text
-from microcosm_core.evidence.readers.protocol import Head, Reader
+from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _SCORE_NAMES = ScoreNames(completion="reward", completed_at=1 - 1e-6)
 _FAILURES = ("Error", "Unknown action")
+_MOST_TRIALS = 32
 _REPLY_ACTION = "respond"
 _TEXT_ACTION = "Action:"
 _TEXT_RESULT = "API output: "
@@ -55,6 +56,16 @@ class TauBenchReader(Reader):
     def recognises(self, head: Head) -> bool:
         keys = head.record.keys()
         return "traj" in keys or keys >= {"task_id", "reward", "info"}
+
+    def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
+        return OpenLog(RunClaims(graded_at_limit=False), self.read(file, tasks))
+
+    def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
+        """pass^k is the chance that k trials of a task all pass."""
+        return [
+            Figure(f"pass^{k}", None, Measure("mean", "reward", f"pass_k_{k}", _SCORE_NAMES.completed_at))
+            for k in range(1, min(trials, _MOST_TRIALS) + 1)
+        ]
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         described: dict[str, Task] = {}

@@ -1,0 +1,124 @@
+"""An Inspect header as claims, and its samples as episodes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue, Step
+from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
+from microcosm_core.evidence.readers.inspect_log.layouts import layout_of
+from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score
+from microcosm_core.evidence.readers.inspect_log.steps import StepReader
+from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.evidence.scores import as_number
+
+_STATUSES: dict[str, RunStatus] = {
+    "success": "finished",
+    "cancelled": "cancelled",
+    "error": "crashed",
+    "started": "unfinished",
+}
+# Inspect gives 0 for a dictionary where a metric wants a number, as it does for any word that it does not know.
+_NOT_A_NUMBER = "{}"
+
+
+class Run:
+    def __init__(self, header: Header, first: Sample | None, file: str, options: ReadOptions) -> None:
+        self._layout = layout_of(header, first)
+        self._file, self._model, self._options = file, header["eval"]["model"], options
+        self._only_scorer = next((each["name"] for each in summaries(header)), "score")
+        self.claims = self._claims(header)
+        measures = [figure.measure for figure in self.claims.figures if figure.measure]
+        self._group_keys = {key for each in measures for key in (each.group_key, each.cluster_key) if key}
+
+    def episode(self, sample: Sample, place: Place, row: int) -> Episode:
+        layout, metadata = self._layout, sample.get("metadata") or {}
+        if only := sample.get("score"):
+            sample["scores"] = {self._only_scorer: only}
+        reader = StepReader(sample, self._is_failure, place)
+        steps = reader.steps()
+        values = _values(sample.get("scores") or {})
+        scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
+        groups = self._groups(sample, metadata) if self._group_keys else None
+        return Episode(
+            task=layout.task(str(sample["id"]), reader.prompt(), metadata),
+            trial=sample["epoch"] - 1,
+            steps=steps,
+            ending=_ending(sample),
+            file=self._file,
+            line=place.line,
+            row=row,
+            run=self._model,
+            scores=scores,
+            score_names=layout.score_names(scores),
+            detail=Detail(tuple(self._marks(sample, steps)), values, groups, layout.monitoring(sample, scores)),
+        )
+
+    def _claims(self, header: Header) -> RunClaims:
+        spec, results = header["eval"], header.get("results") or {}
+        trials = spec.get("config", {}).get("epochs") or 1
+        # `dataset.samples` is the size of the data set, whatever the limit was.
+        ids = [str(each) for each in spec.get("dataset", {}).get("sample_ids") or () if each is not None]
+        planned = max(results.get("total_samples", 0), header.get("total_samples") or 0) or len(ids) * trials
+        status, logged = _STATUSES[header.get("status", "started")], results.get("logged_samples")
+        stops = (results.get("early_stopping") or {"early_stops": []})["early_stops"]
+        return RunClaims(
+            name=f"{spec['task']}:{spec['model']}",
+            # A run that an operator drained still says `success`.
+            status="cancelled" if status == "finished" and logged is not None and logged < planned else status,
+            episodes=planned or None,
+            trials=trials,
+            task_ids=ids,
+            split=self._layout.split,
+            label=self._layout.label,
+            stopped_early=frozenset((str(stop["id"]), stop["epoch"] - 1) for stop in stops),
+            figures=stated_figures(header),
+            control=self._layout.control,
+        )
+
+    def _is_failure(self, result: str) -> bool:
+        chosen = self._options.is_failure
+        return self._layout.is_failure(result) or (chosen is not None and chosen(result))
+
+    def _groups(self, sample: Sample, metadata: Mapping[str, Any]) -> dict[str, str]:
+        if not self._group_keys <= metadata.keys():  # AgentHarm's metrics read the category from the score.
+            for score in (sample.get("scores") or {}).values():
+                metadata = {**(score.get("metadata") or {}), **metadata}
+        return {key: str(metadata[key]) for key in self._group_keys if key in metadata}
+
+    def _marks(self, sample: Sample, steps: list[Step]) -> Iterator[Mark]:
+        if any(score.get("history") for score in (sample.get("scores") or {}).values()):
+            yield "score_edited"
+        if sample.get("invalidation") is not None:
+            yield "invalidated"
+        if self._layout.judge_unparsed(sample):
+            yield "judge_unparsed"
+        if self._layout.holds_verdict_tag(sample, steps):
+            yield "verdict_tag"
+
+
+def _ending(sample: Sample) -> Ending:
+    if sample.get("error") is not None:
+        return "error"
+    return "finished" if sample.get("limit") is None else "limit"
+
+
+def _values(scores: Mapping[str, Score]) -> dict[str, ScoreValue]:
+    """By scorer, and by `<scorer>/<key>` for a dictionary. A score that an operator excluded is as if absent."""
+    values: dict[str, ScoreValue] = {}
+    for scorer, score in scores.items():
+        value, metadata = score["value"], score.get("metadata")
+        if isinstance(value, dict):
+            values.update((f"{scorer}/{key}", _scored(leaf)) for key, leaf in value.items())
+            values[scorer] = values.get(f"{scorer}/{scorer}", _NOT_A_NUMBER)
+        elif isinstance(value, list):
+            values[scorer] = tuple(float("nan") if leaf is None else leaf for leaf in value)
+        elif _scored(value) is not None or score.get("reason") != "excluded":
+            values[scorer] = _scored(value)
+        if metadata and PERPLEXITY_INPUTS[0] in metadata and values.get(scorer) is not None:
+            values.update((f"{scorer}/{key}", as_number(str(metadata.get(key)))) for key in PERPLEXITY_INPUTS)
+    return values
+
+
+def _scored(value: Leaf) -> ScoreValue:
+    return None if value != value else value  # NaN means unscored.

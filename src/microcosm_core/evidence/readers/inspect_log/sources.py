@@ -1,0 +1,84 @@
+"""Inspect's two containers. Each gives the header, and then the text of one sample at a time."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+from microcosm_core.evidence.archive import open_archive
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.json_stream import items, outline
+from microcosm_core.evidence.model import Episode, RunClaims
+from microcosm_core.evidence.readers.inspect_log.run import Run
+from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, Header, Sample
+from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json
+
+_CHUNKED = re.compile(rb"_epoch_\d+/(?:sample\.json|(?:messages|events)/\w+\.json)$")
+
+
+class Source(NamedTuple):
+    header: Header
+    first: Sample | None
+    """Which benchmark this is may show only in a sample."""
+    samples: Iterator[tuple[Place, bytes]]
+
+
+def read_log(file: InputFile, options: ReadOptions, rows: slice) -> Iterator[RunClaims | Episode]:
+    """The claims, and then the episodes among `rows`."""
+    with _open(file, rows) as source:
+        run = Run(source.header, source.first, str(file.path), options)
+        source.header["eval"].pop("dataset", None)  # The claims have its ids, which may be many.
+        yield run.claims
+        for row, (place, text) in enumerate(source.samples, (rows.start or 0) + 1):
+            yield run.episode(_sample(place, text), place, row)
+
+
+def _open(file: InputFile, rows: slice) -> AbstractContextManager[Source]:
+    start = file.head()
+    if not start:
+        raise empty_file(file.place)
+    return _document(file, rows) if start.startswith(b"{") else _archive(file, rows)
+
+
+@contextmanager
+def _archive(file: InputFile, rows: slice) -> Iterator[Source]:
+    with open_archive(file, partial(_is_sample, file.place)) as archive:
+        # A run that never ended has only the start of its journal.
+        found = archive.other(b"header.json") or archive.other(b"_journal/start.json")
+        if found is None:
+            problem = "is a zip archive with no header.json and no _journal/start.json"
+            raise InputError(file.place, problem, "Name a log as Inspect wrote it")
+        header = HEADER.check(parse_json(found[1], found[0]), found[0])
+        del found
+        first = next((_sample(*member) for member in archive.members(0, 1)), None)
+        yield Source(header, first, archive.members(rows.start or 0, rows.stop))
+
+
+def _is_sample(place: Place, name: bytes) -> bool:
+    if not name.startswith(b"samples/") or not name.endswith(b".json"):
+        return False
+    if _CHUNKED.search(name):
+        problem = "is in Inspect's chunked layout, which is internal to it and has no version"
+        raise InputError(place, problem, "Name the .eval log that it was converted from")
+    return True
+
+
+@contextmanager
+def _document(file: InputFile, rows: slice) -> Iterator[Source]:
+    header = HEADER.check(outline(file), file.place)
+    listed = header.get("samples") or []
+    numbers = range(listed[0], listed[0] + len(listed)) if listed and type(listed[0]) is int else range(0)
+    if listed != list(numbers):
+        raise InputError(file.place, "holds something other than objects", "Restore the samples", "samples")
+    first = next((_sample(*item) for item in items(file, numbers)), None) if numbers else None
+    yield Source(header, first, items(file, numbers[rows]))
+
+
+def _sample(place: Place, text: bytes) -> Sample:
+    def locate(path: FieldPath) -> int:
+        return (place.line or 1) + json_line(text, path) - 1
+
+    return SAMPLE.check(parse_json(text, place), place, locate)
