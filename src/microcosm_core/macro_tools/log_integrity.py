@@ -1,0 +1,143 @@
+"""Hold what one run's log claims against its episodes.
+
+    integrity = LogIntegrity(log.claims, reader)
+    for episode in log.episodes:
+        integrity.add(episode)
+    report = integrity.close()
+
+A log that was rewritten throughout, so that it agrees with itself, passes.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from microcosm_core.evidence.model import Episode, Figure, Measure, RunClaims, Task
+from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.macro_tools.metrics import Estimate
+from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.macro_tools.reducers import has_pass_mark
+from microcosm_core.macro_tools.run_table import RunRecorder, RunTable
+from microcosm_core.macro_tools.score_sheet import ScoreSheet, View
+
+_TOLERANCE = 1e-7
+_MOST_PASS_MARKS = 50
+_BOUNDS: tuple[View, ...] = ("finished", "lowest", "highest")
+
+
+class CheckedFigure(NamedTuple):
+    figure: Figure
+    verdict: Literal["follows", "mismatch", "not_recomputed"]
+    recomputed: float | None = None
+    finished_only: float | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class Fault(NamedTuple):
+    """One of the audit's errors."""
+
+    code: Literal["CLAIM_MISMATCH", "SAMPLES_MISSING", "RUN_INCOMPLETE"]
+    problem: str
+    """What is said of the run, such as "was cancelled". It holds no text from the log."""
+    figures: Sequence[str] = ()
+    """The names of the figures that it concerns. They are the log's text."""
+    rows: Mask | None = None
+    """The rows of the table that it concerns."""
+
+
+@dataclass(frozen=True)
+class IntegrityReport:
+    claims: RunClaims
+    table: RunTable
+    figures: list[CheckedFigure]
+    faults: list[Fault]
+    stopped_early: Mask
+    """The missing rows that the log says were left out on purpose."""
+
+
+class LogIntegrity:
+    """Takes every episode of one run: of one file, or of all that have the same `claims.part_of`."""
+
+    def __init__(self, claims: RunClaims, reader: Reader) -> None:
+        self._claims, self._reader = claims, reader
+        self._recorder = RunRecorder(claims)
+        self._tasks: dict[str, Task] | None = None if reader.planned_tasks(()) is None else {}
+
+    def add(self, episode: Episode) -> None:
+        task = episode.task
+        if self._tasks is not None:
+            self._tasks[task.key] = task
+        if not task.auxiliary:
+            self._recorder.add(episode)
+
+    def close(self) -> IntegrityReport:
+        claims, recorder = self._claims, self._recorder
+        usual = self._reader.usual_figures(recorder.splits, recorder.trials_seen)
+        planned = self._reader.planned_tasks(self._tasks.values()) if self._tasks else None
+        # A benchmark's own figures take for granted that every task had every trial.
+        table = recorder.close(planned or (), even_trials=bool(usual))
+        return check_run(replace(claims, figures=[*claims.figures, *usual]), table)
+
+
+def check_run(claims: RunClaims, table: RunTable) -> IntegrityReport:
+    missing = table.ended("missing")
+    stopped = np.zeros_like(missing)
+    if claims.stopped_early:
+        stopped[missing] = [(key.task_id, key.trial) in claims.stopped_early for key in table.keys(missing)]
+    is_empty = bool(missing.all())
+    figures = [
+        CheckedFigure(figure, "not_recomputed") if is_empty else _check_figure(figure, table.sheet)
+        for figure in claims.figures
+    ]
+    return IntegrityReport(claims, table, figures, list(_faults(claims, figures, missing, stopped)), stopped)
+
+
+def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], missing: Mask, stopped: Mask) -> Iterator[Fault]:
+    held, lost = int((~missing).sum()), missing & ~stopped
+    extent = f"holds {held:,} of its {missing.size:,} planned episodes" if missing.size else "holds no episode"
+    if claims.status != "finished":
+        how = {"cancelled": "was cancelled", "crashed": "crashed", "unfinished": "never finished"}[claims.status]
+        yield Fault("RUN_INCOMPLETE", f"{how}, and {extent}")
+    else:
+        if lost.any():
+            yield Fault("SAMPLES_MISSING", extent, rows=lost)
+        if not held:
+            yield Fault("RUN_INCOMPLETE", "is empty")
+        if claims.episodes is not None and held > claims.episodes:
+            yield Fault("CLAIM_MISMATCH", f"holds {held:,} episodes, but says that it ran {claims.episodes:,}")
+    if wrong := [each for each in figures if each.verdict == "mismatch"]:
+        given = "no value" if wrong[0].recomputed is None else f"{wrong[0].recomputed:.6g}"
+        problem = f"states {wrong[0].figure.claimed:.6g} where its episodes give {given}"
+        yield Fault("CLAIM_MISMATCH", problem, [each.figure.name for each in wrong])
+
+
+def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
+    measure = figure.measure
+    if measure is None or not sheet.is_computable(measure):
+        return CheckedFigure(figure, "not_recomputed")
+    estimate = sheet.value(measure, "logged")
+    follows = _follows(figure.claimed, estimate)
+    if not follows and any(_follows(figure.claimed, sheet.value(each, "logged")) for each in _variants(measure, sheet)):
+        return CheckedFigure(figure, "not_recomputed")
+    values = [each and each.value for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
+    return CheckedFigure(figure, "follows" if follows else "mismatch", *values)
+
+
+def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
+    if claimed is None:
+        return True
+    if estimate is None:
+        return claimed == 0  # What many metrics give when nothing was scored.
+    return math.isclose(claimed, estimate.value, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE + estimate.slack)
+
+
+def _variants(measure: Measure, sheet: ScoreSheet) -> list[Measure]:
+    """Inspect does not log a reducer's pass mark, so any partial score that occurs may have been it."""
+    if measure.pass_mark is not None or not has_pass_mark(measure.reducer):
+        return []
+    marks = sorted(level for level in sheet.levels(measure.score) if level not in (0, 1))
+    return [replace(measure, pass_mark=mark) for mark in marks[:: len(marks) // _MOST_PASS_MARKS + 1]]

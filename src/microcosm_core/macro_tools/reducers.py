@@ -1,0 +1,71 @@
+"""Reduce the trials of one task to one score, by the rules that Inspect gives these names."""
+
+import math
+import re
+import statistics
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from microcosm_core.evidence.model import Scalar, ScoreValue
+from microcosm_core.evidence.scores import as_number
+
+Reducer = Callable[[Sequence[ScoreValue]], ScoreValue]
+_Rule = Callable[[Sequence[Scalar], int], ScoreValue]
+"""Takes the scored trials, of which there is at least one, and the number of all trials."""
+
+_WITH_PASS_MARK = re.compile(r"(at_least|pass_at|pass_k)_([0-9]{1,9})")
+
+
+def worth(value: ScoreValue) -> float:
+    """NaN if unscored. A value that is no number counts as 0, as in Inspect."""
+    return math.nan if value is None else as_number(value) or 0.0
+
+
+def has_pass_mark(name: str | None) -> bool:
+    return _WITH_PASS_MARK.fullmatch(name or "") is not None
+
+
+def find_reducer(name: str, pass_mark: float = 1.0) -> Reducer | None:
+    """
+    >>> find_reducer("pass_k_2")(["C", "C", "I", None])
+    0.3333333333333333
+    """
+    if match := _WITH_PASS_MARK.fullmatch(name):
+        return partial(_reduce, partial(_count_passes, match[1], int(match[2]), pass_mark))
+    return partial(_reduce, _RULES[name]) if name in _RULES else None
+
+
+def _reduce(rule: _Rule, trials: Sequence[ScoreValue]) -> ScoreValue:
+    if lists := [trial for trial in trials if isinstance(trial, tuple)]:
+        reduced = (_reduce(rule, position) for position in zip(*lists, strict=False))
+        return tuple(math.nan if each is None or isinstance(each, tuple) else each for each in reduced)
+    scored = [trial for trial in trials if trial is not None and not isinstance(trial, tuple) and trial == trial]
+    return rule(scored, len(trials)) if scored else None
+
+
+def _count_passes(kind: str, k: int, pass_mark: float, scored: Sequence[Scalar], trials: int) -> ScoreValue:
+    n, passed = len(scored), sum(worth(value) >= pass_mark for value in scored)
+    if kind == "at_least":
+        return float(passed >= k)
+    if n < k:
+        return None
+    all_alike = math.comb(passed if kind == "pass_k" else n - passed, k) / math.comb(n, k)
+    return all_alike if kind == "pass_k" else 1 - all_alike
+
+
+def _majority(scored: Sequence[Scalar], trials: int) -> ScoreValue:
+    value, votes = Counter(scored).most_common(1)[0]
+    return value if 2 * votes > trials else None
+
+
+_RULES: dict[str, _Rule] = {
+    "mean": lambda scored, _: math.fsum(map(worth, scored)) / len(scored),
+    "median": lambda scored, _: statistics.median(map(worth, scored)),
+    "mode": lambda scored, _: Counter(scored).most_common(1)[0][0],  # A tie goes to the earliest trial.
+    "majority": _majority,
+    "max": lambda scored, _: max(scored, key=worth),
+    "min": lambda scored, _: min(scored, key=worth),
+    "first": lambda scored, _: scored[0],
+    "collect": lambda scored, _: tuple(scored),
+}
