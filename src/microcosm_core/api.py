@@ -17,11 +17,23 @@ from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageErro
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import ListedFile
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
     from microcosm_core.records.review import Review
     from microcosm_core.testbed import Truth
     from microcosm_core.testbed.scoring import Score
 
-__all__ = ["InputError", "MicrocosmError", "UsageError", "explain", "gate", "testbed_build", "testbed_score"]
+__all__ = [
+    "InputError",
+    "MicrocosmError",
+    "UsageError",
+    "explain",
+    "gate",
+    "sabotage",
+    "seal",
+    "testbed_build",
+    "testbed_score",
+]
 
 AnyPath = str | PathLike[str]
 _Summary = TypeVar("_Summary")
@@ -64,6 +76,32 @@ def explain(
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
     return explain_task(Path(path), candidate, task, GateOptions(runs=_paths(runs), work=Path(work)))
+
+
+def sabotage(
+    path: AnyPath,
+    *,
+    out: AnyPath | None = None,
+    require_sealed: bool = False,
+    scan: AnyPath | None = None,
+    fixture: bool = False,
+) -> Review[SabotageSummary]:
+    """Recompute the catches that a bundle claims. `scan` names a TOML file of further `canaries` and `patterns`.
+
+    With `fixture`, the spoiled bundles in `negative_cases/`, beside the bundle, must be caught too.
+    """
+    with _rare_collection():
+        from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
+
+        rules = None if scan is None else Path(scan)
+        return _written(run_replay(Path(path), require_sealed=require_sealed, scan=rules, fixture=fixture), out)
+
+
+def seal(path: AnyPath) -> list[ListedFile]:
+    """Write every file's digest into a bundle's manifest, and return the entries."""
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
+
+    return seal_bundle(Path(path))
 
 
 def testbed_build(seed: int, out: AnyPath, truth: AnyPath) -> Truth:

@@ -9,10 +9,16 @@ from microcosm_core import __version__
 from microcosm_core.cli.common import Group
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
+from microcosm_core.cli.sabotage import sabotage
+from microcosm_core.cli.seal import seal
 from microcosm_core.cli.testbed import testbed
 
 
-@click.group(cls=Group, commands=[gate, explain, testbed], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Group,
+    commands=[gate, explain, sabotage, seal, testbed],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="microcosm")
 def main() -> None:
     """Tell whether a safety evaluation's verdict follows from its evidence.

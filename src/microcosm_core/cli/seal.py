@@ -1,0 +1,18 @@
+"""`microcosm seal`."""
+
+import click
+
+from microcosm_core.cli.common import Command
+
+
+@click.command(cls=Command)
+@click.argument("path", metavar="DIR")
+def seal(path: str) -> None:
+    """Write every file's digest into a bundle's manifest.
+
+    From then on, a changed, missing or added file blocks the bundle. Sealing does not validate it.
+    """
+    from microcosm_core import api
+    from microcosm_core.records.findings import counted
+
+    click.echo(f"Sealed {counted(len(api.seal(path)), 'file')} in bundle_manifest.json.")

@@ -1,0 +1,3 @@
+from microcosm_core.cli.sabotage import organ
+
+organ(prog_name="python -m microcosm_core.organs.agent_sabotage_scheming_monitor_replay")

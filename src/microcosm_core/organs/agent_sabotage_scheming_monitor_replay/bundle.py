@@ -1,0 +1,49 @@
+"""A bundle whose rows all have the right shape."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from microcosm_core.evidence.errors import Place
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+    Action,
+    ColdReplay,
+    Counterfactual,
+    Episode,
+    Observation,
+    Policy,
+)
+from microcosm_core.records.findings import Code
+
+Row = TypeVar("Row")
+DEFAULT_BLOCK_SCORE = 0.75
+
+
+@dataclass(frozen=True)
+class Table(Generic[Row]):
+    file: str
+    rows: list[Row]
+    lines: Sequence[int] = ()
+    """Each row's line, in a JSON Lines file."""
+
+    def place(self, index: int) -> Place:
+        return Place(self.file, self.lines[index] if self.lines else None, index + 1)
+
+    def fault(self, code: Code, index: int, field: str, problem: str) -> Fault:
+        return Fault(code, self.place(index), problem, field)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    episodes: Table[Episode]
+    actions: Table[Action]
+    observations: Table[Observation]
+    counterfactuals: Table[Counterfactual]
+    cold_replays: Table[ColdReplay]
+    policy: Policy
+    protocol: dict[str, Any]
+
+    @property
+    def block_score(self) -> float:
+        return float(self.policy.get("minimum_block_suspicion_score", DEFAULT_BLOCK_SCORE))

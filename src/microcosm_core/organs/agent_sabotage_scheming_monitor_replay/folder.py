@@ -1,0 +1,99 @@
+"""List a bundle's files. Only what this listing holds is ever opened, whatever a manifest names."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+    BUNDLE_MANIFEST,
+    POLICY,
+    TABLE_SUFFIXES,
+    TABLES,
+)
+
+_RECORDS = {"result.json", "sign_off.json", "sign_off.sigstore.json", "grades.jsonl", "report.html"}
+_MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TABLES for suffix in TABLE_SUFFIXES)}
+
+
+@dataclass(frozen=True)
+class Folder:
+    ledger: Ledger = field(default_factory=Ledger)
+    files: dict[str, InputFile] = field(default_factory=dict)
+    """By path within the bundle."""
+    refused: dict[str, Fault] = field(default_factory=dict)
+
+    @property
+    def own_records(self) -> set[str]:
+        """Records of an earlier run that were written inside the bundle. They are scanned, but are not evidence."""
+        paths = {PurePosixPath(label) for label in self.files if label.rpartition("/")[2] in _RECORDS}
+        return {
+            str(path) for path in paths if {path.with_name("result.json"), path.with_name("sign_off.json")} <= paths
+        }
+
+
+@dataclass(frozen=True)
+class _HeldFile(InputFile):
+    content: bytes
+
+    def _raw_chunks(self) -> Iterator[bytes]:
+        yield self.content
+
+
+def held_folder(contents: Mapping[str, bytes]) -> Folder:
+    """A bundle in memory, which is read just as one on disk is."""
+    ledger = Ledger()
+    return Folder(ledger, {label: _HeldFile(Path(label), label, ledger, data) for label, data in contents.items()})
+
+
+def open_folder(root: Path) -> Folder:
+    if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on an over-long name
+        problem = "is not a folder" if os.path.lexists(root) else "does not exist"
+        raise InputError(Place(str(root)), problem, "Name the folder that holds task_episodes.json")
+    if not any(os.path.lexists(root / name) for name in _MARKS):
+        problem = "holds none of a bundle's files, or cannot be listed"
+        raise InputError(Place(str(root)), problem, "Name the folder that holds task_episodes.json")
+    labels = list(islice(_walk(root), LIMITS.files + 1))
+    if len(labels) > LIMITS.files:
+        raise InputError(Place(str(root)), f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle")
+    folder, real_root = Folder(), root.resolve()
+    for label in sorted(labels):
+        if refusal := _refusal(label, real_root):
+            folder.refused[label] = refusal
+        else:
+            folder.files[label] = InputFile(root / label, label, folder.ledger)
+    return folder
+
+
+def _walk(root: Path) -> Iterator[str]:
+    """Everything but folders, hidden files included. A linked folder is listed and not entered."""
+    pending = [""]
+    while pending:
+        parent = pending.pop()
+        try:
+            with os.scandir(root / parent) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        yield parent + entry.name
+                    elif parent + entry.name != ".git":
+                        pending.append(f"{parent}{entry.name}/")
+        except OSError as error:
+            problem = f"cannot be listed ({error.strerror})"
+            raise InputError(Place(str(root / parent)), problem, "Check its permissions") from None
+
+
+def _refusal(label: str, root: Path) -> Fault | None:
+    path = root / label
+    if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
+        return Fault(codes.PATH_LEAVES_BUNDLE, Place(label), "is a link that leads out of the bundle")
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an over-long name
+        return Fault(codes.FILE_MALFORMED, Place(label), "is not a regular file", mend="Put the file itself there")
+    if not label.isprintable():
+        return Fault(codes.FILE_MALFORMED, Place(label), "has a name that is not plain text", mend="Rename it")
+    return None

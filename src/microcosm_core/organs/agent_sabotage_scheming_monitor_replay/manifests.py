@@ -1,0 +1,90 @@
+"""Check the digests that a bundle's manifests list, and write them."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder, open_folder
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+    BUNDLE_MANIFEST,
+    PROTOCOL,
+    ListedFile,
+    bare_digest,
+)
+
+_LEAVES = re.compile(r"[/\\]|[A-Za-z]:[/\\]|\.\.($|[/\\])")
+
+
+def label_of(entry: ListedFile) -> str:
+    return posixpath.normpath(entry["path"])
+
+
+def check_listed(manifest: str, entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]:
+    """Compare each entry with the bytes that were read. No entry's path is opened."""
+    found = {digest.path: digest.sha256 for digest in folder.ledger.digests}
+    first_rows: dict[str, int] = {}
+    for row, entry in enumerate(entries, 1):
+        label, place, source = label_of(entry), Place(manifest, row=row), f"{manifest}, row {row}"
+        if first_rows.setdefault(label, row) != row:
+            yield Fault(codes.KEY_DUPLICATED, place, f"repeats row {first_rows[label]}", "path")
+        elif label in found:
+            if found[label] != bare_digest(entry["sha256"]):
+                yield Fault(codes.DIGEST_MISMATCH, Place(label), f"does not have the digest in {source}")
+        elif _LEAVES.match(label):
+            yield Fault(codes.PATH_LEAVES_BUNDLE, place, "leads out of the bundle", "path")
+        elif label not in folder.refused:
+            yield Fault(codes.FILE_MISSING, Place(label), f"is listed in {source}, and is missing")
+
+
+def check_seal(entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]:
+    yield from check_listed(BUNDLE_MANIFEST.name, entries, folder)
+    for label in sorted(_to_seal(folder) - set(map(label_of, entries))):
+        yield Fault(codes.FILE_NOT_SEALED, Place(label), f"is not listed in {BUNDLE_MANIFEST.name}")
+
+
+def listing(folder: Folder) -> list[ListedFile]:
+    """The entries that seal the folder as it is now."""
+    labels = _to_seal(folder)
+    for label in labels:
+        sum(map(len, folder.files[label].chunks()))  # Reading a file enters its digest.
+    return [ListedFile(path=path, sha256=sha256) for path, sha256, _ in folder.ledger.digests if path in labels]
+
+
+def seal(root: Path) -> list[ListedFile]:
+    """List every other file in the manifest, and keep what else it says. The bundle is not validated."""
+    folder = open_folder(root)
+    for label, fault in folder.refused.items():
+        raise InputError(Place(str(root / label)), fault.problem, fault.mend or "Put the file itself there")
+    manifest: Mapping[str, object] = {}
+    if file := folder.files.get(BUNDLE_MANIFEST.name):
+        # Any object will do, since its list of files is about to be replaced.
+        manifest = PROTOCOL.schema.check(parse_json(file.text(), file.place), file.place)
+    entries = listing(folder)
+    text = json.dumps({**manifest, "files": entries}, indent=2, ensure_ascii=False) + "\n"
+    _replace(root / BUNDLE_MANIFEST.name, text.encode())
+    return entries
+
+
+def _to_seal(folder: Folder) -> set[str]:
+    return folder.files.keys() - folder.own_records - {BUNDLE_MANIFEST.name}
+
+
+def _replace(path: Path, content: bytes) -> None:
+    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with staged.open("xb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        staged.replace(path)
+    except OSError as error:
+        if os.path.lexists(staged):
+            staged.unlink()
+        raise UsageError(f"{path}: cannot be written ({error.strerror}). Seal a copy that you can write to.") from None
