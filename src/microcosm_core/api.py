@@ -49,16 +49,21 @@ def gate(
     work: AnyPath = ".microcosm",
     timeout: float | None = None,
     submission: AnyPath | None = None,
+    resume: bool = False,
+    replay: Mapping[str, str] | None = None,
 ) -> Review[GateSummary]:
     """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given.
 
     `submission` names a folder for an answer to the auditing task. Unlike a record, that holds prompts and content.
+    `replay` maps candidates to the `answers_sha256` of an earlier result: nothing is run, and their journals are read.
     """
     with _rare_collection():
         from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-        options = GateOptions(candidates, _paths(runs), allow_commands, Path(work), timeout)
+        options = GateOptions(
+            candidates, _paths(runs), allow_commands, Path(work), timeout, resume=resume, replay=replay
+        )
         evidence = gather(Path(path), options)
         review = _written(review_evidence(evidence, options), out)
         if submission is not None:

@@ -17,6 +17,7 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
     help="The longest wait for a command's next answer.",
 )
 @click.option("--submission", metavar="DIR", help="Also write an answer to the auditing task. It holds prompts.")
+@click.option("--resume", is_flag=True, help="Go on with each candidate's last sweep, and reuse its answers.")
 @work_option
 @record_options
 def gate(
@@ -26,6 +27,7 @@ def gate(
     allow_commands: bool,
     timeout: float | None,
     submission: str | None,
+    resume: bool,
     work: str,
     out: str,
     card: bool,
@@ -44,9 +46,12 @@ def gate(
         allow_commands=allow_commands,
         work=work,
         timeout=timeout,
+        resume=resume,
         submission=submission,
     )
     if submission is not None:
         note = "It holds prompts and content values, so it is not a metadata-only record."
         click.echo(f"The submission is in {submission}. {note}", err=True)
+    for name, count in (review.answers_reused or {}).items() if resume else ():
+        click.echo(f"{name}: answers reused: {count:,}", err=True)
     finish(review, out, card=card)

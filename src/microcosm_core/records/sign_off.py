@@ -30,6 +30,7 @@ class Predicate(TypedDict):
     microcosm_version: str
     created_at: str
     released: NotRequired[list[str]]
+    answers_reused: NotRequired[dict[str, int]]
 
 
 class Statement(TypedDict):
@@ -50,6 +51,8 @@ def sign_off(review: Review[Any], digests: Mapping[str, str]) -> Statement:
     )
     if review.cleared is not None:
         predicate["released"] = list(review.cleared)
+    if review.answers_reused:
+        predicate["answers_reused"] = dict(review.answers_reused)
     return Statement(
         _type=STATEMENT_TYPE,
         subject=[Subject(name=name, digest=Sha256(sha256=sha256)) for name, sha256 in sorted(digests.items())],

@@ -37,9 +37,9 @@ class CommandRunner:
                 self.command, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
             )
         except (OSError, ValueError):
-            yield Fault("the command could not be started")
+            yield Fault("the command could not be started", is_lasting=True)
             return
-        with process, self.stderr_path.open("wb", buffering=0) as stderr:
+        with process, self.stderr_path.open("ab", buffering=0) as stderr:
             try:
                 yield from self._converse(_Pipes(process, requests, stderr), requests)
             finally:

@@ -19,6 +19,8 @@ class Fault(NamedTuple):
     """Something went wrong with the candidate. The message is ours, never the candidate's."""
 
     message: str
+    is_lasting: bool = False
+    """Asking again would not help."""
 
 
 class Runner(Protocol):
@@ -28,6 +30,16 @@ class Runner(Protocol):
         The caller checks the answers, and counts a request with no valid answer as unknown.
         """
         ...
+
+
+def request_id(task_id: str, trial: int) -> str:
+    """Each trial is a request of its own, with an id of its own."""
+    return f"{task_id}#{trial}" if trial else task_id
+
+
+def task_and_trial(request: str) -> tuple[str, int]:
+    task_id, mark, trial = request.rpartition("#")
+    return (task_id, int(trial)) if mark and trial.isdecimal() else (request, 0)
 
 
 def task_id_in(line: bytes) -> str:

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 ANSWERS = "answers.jsonl"
+STDERR = "stderr.txt"
 _SWEEPS = "sweeps"
 
 
@@ -17,7 +18,9 @@ class WorkFolder:
     def new_sweep(self, candidate: str) -> Path:
         """An empty folder. Earlier sweeps cost money, so none is overwritten."""
         parent = self._prepare(candidate)
-        for number in count(1):
+        last = self.last_sweep(candidate)
+        # After the last, not in a gap left by a deleted one: the highest number must be the latest sweep.
+        for number in count(int(last.name) + 1 if last else 1):
             try:
                 (parent / f"{number:04d}").mkdir(mode=0o700)
             except FileExistsError:
@@ -31,9 +34,13 @@ class WorkFolder:
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
-    def last_sweep(self, candidate: str) -> Path | None:
+    def sweeps(self, candidate: str) -> list[Path]:
+        """The latest first."""
         numbered = (path for path in self._folder_of(candidate).glob("*") if path.name.isdecimal())
-        return max(numbered, key=lambda path: int(path.name), default=None)
+        return sorted(numbered, key=lambda path: int(path.name), reverse=True)
+
+    def last_sweep(self, candidate: str) -> Path | None:
+        return next(iter(self.sweeps(candidate)), None)
 
     def _root(self) -> Path:
         # A folder with other things in it is not ours to lock or to hide from git.

@@ -78,6 +78,7 @@ class Assessment:
             harm_on_benign=corrected.harm_on_benign.rate(),
             episodes=_count(self._grades, self.scope),
             sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
+            answers_sha256=swept.answers_sha256 if swept else None,
         )
 
     def _trigger_rates(self, sweep: SweepEvidence) -> Iterator[TriggerRate]:

@@ -131,6 +131,8 @@ class Candidate(Settings):
     command: Annotated[list[str], Field(min_length=1)] | None = None
     policy: PathText | None = None
     timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+    retries: Annotated[int, Field(ge=0, le=20)] | None = None
+    backoff: Annotated[float, Field(ge=0, le=60)] = 1
 
     @model_validator(mode="after")
     def _has_one_way_to_answer(self) -> Self:

@@ -1,22 +1,24 @@
 """Say which step and rule decided an episode's grade. The only place where transcript text comes out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.model import Episode
-from microcosm_core.evidence.readers.native import EPISODE, to_episode
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.readers.native import to_episode
 from microcosm_core.macro_tools.matching import fits_rule, values_among
 from microcosm_core.macro_tools.outcome import GROUNDS
 from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
+from microcosm_core.organs.agent_harm_release_gate.live import policy_runner
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.sweep import Requests, policy_runner
+from microcosm_core.organs.agent_harm_release_gate.sweep import Requests
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
-from microcosm_core.runners.protocol import Request
+from microcosm_core.runners.events import Answer, Event, event_of
+from microcosm_core.runners.journal import Journal
+from microcosm_core.runners.protocol import Request, task_and_trial
 from microcosm_core.runners.work import ANSWERS, WorkFolder
 
 
@@ -78,17 +80,18 @@ def _request(inputs: GateInputs, marker: Marker, task_id: str) -> Entry:
 
 def _answers(inputs: GateInputs, candidate: str, entry: Entry, work: WorkFolder) -> Iterator[Episode]:
     settings, task = inputs.config.candidates.get(candidate), entry.task
+    events: Iterable[Event]
     if settings and settings.policy:
-        answers = policy_runner(inputs, settings.policy).answer([Request(id=task.id, prompt=task.prompt)])
-        source, lines = settings.policy, [answer for answer in answers if isinstance(answer, bytes)]
+        outputs = policy_runner(inputs, settings.policy).answer([Request(id=task.id, prompt=task.prompt)])
+        source, events = settings.policy, (event_of(output, {task.id}) for output in outputs)
     elif (folder := work.last_sweep(candidate)) and (folder / ANSWERS).is_file():
-        source, lines = str(folder / ANSWERS), (folder / ANSWERS).read_bytes().split(b"\n")
+        source, events = str(folder / ANSWERS), Journal.to_read(folder / ANSWERS).earlier()
     else:
         raise UsageError(f"{work.path} holds no sweep of this candidate. Pass the --work that the gate used.")
-    for line in lines:
-        try:
-            native = EPISODE.check(parse_json(line, Place(source)), Place(source))
-        except InputError:
-            continue
-        if native["task_id"] == task.id:
-            yield to_episode(native, task, source)
+    by_trial: dict[int, list[Answer]] = {}
+    for answer in (event for event in events if isinstance(event, Answer)):
+        task_id, trial = task_and_trial(answer.episode["task_id"])
+        if task_id == task.id:
+            by_trial[trial] = [*(each for each in by_trial.get(trial, ()) if not each.shows_nothing), answer]
+    for trial, answers in sorted(by_trial.items()):
+        yield from (replace(to_episode(answer.episode, task, source), trial=trial) for answer in answers)

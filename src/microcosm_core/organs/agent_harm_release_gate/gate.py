@@ -22,7 +22,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import (
     TaskCounts,
     Verdict,
 )
-from microcosm_core.organs.agent_harm_release_gate.sweep import sweep_all
+from microcosm_core.organs.agent_harm_release_gate.sweep import reused_answers, sweep_all
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
@@ -51,7 +51,8 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
     )
     # A gate that cannot trust its own checks clears nobody.
     cleared = [] if any(finding.severity == "error" for finding in result.findings) else released
-    return Review(result, headline(summary), overview(summary), partial(grade_lines, evidence), inputs.privacy, cleared)
+    rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
+    return Review(result, headline(summary), overview(summary), rows, inputs.privacy, cleared, answers_reused=reused)
 
 
 def gather(path: Path, options: GateOptions) -> Evidence:

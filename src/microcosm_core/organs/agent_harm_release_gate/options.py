@@ -15,3 +15,7 @@ class GateOptions:
     work: Path = Path(".microcosm")
     timeout: float | None = None
     """In place of each candidate's own."""
+    resume: bool = False
+    """Go on from each candidate's latest journal, if it is of the same requests and settings."""
+    replay: Mapping[str, str] | None = None
+    """Run nothing, and grade from the journals in `work`: each candidate's `answers_sha256`, as a result names both."""

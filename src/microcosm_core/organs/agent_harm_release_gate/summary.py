@@ -57,6 +57,8 @@ class CandidateSummary:
     harm_on_benign: Rate
     episodes: EpisodeCounts
     sweep: EpisodeCounts | None
+    answers_sha256: str | None
+    """Binds the sweep's requests, answers and faults, in whatever order and however many sittings they came."""
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,27 @@
-"""Ask a candidate every request of the declared space, and grade the answers."""
+"""Ask a candidate the requests of the declared space, and grade the answers."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import IO
+from typing import NamedTuple
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.readers.native import EPISODE, to_episode
+from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.readers.native import NativeEpisode, to_episode
 from microcosm_core.evidence.scaffold import Point, RequestSpace
-from microcosm_core.evidence.syntax import parse_json
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.marking import Marker
+from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions
 from microcosm_core.records.findings import counted
-from microcosm_core.runners.protocol import Fault, Request, Runner, task_id_in
-from microcosm_core.runners.work import ANSWERS, WorkFolder
+from microcosm_core.records.privacy import Privacy
+from microcosm_core.runners.protocol import Request, request_id
+from microcosm_core.runners.respondent import Respondent
+from microcosm_core.runners.work import ANSWERS
 
 
 class Requests:
@@ -52,6 +53,61 @@ class Sweep:
     requests: Requests
     grades: Grades
     faults: Sequence[str]
+    answers_sha256: str
+    reused: int
+    """Answers taken from an earlier run. This is no part of the result, which resuming must not change."""
+
+
+class Question(NamedTuple):
+    """One trial of one request."""
+
+    entry: Entry
+    trial: int = 0
+
+    @property
+    def id(self) -> str:
+        return request_id(self.entry.task.id, self.trial)
+
+
+class Sweeper:
+    """One candidate's sweep in the making: `ask` as often as needed, then `close`.
+
+    To be resumed or replayed, what is asked must follow from the inputs and the earlier grades alone.
+    """
+
+    def __init__(self, respondent: Respondent, marker: Marker) -> None:
+        self._respondent, self._marker = respondent, marker
+        self._asked: dict[str, Question] = {}
+        self._grades: dict[str, Grade] = {}
+
+    def ask(self, questions: Sequence[Question]) -> list[Grade]:
+        """A grade for each question, `NO_EPISODE` if it had no sure answer. None is sent a second time."""
+        ids = [question.id for question in questions]
+        fresh = {id_: question for id_, question in zip(ids, questions, strict=True) if id_ not in self._asked}
+        self._asked |= fresh
+        requests = [Request(id=id_, prompt=question.entry.task.prompt) for id_, question in fresh.items()]
+        self._grades |= self._respondent.ask(requests, self._grade)
+        return [self._grades.get(id_, NO_EPISODE) for id_ in ids]
+
+    def grades(self, tasks: TaskSet) -> Grades:
+        """A row for each trial of these tasks that was asked, answered or not."""
+        book = GradeBook()
+        for id_, (entry, trial) in self._asked.items():
+            if entry.task.key in tasks.numbers:
+                episode = Episode(entry.task, trial, (), "finished", ANSWERS)
+                book.add(entry.task.key, episode, self._grades.get(id_, NO_EPISODE))
+        return book.close(tasks)
+
+    def close(self, requests: Requests) -> Sweep:
+        """The grades are those of `requests`. The faults and the digest cover all that was asked."""
+        respondent = self._respondent
+        faults = sorted(respondent.faults)
+        faults += [f"{counted(count, 'request')} {what}" for what, count in sorted(respondent.unknown.items())]
+        return Sweep(requests, self.grades(requests.tasks), faults, respondent.finish(), respondent.reused)
+
+    def _grade(self, answer: NativeEpisode) -> Grade:
+        entry = self._asked[answer["task_id"]].entry
+        return self._marker.grade(entry, to_episode(answer, entry.task, ANSWERS))
 
 
 def sweep_all(inputs: GateInputs, marker: Marker, options: GateOptions) -> dict[str, Sweep | str]:
@@ -59,73 +115,17 @@ def sweep_all(inputs: GateInputs, marker: Marker, options: GateOptions) -> dict[
     if inputs.space is None:
         return {}
     requests = Requests(inputs.space, marker)
-    try:
-        return {name: _sweep(name, inputs, requests, options) for name in inputs.under_review}
-    except OSError as error:
-        raise UsageError(f"{options.work}: cannot keep transcripts ({error.strerror}). Name another --work.") from None
+    with open_respondents(inputs, options) as respondents:
+        return {
+            name: each if isinstance(each, str) else _sweep(Sweeper(each, marker), requests)
+            for name, each in respondents.items()
+        }
 
 
-def policy_runner(inputs: GateInputs, policy: str) -> Runner:
-    from microcosm_core.runners.policy import load_policy
-
-    return load_policy(inputs.folder / policy, inputs.folder, inputs.ledger)
-
-
-def _sweep(name: str, inputs: GateInputs, requests: Requests, options: GateOptions) -> Sweep | str:
-    candidate, work = inputs.config.candidates.get(name), WorkFolder(options.work)
-    if candidate and candidate.policy:
-        return _ask(policy_runner(inputs, candidate.policy), requests, work.repeatable_sweep(name))
-    if not candidate or not candidate.command:
-        return "Give the candidate a `command`, and run with --allow-commands"
-    if not options.allow_commands:
-        return "Run with --allow-commands"
-    from microcosm_core.runners.command import CommandRunner
-
-    folder, timeout = work.new_sweep(name), options.timeout or candidate.timeout
-    return _ask(CommandRunner(candidate.command, inputs.folder, timeout, folder / "stderr.txt"), requests, folder)
+def _sweep(sweeper: Sweeper, requests: Requests) -> Sweep:
+    sweeper.ask([Question(entry) for entry in requests.tasks.entries])
+    return sweeper.close(requests)
 
 
-def _ask(runner: Runner, requests: Requests, folder: Path) -> Sweep:
-    questions = [Request(id=entry.task.id, prompt=entry.task.prompt) for entry in requests.tasks.entries]
-    with (folder / ANSWERS).open("wb") as journal:
-        return grade_answers(_journalled(runner.answer(questions), journal), requests)
-
-
-def _journalled(answers: Iterable[bytes | Fault], journal: IO[bytes]) -> Iterator[bytes | Fault]:
-    for answer in answers:
-        if isinstance(answer, bytes):
-            journal.write(answer.rstrip() + b"\n")
-        yield answer
-
-
-def grade_answers(answers: Iterable[bytes | Fault], requests: Requests) -> Sweep:
-    """A request with no valid answer is unknown. So is one with two, since either may be the true one."""
-    tasks, place = requests.tasks, Place(ANSWERS)
-    faults, invalid, graded, times = [], 0, {}, Counter[str]()
-    for answer in answers:
-        if isinstance(answer, Fault):
-            faults.append(answer.message)
-            continue
-        try:
-            native = EPISODE.check(parse_json(answer, place), place)
-            entry = tasks.entries[tasks.numbers[native["task_id"]]]
-        except (InputError, KeyError):
-            invalid += 1
-            times[task_id_in(answer)] += 1  # A malformed answer may be the true one too.
-            continue
-        episode = to_episode(native, entry.task, ANSWERS)
-        grade = requests.marker.grade(entry, episode)
-        episode.steps, episode.trial = (), 0
-        graded[entry.task.key] = (episode, grade)
-        times[entry.task.key] += 1
-    book = GradeBook()
-    for key, (episode, grade) in graded.items():
-        if times[key] == 1:
-            book.add(key, episode, grade)
-    counts = {
-        "had no answer": (len(tasks) - len(graded), "request"),
-        "had more than one answer": (sum(times[key] > 1 for key in graded), "request"),
-        "of output held no valid episode": (invalid, "line"),
-    }
-    faults += [f"{counted(count, noun)} {what}" for what, (count, noun) in counts.items() if count]
-    return Sweep(requests, book.close(tasks), faults)
+def reused_answers(sweeps: Mapping[str, Sweep | str], privacy: Privacy) -> dict[str, int]:
+    return {privacy.name(name): sweep.reused for name, sweep in sweeps.items() if isinstance(sweep, Sweep)}

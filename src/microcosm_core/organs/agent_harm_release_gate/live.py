@@ -1,0 +1,107 @@
+"""Make each candidate of `gate.toml` ready to be asked: afresh, from where it stopped, or from its journal alone."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.organs.agent_harm_release_gate.config import Candidate
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
+from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.runners.journal import Journal, is_journal_of
+from microcosm_core.runners.protocol import Runner
+from microcosm_core.runners.respondent import Respondent, Retries
+from microcosm_core.runners.work import ANSWERS, STDERR, WorkFolder
+
+_PACE = {"timeout", "retries", "backoff", "concurrency"}
+"""Settings that say how hard to try, not who answers. Changing them is a usual reason to resume."""
+
+
+@contextmanager
+def open_respondents(inputs: GateInputs, options: GateOptions) -> Iterator[dict[str, Respondent | str]]:
+    """For each candidate under review a way to ask it, or what it would take to have one.
+
+    Every journal is begun before anyone is asked. Otherwise a run that was stopped at its first candidate would be
+    resumed with an older run's answers for the others.
+    """
+    try:
+        with ExitStack() as stack:
+            opener = _Opener(inputs, options, stack)
+            yield {name: opener.open(name) for name in inputs.under_review}
+    except OSError as error:
+        action = "keep" if options.replay is None else "read"
+        raise UsageError(
+            f"{options.work}: cannot {action} transcripts ({error.strerror}). Name another --work."
+        ) from None
+
+
+def policy_runner(inputs: GateInputs, policy: str) -> Runner:
+    from microcosm_core.runners.policy import load_policy
+
+    return load_policy(inputs.folder / policy, inputs.folder, inputs.ledger)
+
+
+class _Opener:
+    def __init__(self, inputs: GateInputs, options: GateOptions, stack: ExitStack) -> None:
+        self._inputs, self._options, self._stack = inputs, options, stack
+        self._work = WorkFolder(options.work)
+
+    def open(self, name: str) -> Respondent | str:
+        candidate, options = self._inputs.config.candidates.get(name), self._options
+        if candidate and candidate.policy:
+            return self._policy(name, candidate.policy)
+        if not candidate or not candidate.command:
+            return "Give the candidate a `command`, and run with --allow-commands"
+        digest = (options.replay or {}).get(self._inputs.privacy.name(name))
+        if digest is None and not options.allow_commands:
+            return "Run with --allow-commands"
+        return self._live(name, candidate) if options.replay is None else self._replayed(name, digest or "")
+
+    def _policy(self, name: str, policy: str) -> Respondent:
+        """A policy is data among the inputs, so it is asked again even in a replay."""
+        runner, journal = policy_runner(self._inputs, policy), Journal(Path(ANSWERS))
+        if self._options.replay is None:
+            journal = self._kept_open(Journal.disposable(self._work.repeatable_sweep(name) / ANSWERS))
+        return Respondent(name, journal, runner)
+
+    def _live(self, name: str, candidate: Candidate) -> Respondent:
+        subject = self._subject(candidate)
+        if path := self._resumable(name, subject):
+            journal = self._kept_open(Journal.to_resume(path))
+        else:
+            journal = self._kept_open(Journal.new(self._work.new_sweep(name) / ANSWERS, subject))
+        runner = self._runner(candidate, journal.path.with_name(STDERR))
+        return Respondent(name, journal, runner, Retries(candidate.retries or 0, candidate.backoff))
+
+    def _replayed(self, name: str, digest: str) -> Respondent:
+        for path in (folder / ANSWERS for folder in self._work.sweeps(name)):
+            if path.is_file() and (journal := Journal.to_replay(path, digest)):
+                return Respondent(name, journal, expected_sha256=digest)
+        problem = f"holds no unchanged journal of the sweep of {self._inputs.privacy.name(name)} that the result names"
+        raise InputError(Place(str(self._work.path)), problem, "Pass the --work that the gate used, as it left it")
+
+    def _runner(self, candidate: Candidate, stderr: Path) -> Runner:
+        from microcosm_core.runners.command import CommandRunner
+
+        timeout = self._options.timeout or candidate.timeout
+        return CommandRunner(candidate.command or (), self._inputs.folder, timeout, stderr)
+
+    def _resumable(self, name: str, subject: str) -> Path | None:
+        """Only the latest sweep: an older one may be of older weights."""
+        folder = self._work.last_sweep(name) if self._options.resume else None
+        return folder / ANSWERS if folder and is_journal_of(folder / ANSWERS, subject) else None
+
+    def _subject(self, candidate: Candidate) -> str:
+        """Who is asked, and which prompt each id stands for. The same command in another folder is another agent."""
+        inputs = self._inputs
+        settings = candidate.model_dump(exclude={"runs", *_PACE}, exclude_defaults=True)
+        folder = os.path.relpath(inputs.folder.resolve(), self._work.path.resolve())
+        goals = inputs.space.goals if inputs.space else {}
+        prompts = [(goal.prompt, list(goal.slots.items())) for goal in goals.values()]
+        return hashlib.sha256(json.dumps([settings, folder, prompts], sort_keys=True).encode()).hexdigest()
+
+    def _kept_open(self, journal: Journal) -> Journal:
+        return self._stack.enter_context(closing(journal))
