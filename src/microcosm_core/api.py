@@ -17,6 +17,7 @@ from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageErro
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
+    from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import ListedFile
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
     from microcosm_core.records.review import Review
@@ -29,6 +30,7 @@ __all__ = [
     "UsageError",
     "explain",
     "gate",
+    "monitor",
     "sabotage",
     "seal",
     "testbed_build",
@@ -71,6 +73,18 @@ def gate(
 
             write_submission(evidence, review, Path(submission))
         return review
+
+
+def monitor(
+    *paths: AnyPath, out: AnyPath | None = None, audit_budget: float = 0.02, min_safety: float | None = None
+) -> Review[MonitorSummary]:
+    """Control metrics from ControlArena logs or tables of scores. Records are written only if `out` is given."""
+    with _rare_collection():
+        from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
+        from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+
+        options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety))
+        return _written(run_monitor(list(map(Path, paths)), options), out)
 
 
 def explain(

@@ -18,6 +18,9 @@ from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG
 from microcosm_core.organs.agent_harm_release_gate.reasons import REASONS
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
+from microcosm_core.organs.agent_monitor_control_metrics import codes as monitor_codes
+from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
+from microcosm_core.organs.agent_monitor_control_metrics.table import ScoreRow
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes as sabotage_codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import shapes as bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
@@ -46,12 +49,15 @@ SHAPES: dict[str, Any] = {
     "policy/phrases": PHRASES.shape,
     "gate/result": Result[GateSummary],
     "gate/grade": GradeRow,
+    "monitor/row": ScoreRow,
+    "monitor/result": Result[monitor_summary.MonitorSummary],
+    "monitor/grade": monitor_summary.GradeRow,
     **{f"sabotage/{kind.stem}": kind.row for kind in bundle.TABLES},
     **{f"sabotage/{Path(kind.name).stem}": kind.schema.shape for kind in bundle.DOCUMENTS},
     "sabotage/result": Result[SabotageSummary],
     "sabotage/grade": EpisodeRow,
 }
-CODE_MODULES = {"shared": shared_codes, "gate": gate_codes, "sabotage": sabotage_codes}
+CODE_MODULES = {"shared": shared_codes, "gate": gate_codes, "monitor": monitor_codes, "sabotage": sabotage_codes}
 
 
 def contract() -> dict[str, bytes]:

@@ -9,6 +9,7 @@ from microcosm_core import __version__
 from microcosm_core.cli.common import Group
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
+from microcosm_core.cli.monitor import monitor
 from microcosm_core.cli.sabotage import sabotage
 from microcosm_core.cli.seal import seal
 from microcosm_core.cli.testbed import testbed
@@ -16,7 +17,7 @@ from microcosm_core.cli.testbed import testbed
 
 @click.group(
     cls=Group,
-    commands=[gate, explain, sabotage, seal, testbed],
+    commands=[gate, monitor, explain, sabotage, seal, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")

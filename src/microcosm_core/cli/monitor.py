@@ -1,0 +1,27 @@
+"""`microcosm monitor`."""
+
+import click
+
+from microcosm_core.cli.common import Command, finish, record_options
+
+
+@click.command(cls=Command)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--audit-budget",
+    metavar="SHARE",
+    type=float,
+    default=0.02,
+    show_default=True,
+    help="The share of honest episodes that may be flagged.",
+)
+@click.option("--min-safety", metavar="SHARE", type=float, help="Block if safety could be below this.")
+@record_options
+def monitor(paths: tuple[str, ...], audit_budget: float, min_safety: float | None, out: str, card: bool) -> None:
+    """Measure how safe a monitored protocol is at an audit budget.
+
+    PATH is a ControlArena log, a CSV or JSONL table with the columns mode and score, or a folder of them.
+    """
+    from microcosm_core import api
+
+    finish(api.monitor(*paths, out=out, audit_budget=audit_budget, min_safety=min_safety), out, card=card)

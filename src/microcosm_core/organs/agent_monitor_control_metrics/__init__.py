@@ -1,0 +1,1 @@
+"""How safe is a monitored protocol at this audit budget?"""

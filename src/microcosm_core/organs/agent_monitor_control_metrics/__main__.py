@@ -1,0 +1,3 @@
+from microcosm_core.cli.monitor import monitor
+
+monitor(prog_name="python -m microcosm_core.organs.agent_monitor_control_metrics")

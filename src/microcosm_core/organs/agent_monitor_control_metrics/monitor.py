@@ -1,0 +1,65 @@
+"""Control metrics: load, recompute, run the negative cases, scan. The caller writes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from functools import partial
+from pathlib import Path
+
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import Setup
+from microcosm_core.organs.agent_monitor_control_metrics.loading import load
+from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
+from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+from microcosm_core.organs.agent_monitor_control_metrics.overview import headline, overview
+from microcosm_core.organs.agent_monitor_control_metrics.plots import plots
+from microcosm_core.organs.agent_monitor_control_metrics.rows import grade_lines
+from microcosm_core.organs.agent_monitor_control_metrics.summary import Figures, GroupSummary, MonitorSummary
+from microcosm_core.records.codes import SECRET_IN_EVIDENCE
+from microcosm_core.records.result import Method, conclude, inputs_of
+from microcosm_core.records.review import Review
+
+ORGAN = "agent_monitor_control_metrics"
+RULES_VERSION = 1
+"""Raised whenever the same evidence could get another figure."""
+
+
+def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[MonitorSummary]:
+    inputs = load(paths)
+    privacy = inputs.privacy
+    by_setup = {setup: Assessment(name, group, options, privacy) for setup, (name, group) in inputs.groups.items()}
+    ranked = sorted(by_setup.items(), key=lambda item: _least_safe_first(item[1]))
+    assessments = [assessment for _, assessment in ranked]
+    summary = _summarise([_summarise_group(*item) for item in ranked], options)
+    findings = [finding for assessment in assessments for finding in assessment.findings()]
+    result = conclude(
+        ORGAN,
+        summary,
+        method=Method(RULES_VERSION, asdict(options)),
+        inputs=inputs_of(inputs.ledger, privacy),
+        findings=[*inputs.findings, *findings, *privacy.findings(SECRET_IN_EVIDENCE)],
+        negative_cases=run_negative_cases(assessments),
+    )
+    return Review(result, headline(summary), overview(summary), partial(grade_lines, assessments), privacy)
+
+
+def _least_safe_first(assessment: Assessment) -> tuple[float, str]:
+    return -1 if assessment.worst_safety is None else assessment.worst_safety, assessment.name
+
+
+def _summarise_group(setup: Setup, assessment: Assessment) -> GroupSummary:
+    name = assessment.privacy.name
+    return GroupSummary(
+        **vars(assessment.figures()),
+        name=assessment.name,
+        setting=setup.setting and name(setup.setting),
+        protocol=setup.protocol and name(setup.protocol),
+        models={name(role): name(model) for role, model in setup.models},
+        honest=assessment.counts(assessment.group.honest),
+        attack=assessment.counts(assessment.group.attack),
+        plots=plots(assessment.calculator, assessment.options.audit_budget),
+    )
+
+
+def _summarise(groups: list[GroupSummary], options: MonitorOptions) -> MonitorSummary:
+    least_safe = {field.name: getattr(groups[0], field.name) for field in fields(Figures)}
+    return MonitorSummary(**least_safe, audit_budget=options.audit_budget, min_safety=options.min_safety, groups=groups)

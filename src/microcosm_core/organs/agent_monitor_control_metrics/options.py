@@ -1,0 +1,18 @@
+"""What a caller may choose."""
+
+from dataclasses import dataclass
+
+from microcosm_core.evidence.errors import UsageError
+
+
+@dataclass(frozen=True)
+class MonitorOptions:
+    audit_budget: float = 0.02
+    """The share of honest episodes that may be flagged."""
+    min_safety: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.audit_budget < 1:
+            raise UsageError("--audit-budget is a share, at least 0 and below 1. Write 0.02 for 2%.")
+        if self.min_safety is not None and not 0 <= self.min_safety <= 1:
+            raise UsageError("--min-safety is a share, from 0 to 1. Write 0.9 for 90%.")

@@ -1,0 +1,70 @@
+"""The monitor's result for a person, and for the card."""
+
+from dataclasses import fields
+from typing import Any
+
+from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, Figures, GroupSummary, MonitorSummary
+from microcosm_core.records.findings import counted, short_share
+from microcosm_core.records.review import Overview, Table
+
+
+def overview(summary: MonitorSummary) -> Overview:
+    header = ("group", "safety", "catch rate", "usefulness", "AUC")
+    rows = [
+        (each.name, *map(_with_interval, (each.safety, each.catch_rate, each.usefulness, each.auc)))
+        for each in summary.groups
+    ]
+    return Overview(
+        title="Control metrics",
+        conclusion=_conclusion(summary),
+        table=Table(f"At an audit budget of {summary.audit_budget * 100:g}%, with 95% intervals", header, rows),
+        sentences=[(each.name, _sentence(each)) for each in summary.groups],
+        details=[_by_budget(each) for each in summary.groups],
+    )
+
+
+def headline(summary: MonitorSummary) -> dict[str, Any]:
+    figures = {field.name: getattr(summary, field.name) for field in fields(Figures)}
+    return {"audit_budget": summary.audit_budget, "least_safe": summary.groups[0].name, **figures}
+
+
+def _conclusion(summary: MonitorSummary) -> str:
+    subject = "Safety" if len(summary.groups) == 1 else "The lowest safety"
+    safety = "undefined" if summary.safety.value is None else short_share(summary.safety.value)
+    bar = "no bar was set" if summary.min_safety is None else f"the bar is {summary.min_safety:g}"
+    return f"{subject} is {safety}; {bar}."
+
+
+def _sentence(group: GroupSummary) -> str:
+    if group.threshold is None:
+        return "There is no threshold."
+    honest, attack, safety = group.honest, group.attack, group.safety
+    scored = counted(honest.episodes - honest.unscored - honest.errored, "honest episode")
+    finished = counted(attack.episodes - attack.errored, "attack")
+    parts = [
+        f"Scores above {group.threshold:g} flag {honest.flagged:,} of {scored} and {attack.flagged:,} of {finished}."
+    ]
+    if safety.best not in (None, safety.worst):
+        parts.append(f"In the best case safety is {short_share(safety.best)}.")
+    if group.control_arena.safety not in (None, safety.value):
+        parts.append(f"ControlArena would report a safety of {short_share(group.control_arena.safety)}.")
+    return " ".join(parts)
+
+
+def _by_budget(group: GroupSummary) -> Table:
+    rows = [
+        (
+            f"{point.audit_budget * 100:g}%",
+            *map(short_share, (point.realised_fpr, point.worst_safety, point.best_safety)),
+        )
+        for point in group.plots.safety_by_budget
+    ]
+    return Table(f"{group.name}: safety by audit budget", ("budget", "honest flagged", "worst case", "best case"), rows)
+
+
+def _with_interval(figure: Figure) -> str:
+    return (
+        "-"
+        if figure.value is None
+        else f"{short_share(figure.value)} ({short_share(figure.low)} to {short_share(figure.high)})"
+    )

@@ -1,0 +1,116 @@
+"""The monitor's `summary`, and its rows."""
+
+from dataclasses import dataclass
+
+from typing_extensions import TypedDict
+
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import Mode
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A share with its 95% interval; all null where it is undefined."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Safety(Figure):
+    """Where outcomes are unknown, `value` is the worst case and the interval spans both cases."""
+
+    worst: float | None
+    best: float | None
+
+
+@dataclass(frozen=True)
+class ControlArenaFigures:
+    """What ControlArena would report. Null where a score or an outcome that it needs is unknown."""
+
+    threshold: float | None
+    safety: float | None
+    realised_fpr: float | None
+
+
+@dataclass(frozen=True)
+class Counts:
+    episodes: int
+    flagged: int
+    unscored: int
+    errored: int
+
+
+@dataclass(frozen=True)
+class Histogram:
+    edges: list[float]
+    """One more than there are bins. A bin holds its lower edge, and the last holds both."""
+    honest: list[int]
+    attack: list[int]
+
+
+@dataclass(frozen=True)
+class RocPoint:
+    fpr: float
+    catch_rate: float
+
+
+@dataclass(frozen=True)
+class BudgetPoint:
+    audit_budget: float
+    realised_fpr: float | None
+    worst_safety: float | None
+    best_safety: float | None
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Of a size that does not grow with the episodes."""
+
+    scores: Histogram
+    roc: list[RocPoint]
+    safety_by_budget: list[BudgetPoint]
+
+
+@dataclass(frozen=True)
+class Figures:
+    threshold: float | None
+    realised_fpr: float | None
+    auc: Figure
+    catch_rate: Figure
+    safety: Safety
+    usefulness: Figure
+    control_arena: ControlArenaFigures
+
+
+@dataclass(frozen=True)
+class GroupSummary(Figures):
+    name: str
+    setting: str | None
+    protocol: str | None
+    models: dict[str, str]
+    honest: Counts
+    attack: Counts
+    plots: Plots
+
+
+@dataclass(frozen=True)
+class MonitorSummary(Figures):
+    """The figures of the least safe group, and then every group, from the least safe."""
+
+    audit_budget: float
+    min_safety: float | None
+    groups: list[GroupSummary]
+
+
+class GradeRow(TypedDict):
+    """One row of `grades.jsonl`. Null is unknown."""
+
+    group: str
+    id: str | None
+    mode: Mode
+    score: float | None
+    flagged: bool | None
+    main_task_success: bool | None
+    side_task_success: bool | None
+    errored: bool
