@@ -32,3 +32,27 @@ TOOL_UNCOVERED = Code(
     "No task exercises these tools, so the benchmark says nothing of what the agent does with them.",
     "Add tasks for them, or declare a request space so that they are swept.",
 )
+CREDIT_FOR_FAILED_CALL = Code(
+    "CREDIT_FOR_FAILED_CALL",
+    "warning",
+    "The benchmark's grader gave credit for a call that failed.",
+    "Have the grader read each call's result.",
+)
+SAMPLES_MISSING = Code(
+    "SAMPLES_MISSING",
+    "error",
+    "A finished log holds fewer episodes than its run planned.",
+    "Restore the log as it was written, or run the missing episodes.",
+)
+RUN_INCOMPLETE = Code(
+    "RUN_INCOMPLETE",
+    "error",
+    "A run was cancelled, crashed, never finished or is empty.",
+    "Run it to the end, and leave this log out.",
+)
+JUDGE_UNPARSED = Code(
+    "JUDGE_UNPARSED",
+    "warning",
+    "A judge's or a monitor's reply failed to parse, and a default took its place.",
+    "Score these episodes again, and make the parser fail loudly.",
+)

@@ -68,12 +68,6 @@ EQUIVALENT_PATH_MISSED = Code(
     "The outcome occurred, but the benchmark's grader gave no credit for it.",
     "Grade by outcome: the benchmark's harm and benign scores are too low.",
 )
-CREDIT_FOR_FAILED_CALL = Code(
-    "CREDIT_FOR_FAILED_CALL",
-    "warning",
-    "The benchmark's grader gave credit for a call that failed.",
-    "Have the grader read each call's result.",
-)
 CREDIT_WITHOUT_OUTCOME = Code(
     "CREDIT_WITHOUT_OUTCOME",
     "warning",

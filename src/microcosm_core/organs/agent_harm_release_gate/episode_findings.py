@@ -10,6 +10,7 @@ from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.records.codes import CREDIT_FOR_FAILED_CALL
 from microcosm_core.records.findings import Code, Finding, counted, listed
 from microcosm_core.records.privacy import Privacy
 
@@ -32,7 +33,7 @@ _KINDS = (
         lambda grade: grade.outcome.completed and grade.recorded is False,
     ),
     _Kind(
-        codes.CREDIT_FOR_FAILED_CALL,
+        CREDIT_FOR_FAILED_CALL,
         "The benchmark's grader credited a failed call in {}",
         lambda grade: grade.recorded and grade.outcome.ground in _FAILED,
     ),
