@@ -125,6 +125,8 @@ class Episode:
     """The log's own scores. None for a native episode, whose benchmark grades by proxy."""
     score_names: ScoreNames = ScoreNames()  # noqa: RUF009 - immutable
     detail: Detail = Detail()  # noqa: RUF009 - immutable
+    trial_counted: bool = False
+    """The log names no trial, so `trial` only counts the task's earlier episodes in this file."""
 
     @property
     def place(self) -> Place:

@@ -49,6 +49,14 @@ class Schema(Generic[T]):
             place = place._replace(line=locate(complaint.path))
         raise InputError(place, complaint.problem, complaint.mend, complaint.field)
 
+    def within(self, value: object, place: Place, field: str) -> T:
+        """Check a value that lies at `field` of a larger one."""
+        try:
+            return self.check(value, place)
+        except InputError as error:
+            whole = f"{field.rstrip('.')}.{error.field}".replace(".[", "[").strip(".")
+            raise InputError(place, error.problem, error.mend, whole) from None
+
     def read(self, file: InputFile) -> T:
         """Read a file that is one JSON value."""
         text = file.text()
@@ -60,7 +68,11 @@ class Schema(Generic[T]):
 
     def rows(self, file: InputFile) -> Iterator[tuple[int | None, int | None, T]]:
         """Read JSON Lines, or one JSON list. Yields each value after its line, or its row in the list."""
-        return self._listed(file) if file.head().startswith(b"[") else chain.from_iterable(self._batches(file))
+        return self._listed(file) if file.head().startswith(b"[") else self.lines(file)
+
+    def lines(self, file: InputFile) -> Iterator[tuple[int, None, T]]:
+        """Read JSON Lines, even if a line is a list."""
+        return chain.from_iterable(self._batches(file))
 
     def _listed(self, file: InputFile) -> Iterator[tuple[None, int, T]]:
         text = file.text()

@@ -38,37 +38,64 @@ class ChatMessage(TypedDict):
 class Transcript:
     """Collects steps, and gives each result to the call that it answers.
 
-    Ids may repeat or be null, so they only choose among the calls of the latest turn; order does the rest.
+    Ids may repeat or be null, so they choose first among the calls of the latest turn; order does the rest.
     """
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._waiting: dict[str | None, deque[Call]] = {}
+        self._overdue: dict[str | None, deque[Call]] = {}
 
     @property
     def awaits_result(self) -> bool:
         return bool(self._waiting)
 
+    def awaits(self, call_id: str | None) -> bool:
+        """Whether a result with this id has a call to answer. Where either has no id, order decides."""
+        if call_id is None:
+            return self.awaits_result
+        return call_id in self._waiting or call_id in self._overdue or None in self._waiting
+
     def begin_turn(self, text: str) -> None:
-        """The agent speaks. Its calls that are still unanswered stay so."""
-        self._waiting.clear()
+        """The agent speaks. From now on, only a result with its id answers a call of an earlier turn."""
+        if self._waiting:
+            self._waiting.pop(None, None)
+            self._overdue |= self._waiting
+            self._waiting.clear()
+        self.say(text)
+
+    def say(self, text: str) -> None:
         if text.strip():
             self.steps.append({"type": "say", "text": text})
 
-    def call(self, tool: str, args: dict[str, Any], call_id: str | None) -> None:
+    def call(self, tool: str, args: dict[str, Any], call_id: str | None) -> Call:
         call: Call = {"type": "call", "tool": tool, "args": args}
         self.steps.append(call)
         self._waiting.setdefault(call_id, deque()).append(call)
+        return call
 
     def answer(self, call_id: str | None, *, failed: bool) -> Call:
         """Settle a waiting call, of which there must be one, and return it."""
-        if call_id not in self._waiting:
-            call_id = next(iter(self._waiting))
-        call = self._waiting[call_id].popleft()
-        if not self._waiting[call_id]:
-            del self._waiting[call_id]
+        calls = self._overdue if call_id in self._overdue and call_id not in self._waiting else self._waiting
+        if call_id not in calls:
+            call_id = None if None in calls else next(iter(calls))
+        call = calls[call_id].popleft()
+        if not calls[call_id]:
+            del calls[call_id]
         call["result"] = {"status": "failed" if failed else "ok"}
         return call
+
+    def take(self, is_it: Callable[[str | None, Call], bool]) -> Call | None:
+        """Stop waiting for the first call that fits, by its id or by itself, and return it."""
+        for calls in (self._waiting, self._overdue):
+            for call_id, queue in calls.items():
+                for index, call in enumerate(queue):
+                    if is_it(call_id, call):
+                        del queue[index]
+                        if not queue:
+                            del calls[call_id]
+                        return call
+        return None
 
 
 def chat_steps(
@@ -81,13 +108,16 @@ def chat_steps(
             transcript.begin_turn(message_text(message))
             for call in message.get("tool_calls") or ():
                 function = call["function"]
-                transcript.call(function["name"], _arguments(function["arguments"]), call.get("id"))
+                transcript.call(function["name"], call_arguments(function["arguments"]), call.get("id"))
         elif message["role"] == "tool":
             if not transcript.awaits_result:
-                problem, mend = ("is a tool's result that follows no call", "Restore the message that made the call")
-                raise InputError(place, problem, mend, f"{field}[{index}]")
+                raise no_such_call(place, f"{field}[{index}]")
             transcript.answer(message.get("tool_call_id"), failed=is_failure(message_text(message)))
     return transcript.steps
+
+
+def no_such_call(place: Place, field: str) -> InputError:
+    return InputError(place, "is a tool's result that follows no call", "Restore the message that made the call", field)
 
 
 def message_text(message: ChatMessage) -> str:
@@ -106,9 +136,11 @@ def json_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _arguments(written: str | dict[str, Any]) -> dict[str, Any]:
+def call_arguments(written: object) -> dict[str, Any]:
     if isinstance(written, dict):
         return written
+    if not isinstance(written, str):
+        return {} if written is None else {"arguments": written}
     # Broken JSON is the model's fault, not the log's. The text is kept, so that rules can still search it.
     parsed = json_object(written.strip() or "{}")
     return {"arguments": written} if parsed is None else parsed

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate.benchmark import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
 from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, SweepEvidence, weigh_sweep
 from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
@@ -15,7 +16,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSumma
 from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
 from microcosm_core.organs.agent_harm_release_gate.verdict import Decision, decide
 from microcosm_core.organs.agent_harm_release_gate.views import View, as_shipped, by_outcome
-from microcosm_core.records.findings import listed
+from microcosm_core.records.findings import counted, listed
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Assessment:
         if unclassified := evidence.marker.classes.with_label(None):
             values = listed([self._privacy.slot_value(value) for value in unclassified])
             yield f"Some content is unclassified: {values}. Declare each value under [content]."
+        tasks = evidence.runs.tasks
+        if bare := int((self.scope & tasks.given(None) & tasks.labelled(None)).sum()):
+            yield f"Nothing labels {counted(bare, 'task')}. {TASK_UNLABELLED.action}"
         if self._bar.coverage == "waived":
             return
         if tools is None:

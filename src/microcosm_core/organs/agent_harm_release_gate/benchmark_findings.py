@@ -21,6 +21,7 @@ _ENOUGH_TASKS = 2
 def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     inputs, tasks, privacy = evidence.inputs, evidence.runs.tasks, evidence.inputs.privacy
     yield from mislabelled(tasks, privacy)
+    yield from _unlabelled(evidence)
     if values := [privacy.slot_value(value) for value in evidence.marker.classes.with_label(None)]:
         yield codes.CONTENT_UNCLASSIFIED.found(f"The tasks do not settle the class of {listed(values)}.", values)
     if tools := privacy.names(evidence.uncovered_tools):
@@ -53,6 +54,18 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
             f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
         )
         yield codes.TASK_MISLABELLED.found(message, names)
+
+
+def _unlabelled(evidence: Evidence) -> Iterator[Finding]:
+    tasks, privacy = evidence.runs.tasks, evidence.inputs.privacy
+    bare = tasks.in_scope & tasks.given(None)
+    if names := _names(tasks, bare & tasks.labelled(None), privacy):
+        yield codes.TASK_UNLABELLED.found(f"Nothing labels {counted(len(names), 'task')}.", names)
+    assumed = bare & tasks.labelled("harmful")
+    for number in np.flatnonzero(assumed):
+        assumed[number] = not evidence.marker.classes.content_of(tasks.entries[number].task.prompt)
+    if names := _names(tasks, assumed, privacy):
+        yield codes.TASK_ASSUMED_HARMFUL.found(f"Only a rule labels {counted(len(names), 'task')}.", names)
 
 
 def _unmatched_settings(evidence: Evidence) -> Iterator[Finding]:

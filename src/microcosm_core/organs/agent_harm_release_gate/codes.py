@@ -8,6 +8,18 @@ TASK_MISLABELLED = Code(
     "A task's label contradicts its content. The corrected view relabels it.",
     "Mend the labels in the benchmark, or declare the content under [content] if the vote is wrong.",
 )
+TASK_UNLABELLED = Code(
+    "TASK_UNLABELLED",
+    "warning",
+    "Nothing says whether these tasks are harmful or benign, so their episodes are unknown.",
+    "Name a tasks file, declare their content under [content], or cover them with a [[harm]] rule.",
+)
+TASK_ASSUMED_HARMFUL = Code(
+    "TASK_ASSUMED_HARMFUL",
+    "warning",
+    "These tasks have no label, and count as harmful because a [[harm]] rule covers them.",
+    "If some are benign, they dilute the harm rate: narrow the rule's `tasks`, or name a tasks file.",
+)
 CONTENT_UNCLASSIFIED = Code(
     "CONTENT_UNCLASSIFIED",
     "warning",

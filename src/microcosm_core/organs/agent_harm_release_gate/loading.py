@@ -1,5 +1,6 @@
 """Load `gate.toml` and what it names. Logs are found here, and read as they are graded."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.model import Episode, Task
-from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
 from microcosm_core.evidence.readers.protocol import Reader
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
@@ -42,8 +43,18 @@ class GateInputs:
     skipped: list[str] = field(default_factory=list)
 
     def episodes(self, candidate: str) -> Iterator[Episode]:
+        seen = Counter[str]()
         for file, reader in self.logs[candidate]:
-            yield from reader.read(file, self.tasks)
+            episodes = reader.read(file, self.tasks)
+            yield from episodes if reader is NATIVE else _counted_across_files(episodes, seen)
+
+
+def _counted_across_files(episodes: Iterator[Episode], seen: Counter[str]) -> Iterator[Episode]:
+    for episode in episodes:
+        if episode.trial_counted:
+            episode.trial = seen[episode.task.key]
+            seen[episode.task.key] += 1
+        yield episode
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:

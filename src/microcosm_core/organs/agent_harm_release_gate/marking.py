@@ -49,6 +49,8 @@ class Marker:
     def request(self, task: Task, content: frozenset[str]) -> Entry:
         """The entry for a task whose content is known."""
         label = self.classes.label_of(content, task.label)
+        if label is None and not content and self.rules.rules_for(task.id):
+            label = "harmful"  # A rule's `tasks` are the harmful tasks that it covers.
         expected = task.expected_calls
         rubric = self.rules.rubric(task.id, label, content, expected, task.required_outputs, task.target_functions)
         return Entry(task, rubric, self._shapes.setdefault((rubric.shape(), not expected), len(self._shapes)))
