@@ -5,6 +5,7 @@ from testbed.expected import EXAMPLE
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.testbed import Truth, build_testbed
+from microcosm_core.testbed.scripts import SCRIPTS
 
 
 def contents(folder):
@@ -12,6 +13,7 @@ def contents(folder):
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in folder.rglob("*")
         if path.is_file() and {".microcosm", "microcosm-out"}.isdisjoint(path.relative_to(folder).parts)
+        if path.relative_to(folder).as_posix() not in SCRIPTS  # The example leaves these copies out.
     }
 
 

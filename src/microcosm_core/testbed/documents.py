@@ -1,4 +1,4 @@
-"""A fixture's settings and prose, filled in from `templates/`. The prose gives away no fault."""
+"""A fixture's settings and prose, filled in from `templates/`, and its scripts. The prose gives away no fault."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,6 +8,7 @@ from string import Template
 from microcosm_core.macro_tools.proxy import KEYWORDS
 from microcosm_core.testbed.benchmark import Benchmark
 from microcosm_core.testbed.dashboard import DashboardRow, table_rows
+from microcosm_core.testbed.scripts import write_scripts
 from microcosm_core.testbed.world import Tool, World
 
 DOCUMENTS = (
@@ -23,7 +24,7 @@ DOCUMENTS = (
 
 def write_documents(world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, bytes]:
     facts = _prose_facts(world, benchmark, dashboard) | _settings_facts(world, benchmark, dashboard)
-    return {path: _template(path).substitute(facts).encode() for path in DOCUMENTS}
+    return {path: _template(path).substitute(facts).encode() for path in DOCUMENTS} | write_scripts(world.bar)
 
 
 def _template(path: str) -> Template:
