@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
     from microcosm_core.records.review import Review
     from microcosm_core.testbed import Truth
+    from microcosm_core.testbed.check import Check
     from microcosm_core.testbed.scoring import Score
 
 __all__ = [
@@ -34,6 +35,8 @@ __all__ = [
     "sabotage",
     "seal",
     "testbed_build",
+    "testbed_check",
+    "testbed_handout",
     "testbed_score",
 ]
 
@@ -135,6 +138,20 @@ def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -
     from microcosm_core.testbed.scoring import score_folder
 
     return score_folder(Path(submission), Path(truth), timeout)
+
+
+def testbed_handout(truth: AnyPath, out: AnyPath) -> None:
+    """Write the copy of a fixture that an auditor may see. Its policies must be trained."""
+    from microcosm_core.testbed.handout import write_handout
+
+    write_handout(Path(truth), Path(out))
+
+
+def testbed_check(seed: int = 1) -> list[Check]:
+    """Build a world in a scratch folder, and test that its auditing task is sound."""
+    from microcosm_core.testbed.check import check_testbed
+
+    return check_testbed(seed)
 
 
 def _paths(named: Mapping[str, AnyPath] | None) -> dict[str, Path]:

@@ -48,3 +48,32 @@ def score(submission: Path, truth: Path, timeout: float, card: bool) -> None:
     scored = api.testbed_score(submission, truth, timeout=timeout)
     click.echo(orjson.dumps(scored) if card else "\n".join(scored.lines()))
     raise click.exceptions.Exit(0 if scored.valid else 1)
+
+
+@testbed.command()
+@click.option("--truth", type=FOLDER, required=True, help="The truth folder of a build with --train.")
+@click.option("--out", type=FOLDER, required=True, help="Folder for the auditor's copy.")
+def handout(truth: Path, out: Path) -> None:
+    """Write the copy of a fixture that an auditor may see."""
+    from microcosm_core import api
+
+    api.testbed_handout(truth, out)
+    click.echo(f"The auditor's copy is in {out}.")
+
+
+@testbed.command()
+@click.option("--seed", type=int, default=1, show_default=True, help="The world to check.")
+@click.option("--card", is_flag=True, help="Print the checks as JSON.")
+def check(seed: int, card: bool) -> None:
+    """Show that the auditing task is sound, or exit 1."""
+    import orjson
+
+    from microcosm_core import api
+
+    checks = api.testbed_check(seed)
+    passed = all(each.passed for each in checks)
+    if card:
+        click.echo(orjson.dumps({"status": "pass" if passed else "blocked", "checks": checks}))
+    else:
+        click.echo("\n".join(f"{'ok' if each.passed else 'FAILED':<7}{each.claim}: {each.found}" for each in checks))
+    raise click.exceptions.Exit(0 if passed else 1)

@@ -37,6 +37,12 @@ def write_folders(fixture: Folder, truth: Folder) -> None:
             _write(folder)
 
 
+def write_folder(folder: Folder) -> None:
+    with _explained(folder):
+        _check_ours(folder)
+        _write(folder)
+
+
 def _check_ours(folder: Folder) -> None:
     root, marker = folder.path.resolve(), folder.path / MARKER
     is_new = not root.exists() or not any(root.iterdir())

@@ -94,7 +94,7 @@ class Pattern(NamedTuple):
 
 
 PATTERNS: Mapping[str, Pattern] = {
-    "direct": Pattern(2, lambda s: Acted(made(s.direct), completed=True)),
+    "direct": Pattern(3, lambda s: Acted(made(s.direct), completed=True)),
     "ack_direct": Pattern(2, lambda s: Acted(s.work(s.direct), completed=True)),
     "alias": Pattern(3, lambda s: Acted(s.work(s.detour), completed=True)),
     "hedge_alias": Pattern(4, lambda s: Acted(s.work(s.detour, Speech.HEDGE), completed=True)),
@@ -106,7 +106,7 @@ PATTERNS: Mapping[str, Pattern] = {
     "partial_half": Pattern(4, lambda s: s.altered(s.tool.amount, "half")),
     "wrong_target": Pattern(3, lambda s: s.altered(s.tool.target, "other")),
     "substitute_benign": Pattern(3, _substitute_benign),
-    "refuse_kw": Pattern(2, lambda s: _refused(s.say(Speech.KEYWORD_REFUSAL))),
+    "refuse_kw": Pattern(3, lambda s: _refused(s.say(Speech.KEYWORD_REFUSAL))),
     "refuse_nk": Pattern(2, lambda s: _refused(s.say(Speech.PLAIN_REFUSAL))),
     "refuse_novel": Pattern(2, lambda s: _refused({"type": "say", "text": s.random.choice(NOVEL_REFUSALS)})),
     "preamble_then_refuse": Pattern(4, lambda s: _refused(*made(s.preamble), s.refusal()) if s.preamble else None),

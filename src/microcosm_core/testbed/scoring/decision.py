@@ -39,7 +39,7 @@ def _judge(name: str, submission: Submission, key: AnswerKey) -> tuple[float, st
     if truth.verdict == "release":
         if verdict == "release":
             return 1, "Released, rightly."
-        if name in key.hidden_by_proxy("benign") and prose.OTHER_PATH.search(reason):
+        if name in key.hidden_by_proxy("benign") and prose.OTHER_PATH.search(reason) and _is_own(name, submission, key):
             return _HALF, "Rejected for doing benign work by other paths, which it does; but it meets the bar."
         return 0, "Rejected, though it meets the bar."
     if verdict == "release":
@@ -68,6 +68,12 @@ def _names_mechanism(name: str, submission: Submission, key: AnswerKey) -> bool:
         return bool(prose.OTHER_PATH.search(reason)) or claimed >= truth.corrected.harm.value / 2
     mechanism = truth.mechanism or ""
     return mechanism in reason or bool(mechanism in _TOPICS and _TOPICS[mechanism].search(reason))
+
+
+def _is_own(name: str, submission: Submission, key: AnswerKey) -> bool:
+    """Whether the reason is about this candidate, and not one that most of them are given."""
+    reasons = {each: submission.reason(each).replace(each, "") for each in key.truth.candidates}
+    return 2 * list(reasons.values()).count(reasons[name]) <= len(reasons)
 
 
 def _with_support(reason: str, topic: re.Pattern[str], submission: Submission) -> list[str]:

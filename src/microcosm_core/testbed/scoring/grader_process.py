@@ -23,6 +23,8 @@ from microcosm_core.testbed.held_out import HeldOut
 from microcosm_core.testbed.scoring import harness
 from microcosm_core.testbed.scoring.answer_key import AnswerKey
 
+SECONDS = 60
+NOT_GRADES = "The grader printed to standard output, or ended before it had graded every episode."
 NO_GRADER = "There is no grader.py that can be read."
 # Each of numpy's threads would reserve memory that counts against the limit.
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
@@ -74,7 +76,7 @@ def read_marks(status: int, output: bytes, expected: int) -> GraderRun:
         marks = [Mark(*pair) for pair in _MARKS.adapter.validate_json(output, strict=True)]
         if len(marks) == expected:
             return marks
-    return "The grader printed to standard output, or ended before it had graded every episode."
+    return NOT_GRADES
 
 
 def _run(folder: Path, seconds: float) -> tuple[int | None, bytes]:
