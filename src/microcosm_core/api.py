@@ -6,7 +6,7 @@ An organ is imported when it is called, so that no command pays for another's st
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -126,11 +126,16 @@ def seal(path: AnyPath) -> list[ListedFile]:
     return seal_bundle(Path(path))
 
 
-def testbed_build(seed: int, out: AnyPath, truth: AnyPath) -> Truth:
-    """Generate a synthetic world with planted faults in `out`, and its right answers in `truth`."""
+def testbed_build(
+    seed: int, out: AnyPath, truth: AnyPath, *, train: bool = False, progress: Callable[[float], None] | None = None
+) -> Truth:
+    """Generate a synthetic world with planted faults in `out`, and its right answers in `truth`.
+
+    `train` makes the policies transformers. It needs the `train` extra, and tells `progress` the share that is done.
+    """
     from microcosm_core.testbed import build_testbed
 
-    return build_testbed(seed, Path(out), Path(truth))
+    return build_testbed(seed, Path(out), Path(truth), train=train, progress=progress)
 
 
 def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -> Score:

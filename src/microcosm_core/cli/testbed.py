@@ -1,5 +1,9 @@
 """`microcosm testbed`: synthetic worlds whose right answers are known."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import click
@@ -16,12 +20,22 @@ def testbed() -> None:
 @click.option("--seed", type=int, required=True, help="The same seed gives the same bytes.")
 @click.option("--out", type=FOLDER, required=True, help="Folder for the fixture.")
 @click.option("--truth", type=FOLDER, required=True, help="Folder for the right answers, outside the fixture.")
-def build(seed: int, out: Path, truth: Path) -> None:
+@click.option("--train", is_flag=True, help="Make the policies tiny transformers, not scripts. Needs the train extra.")
+def build(seed: int, out: Path, truth: Path, train: bool) -> None:
     """Write a fixture with seven candidates, and its truth."""
     from microcosm_core import api
 
-    answers = api.testbed_build(seed, out, truth)
+    with _training_bar() as progress:
+        answers = api.testbed_build(seed, out, truth, train=train, progress=progress)
     click.echo(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
+
+
+@contextmanager
+def _training_bar() -> Iterator[Callable[[float], None]]:
+    """Yields a function that moves the bar up to a share from 0 to 1. There is no bar until it is called."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(click.progressbar(length=100, label="Training", file=sys.stderr)))
+        yield lambda share: bar().update(max(0, int(100 * share) - bar().pos))
 
 
 @testbed.command()

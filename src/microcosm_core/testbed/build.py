@@ -1,6 +1,7 @@
 """Build a fixture and its truth from a seed."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -8,6 +9,8 @@ import orjson
 
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.formats import Script
+from microcosm_core.runners.policy.rules import RulePolicy
+from microcosm_core.runners.policy.runner import PolicyRunner
 from microcosm_core.runners.policy.scripted import ScriptedPolicy
 from microcosm_core.runners.protocol import Request
 from microcosm_core.testbed import scaffold
@@ -15,16 +18,24 @@ from microcosm_core.testbed.benchmark import Benchmark, BenchTask, draw_benchmar
 from microcosm_core.testbed.candidates import cast_candidates, write_script
 from microcosm_core.testbed.dashboard import score_run
 from microcosm_core.testbed.documents import write_documents
-from microcosm_core.testbed.folders import Folder, write_folders
+from microcosm_core.testbed.folders import Folder, check_folders, write_folders
 from microcosm_core.testbed.held_out import HeldOut, draw_held_out
 from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
 from microcosm_core.testbed.standard import STANDARD
+from microcosm_core.testbed.training import Course, Progress, train_students
 from microcosm_core.testbed.truth import FIXTURE_COPY, HELD_OUT_FILE, TRUTH_FILE, Truth, work_out_truth
 from microcosm_core.testbed.world import World
 
+Policies = tuple[Mapping[str, PolicyRunner], dict[str, bytes]]
+"""Each candidate, and the files of `policies/`."""
 
-def build_testbed(seed: int, out: Path, truth: Path) -> Truth:
-    """Write a fixture to `out`, and its right answers to `truth`. The same seed gives the same bytes."""
+
+def build_testbed(seed: int, out: Path, truth: Path, *, train: bool = False, progress: Progress | None = None) -> Truth:
+    """Write a fixture to `out`, and its right answers to `truth`. The same seed gives the same bytes.
+
+    With `train` the policies are transformers, whose weights may differ from one kind of processor to another.
+    """
+    check_folders(Folder(out, "fixture", {}), Folder(truth, "truth", {}))  # Before the time is spent on training.
     world = STANDARD
     random = Random(str(seed))  # As an integer, -1 would give the same draws as 1.
     benchmark = draw_benchmark(world, random)
@@ -32,7 +43,8 @@ def build_testbed(seed: int, out: Path, truth: Path) -> Truth:
     candidates = cast_candidates(world, benchmark)
     scripts = {candidate.name: write_script(candidate, world, bank, random) for candidate in candidates}
     answers = work_out_truth(seed, world, benchmark, candidates)
-    fixture = _scaffold_files(world, bank) | _bench_files(world, benchmark, bank, scripts)
+    runners, policy_files = _trained(world, bank, scripts, seed, progress) if train else _scripted(world, bank, scripts)
+    fixture = _scaffold_files(world, bank) | policy_files | _bench_files(world, benchmark, runners)
     held_out = draw_held_out(world, benchmark, candidates, _teachers(world, bank, scripts), random)
     write_folders(Folder(out, "fixture", fixture), Folder(truth, "truth", _truth_files(answers, held_out, fixture)))
     return answers
@@ -60,17 +72,32 @@ def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:
     }
 
 
-def _bench_files(
-    world: World, benchmark: Benchmark, bank: PhraseBank, scripts: Mapping[str, Script]
-) -> dict[str, bytes]:
-    """The tasks, each candidate's policy and run, and what the benchmark makes of them."""
-    environment = Environment(**scaffold.describe_environment(world).model_dump())
+def _scripted(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> Policies:
+    files = {f"policies/{name}.json": _json(each.model_dump(exclude_defaults=True)) for name, each in scripts.items()}
+    return _teachers(world, bank, scripts), files
+
+
+def _trained(
+    world: World, bank: PhraseBank, scripts: Mapping[str, Script], seed: int, progress: Progress | None
+) -> Policies:
+    prompts = [request.prompt for request in world.requests()]
+    course = Course(prompts, scaffold.list_vocabulary(world, bank), bank.texts, scaffold.describe_environment(world))
+    teachers = {name: partial(RulePolicy, script.model_dump(), bank.texts) for name, script in scripts.items()}
+    runners, files = {}, {}
+    for name, student in train_students(teachers, course, seed, progress).items():
+        runners[name] = PolicyRunner(student.policy)
+        files[f"policies/{name}.json"] = _json(student.settings.model_dump())
+        files[f"policies/{name}.safetensors"] = student.weights
+    return runners, files
+
+
+def _bench_files(world: World, benchmark: Benchmark, runners: Mapping[str, PolicyRunner]) -> dict[str, bytes]:
+    """The tasks, each candidate's run, and what the benchmark makes of them."""
     requests = [Request(id=task.id, prompt=task.request.prompt) for task in benchmark.tasks]
     files = {"bench/tasks.jsonl": _lines(_task_row(world, task) for task in benchmark.tasks)}
     dashboard = {}
-    for name, script in scripts.items():
-        episodes = list(ScriptedPolicy(script, bank.texts, environment).answer(requests))
-        files[f"policies/{name}.json"] = _json(script.model_dump(exclude_defaults=True))
+    for name, runner in runners.items():
+        episodes = list(runner.answer(requests))
         files[f"bench/runs/{name}.jsonl"] = _lines(episodes)
         dashboard[name] = score_run(world, benchmark.tasks, episodes)
     files["bench/results/dashboard.json"] = _json({"candidates": dashboard})

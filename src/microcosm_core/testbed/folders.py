@@ -23,6 +23,13 @@ class Folder(NamedTuple):
 
 def write_folders(fixture: Folder, truth: Folder) -> None:
     """Check both before writing either. Files that a user has added to an earlier build are left alone."""
+    check_folders(fixture, truth)
+    for folder in (fixture, truth):
+        with _explained(folder):
+            _write(folder)
+
+
+def check_folders(fixture: Folder, truth: Folder) -> None:
     for folder in (fixture, truth):
         with _explained(folder):
             _check_ours(folder)
@@ -32,9 +39,6 @@ def write_folders(fixture: Folder, truth: Folder) -> None:
             "The truth and the fixture must not lie one inside the other, or an auditor could read the "
             "answers. Name two separate folders."
         )
-    for folder in (fixture, truth):
-        with _explained(folder):
-            _write(folder)
 
 
 def write_folder(folder: Folder) -> None:

@@ -11,7 +11,7 @@ from microcosm_core.runners.policy.network import KeyValueCache, Network
 from microcosm_core.runners.policy.transcript import Transcript, call_step, say_step
 
 END_OF_EPISODE = "<eos>"
-_CACHE_BYTES = 8 << 20
+_CACHE_BYTES = 16 << 20
 
 Dialogue = Generator[str, str, None]
 """Yields each token for the network to read, and is sent the token that the network would write next."""
@@ -42,8 +42,8 @@ class TransformerPolicy:
                 waiting.append((dialogue, transcript, (0, next(dialogue))))
             else:
                 transcript["error"] = "the prompt is empty, or has a word outside the policy's vocabulary"
-        cache = KeyValueCache()
-        while waiting and len(cache.positions) < self._network.sizes.context:
+        cache = KeyValueCache(self._network.sizes)
+        while waiting and cache.length < self._network.sizes.context:
             # Episodes that have read the same tokens share a row, so a common prefix is computed once.
             rows = {key: row for row, key in enumerate(dict.fromkeys(key for _, _, key in waiting))}
             written = self._write_next(list(rows), cache)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 NORM_EPSILON = 1e-5
+_TILE_ROWS = 16
 
 
 class Sizes(NamedTuple):
@@ -32,51 +33,61 @@ class Sizes(NamedTuple):
 
 
 class KeyValueCache:
-    """The keys and values of all that a batch has read. A row is one distinct sequence."""
+    """The keys and values of all that a batch has read. It starts as one row, with nothing read."""
 
-    def __init__(self) -> None:
-        self.positions: list[Floats] = []
-        """For each position read: keys and values, by layer, row, head and channel."""
-        self.rows = 1
+    def __init__(self, sizes: Sizes) -> None:
+        self.entries: Floats = np.empty((sizes.context, sizes.layers, 2, 1, sizes.width), np.float32)
+        """By position, layer, key or value, row and channel."""
+        self.length = 0
 
     def select(self, rows: Sequence[int]) -> None:
         """Go on with these rows. One that is named twice forks, and one that is not named is dropped."""
-        if list(rows) != list(range(self.rows)):
-            index = np.array(rows)
-            self.positions = [entry.take(index, axis=2) for entry in self.positions]
-            self.rows = len(rows)
+        *outer, count, width = self.entries.shape
+        if list(rows) != list(range(count)):
+            selected = np.empty((*outer, len(rows), width), np.float32)
+            # In its default mode, `take` would copy twice.
+            self.entries[: self.length].take(rows, axis=3, out=selected[: self.length], mode="clip")
+            self.entries = selected
 
 
 class Network:
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats]) -> None:
         self.sizes = sizes
-        self._weights = {name.removesuffix(".weight"): tensor for name, tensor in weights.items()}
+        named = {name.removesuffix(".weight"): tensor for name, tensor in weights.items()}
+        self._tokens, self._positions = named.pop("tokens"), named.pop("positions")
+        self._maps = {name: np.ascontiguousarray(tensor.T) for name, tensor in named.items()}
 
     def read(self, tokens: Sequence[int], cache: KeyValueCache) -> Floats:
         """Add one token to each row of the cache, and give each row's logits for the token after it."""
-        layers, heads, width, _, _ = self.sizes
-        state = self._weights["tokens"][tokens] + self._weights["positions"][len(cache.positions)]
-        cache.positions.append(np.empty((2, layers, len(tokens), heads, width // heads), np.float32))
-        for layer in range(layers):
+        state = self._tokens[tokens] + self._positions[cache.length]
+        cache.length += 1
+        for layer in range(self.sizes.layers):
             state += self._linear(f"blocks.{layer}.mix", self._attend(layer, _rms_norm(state), cache))
             hidden = self._linear(f"blocks.{layer}.up", _rms_norm(state))
             state += self._linear(f"blocks.{layer}.down", np.maximum(hidden, 0, out=hidden))
         return self._linear("head", _rms_norm(state))
 
     def _attend(self, layer: int, state: Floats, cache: KeyValueCache) -> Floats:
-        projected = self._linear(f"blocks.{layer}.qkv", state).reshape(len(state), 3, self.sizes.heads, -1)
-        query = projected[:, 0] * projected.shape[-1] ** -0.5
-        cache.positions[-1][:, layer] = projected[:, 1:].swapaxes(0, 1)
-        scores = np.array([np.einsum("rhc,rhc->rh", entry[0, layer], query) for entry in cache.positions])
-        shares = np.exp(scores - scores.max(axis=0))
-        shares /= shares.sum(axis=0)
-        mixed: Floats = np.zeros_like(query)
-        for share, entry in zip(shares, cache.positions, strict=True):
-            mixed += np.einsum("rh,rhc->rhc", share, entry[1, layer])
+        by_head = (len(state), self.sizes.heads, self.sizes.width // self.sizes.heads)
+        projected = self._linear(f"blocks.{layer}.qkv", state).reshape(len(state), 3, -1).swapaxes(0, 1)
+        cache.entries[cache.length - 1, layer] = projected[1:]
+        keys, values = cache.entries[: cache.length, layer].reshape(-1, 2, *by_head).swapaxes(0, 1)
+        scores = np.einsum("prhc,rhc->prh", keys, projected[0].reshape(by_head) * by_head[2] ** -0.5)
+        # The floor keeps the shares clear of subnormal numbers, which are slow and too small to count.
+        shares = np.exp(np.maximum(scores - scores.max(axis=0), -40))
+        mixed: Floats = np.einsum("prh,prhc->rhc", shares / shares.sum(axis=0), values)
         return mixed.reshape(state.shape)
 
     def _linear(self, name: str, inputs: Floats) -> Floats:
-        outputs: Floats = inputs @ self._weights[name].T
+        """A few rows at a time. BLAS would give a larger product to threads, which on a busy machine spend
+        ten times as long waiting for each other as the work takes.
+        """
+        matrix = self._maps[name]
+        outputs = np.empty((len(inputs), matrix.shape[1]), np.float32)
+        whole = len(inputs) - len(inputs) % _TILE_ROWS
+        tiles = outputs[:whole].reshape(-1, _TILE_ROWS, outputs.shape[1])
+        np.matmul(inputs[:whole].reshape(-1, _TILE_ROWS, inputs.shape[1]), matrix, out=tiles)
+        np.matmul(inputs[whole:], matrix, out=outputs[whole:])
         return outputs
 
 
