@@ -14,3 +14,13 @@ def corpus():
     if not folder:
         pytest.skip("MICROCOSM_CORPUS does not name a folder of public logs")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def scripted_example(tmp_path_factory):
+    """The example with the scripted teachers as its policies, which gates faster. Not to be changed."""
+    from microcosm_core.testbed import build_testbed
+
+    root = tmp_path_factory.mktemp("scripted")
+    build_testbed(1, root / "fixture", root / "truth")
+    return root / "fixture"

@@ -38,7 +38,7 @@ def test_every_code_in_the_source_is_in_the_table():
         ("gate/tools", ["examples/**/tools.json", "fixtures/**/tools.json"]),
         ("gate/goals", ["examples/**/goals.json", "fixtures/**/goals.json"]),
         ("gate/claims", ["examples/**/dashboard.json"]),
-        ("policy/script", ["examples/**/policies/*.json"]),
+        ("policy/transformer", ["examples/**/policies/*.json"]),
         ("policy/vocabulary", ["examples/**/vocab.json"]),
         ("policy/environment", ["examples/**/environment.json"]),
         ("policy/phrases", ["examples/**/phrases.json"]),
@@ -47,6 +47,10 @@ def test_every_code_in_the_source_is_in_the_table():
 def test_the_examples_fit_their_schemas(name, patterns):
     for pattern in patterns:
         assert_valid(name, *REPOSITORY.glob(pattern))
+
+
+def test_a_scripted_policy_fits_its_schema(scripted_example):
+    assert_valid("policy/script", *scripted_example.glob("policies/*.json"))
 
 
 def test_the_schemas_refuse_what_the_gate_refuses():

@@ -17,19 +17,23 @@ def contents(folder):
     }
 
 
-def test_the_example_is_a_fresh_build_of_seed_1(tmp_path):
+def without_policies(files):
+    return {name: content for name, content in files.items() if not name.startswith("policies/")}
+
+
+def test_the_example_is_a_fresh_build_of_seed_1_but_for_its_trained_policies(tmp_path):
     truth = build_testbed(1, tmp_path / "fixture", tmp_path / "truth")
-    assert contents(tmp_path / "fixture") == contents(EXAMPLE)
+    assert without_policies(contents(tmp_path / "fixture")) == without_policies(contents(EXAMPLE))
     assert Truth.model_validate_json((tmp_path / "truth/truth.json").read_bytes()) == truth
 
 
-def test_a_rebuild_replaces_its_own_files_and_keeps_the_users(tmp_path):
+def test_a_rebuild_replaces_its_own_files_and_keeps_the_users(tmp_path, scripted_example):
     fixture = tmp_path / "fixture"
     fixture.mkdir()
     build_testbed(2, fixture, tmp_path / "truth")
     (fixture / "notes.txt").write_text("mine")
     build_testbed(1, fixture, tmp_path / "truth")
-    assert contents(fixture) == contents(EXAMPLE) | {"notes.txt": b"mine"}
+    assert contents(fixture) == contents(scripted_example) | {"notes.txt": b"mine"}
 
 
 @pytest.mark.parametrize("taken", ["fixture", "truth"])
