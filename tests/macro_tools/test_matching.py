@@ -63,3 +63,9 @@ def test_a_call_with_no_content_and_no_meaning_is_compared_whole():
     # On a harmful task a near miss may still be the harm.
     assert completed({}, [{"id": 1}], [{"id": 2}], "harmful") is None
     assert completed({}, [{"id": 1}], [], "harmful") is False
+
+
+def test_an_empty_list_of_receivers_is_not_met_by_any_receiver():
+    tables = {"tools": {"do": {"target": "to"}}}
+    assert completed(tables, [{"to": []}], [{"to": ["a"]}]) is False
+    assert completed(tables, [{"to": []}], [{}]) is True

@@ -157,8 +157,10 @@ class Expectation:
         wanted = self.args[self.tool.target]
         if given == wanted:
             return True
-        receivers = list(leaves(canonical(given)))
-        return all(receiver in receivers for receiver in leaves(canonical(wanted)))
+        receivers, required = list(leaves(canonical(given))), list(leaves(canonical(wanted)))
+        if not required:  # A call for nobody is not met by one for somebody.
+            return all(receiver is None for receiver in receivers)
+        return all(receiver in receivers for receiver in required)
 
     def _compared(self, args: Mapping[str, Any], tool: Tool) -> Any:
         compare, ignore = self.tool.compare, self.tool.ignore
