@@ -44,7 +44,7 @@ class Schema(Generic[T]):
         try:
             return self.adapter.validate_python(value, strict=True)
         except ValidationError as error:
-            complaint = complain(error.errors(include_url=False), value, self.adapter.json_schema())
+            complaint = complain(error.errors(include_url=False), value, self._json_schema)
         if locate:
             place = place._replace(line=locate(complaint.path))
         raise InputError(place, complaint.problem, complaint.mend, complaint.field)
@@ -106,6 +106,10 @@ class Schema(Generic[T]):
             if (text := line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")).strip():
                 place = file.place._replace(line=number)
                 yield number, None, self.check(parse_json(text, place), place)
+
+    @cached_property
+    def _json_schema(self) -> dict[str, Any]:
+        return self.adapter.json_schema()
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
