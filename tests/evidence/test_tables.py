@@ -105,6 +105,7 @@ def test_a_decimal_mark_is_told_from_its_column(read, written, numbers):
         ('{"text": "x", "score": NaN}', "is not a finite number"),
         ('{"text": "x", "score": ["SECRET"]}', "is not a finite number"),
         ('{"text": ["SECRET"]}', "line 1, field text: is not text"),
+        ('# SECRET\n{"text": "x"}', "line 1: has text before its JSON"),
         ('{"SECRET": 1}', "field text: is in no row"),
         ('{"text": "x"}\n"SECRET"', "line 2: has the wrong type"),
     ],

@@ -166,6 +166,8 @@ class _Table:
             return empty_file(self.file.place)
         if any("\0" in line for line in start):
             return InputError(self.file.place, "is not text", "Save the table as CSV or JSON Lines")
+        if any(line.startswith('{"') for line in start):
+            return InputError(self.file.place._replace(line=1), "has text before its JSON", "Remove that text")
         absent = [column for column in self.required if _find_header(start, [column]) is None]
         names = " and ".join(map(shown_key, absent or self.required))
         problem = f"has no header with {names} in its first {LIMITS.title_lines} lines"
