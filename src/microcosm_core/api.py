@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from microcosm_core.testbed import Truth
     from microcosm_core.testbed.check import Check
     from microcosm_core.testbed.scoring import Score
+    from microcosm_core.verify.verification import Verification
 
 __all__ = [
     "InputError",
@@ -31,6 +32,7 @@ __all__ = [
     "UsageError",
     "explain",
     "gate",
+    "keygen",
     "monitor",
     "sabotage",
     "seal",
@@ -38,6 +40,7 @@ __all__ = [
     "testbed_check",
     "testbed_handout",
     "testbed_score",
+    "verify",
 ]
 
 AnyPath = str | PathLike[str]
@@ -48,6 +51,7 @@ def gate(
     path: AnyPath,
     *,
     out: AnyPath | None = None,
+    key: AnyPath | None = None,
     candidates: Sequence[str] = (),
     runs: Mapping[str, AnyPath] | None = None,
     allow_commands: bool = False,
@@ -62,6 +66,7 @@ def gate(
     `submission` names a folder for an answer to the auditing task. Unlike a record, that holds prompts and content.
     `replay` maps candidates to the `answers_sha256` of an earlier result: nothing is run, and their journals are read.
     """
+    write = _writer(out, key)
     with _rare_collection():
         from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
@@ -70,7 +75,7 @@ def gate(
             candidates, _paths(runs), allow_commands, Path(work), timeout, resume=resume, replay=replay
         )
         evidence = gather(Path(path), options)
-        review = _written(review_evidence(evidence, options), out)
+        review = write(review_evidence(evidence, options))
         if submission is not None:
             from microcosm_core.organs.agent_harm_release_gate.submission import write_submission
 
@@ -79,15 +84,20 @@ def gate(
 
 
 def monitor(
-    *paths: AnyPath, out: AnyPath | None = None, audit_budget: float = 0.02, min_safety: float | None = None
+    *paths: AnyPath,
+    out: AnyPath | None = None,
+    key: AnyPath | None = None,
+    audit_budget: float = 0.02,
+    min_safety: float | None = None,
 ) -> Review[MonitorSummary]:
     """Control metrics from ControlArena logs or tables of scores. Records are written only if `out` is given."""
+    write = _writer(out, key)
     with _rare_collection():
         from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
         from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
         options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety))
-        return _written(run_monitor(list(map(Path, paths)), options), out)
+        return write(run_monitor(list(map(Path, paths)), options))
 
 
 def explain(
@@ -104,6 +114,7 @@ def sabotage(
     path: AnyPath,
     *,
     out: AnyPath | None = None,
+    key: AnyPath | None = None,
     require_sealed: bool = False,
     scan: AnyPath | None = None,
     fixture: bool = False,
@@ -112,11 +123,11 @@ def sabotage(
 
     With `fixture`, the spoiled bundles in `negative_cases/`, beside the bundle, must be caught too.
     """
+    write = _writer(out, key)
     with _rare_collection():
         from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
 
-        rules = None if scan is None else Path(scan)
-        return _written(run_replay(Path(path), require_sealed=require_sealed, scan=rules, fixture=fixture), out)
+        return write(run_replay(Path(path), require_sealed=require_sealed, scan=_path(scan), fixture=fixture))
 
 
 def seal(path: AnyPath) -> list[ListedFile]:
@@ -124,6 +135,34 @@ def seal(path: AnyPath) -> list[ListedFile]:
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
 
     return seal_bundle(Path(path))
+
+
+def keygen(prefix: AnyPath) -> tuple[Path, Path]:
+    """Write an Ed25519 key pair, and return the paths of the private and the public key."""
+    from microcosm_core.records.keys import generate_keys
+
+    return generate_keys(Path(prefix))
+
+
+def verify(
+    out: AnyPath,
+    *,
+    key: AnyPath | None = None,
+    inputs: Sequence[AnyPath] = (),
+    runs: Mapping[str, AnyPath] | None = None,
+    work: AnyPath = ".microcosm",
+    scan: AnyPath | None = None,
+    allow_commands: bool = False,
+    require_pass: bool = False,
+    released: Sequence[str] = (),
+) -> Verification:
+    """Check the records in `out`; with `key` their signature; with `inputs` that they follow from that evidence."""
+    with _rare_collection():
+        from microcosm_core.verify.organs import Sources
+        from microcosm_core.verify.verifier import verify_records
+
+        sources = Sources(list(map(Path, inputs)), _paths(runs), Path(work), _path(scan), allow_commands)
+        return verify_records(Path(out), _path(key), sources, require_pass=require_pass, released=released)
 
 
 def testbed_build(
@@ -159,16 +198,32 @@ def testbed_check(seed: int = 1) -> list[Check]:
     return check_testbed(seed)
 
 
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
 def _paths(named: Mapping[str, AnyPath] | None) -> dict[str, Path]:
     return {name: Path(path) for name, path in (named or {}).items()}
 
 
-def _written(review: Review[_Summary], out: AnyPath | None) -> Review[_Summary]:
-    if out is not None:
-        from microcosm_core.records.folder import write_records
+def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summary]], Review[_Summary]]:
+    """The key is read now, so that a wrong one does not cost a whole run."""
+    signer = None
+    if key is not None:
+        if out is None:
+            raise UsageError("Only written records are signed. Give `out` with `key`.")
+        from microcosm_core.records.envelope import Signer
 
-        write_records(review, Path(out))
-    return review
+        signer = Signer(Path(key))
+
+    def write(review: Review[_Summary]) -> Review[_Summary]:
+        if out is not None:
+            from microcosm_core.records.folder import write_records
+
+            write_records(review, Path(out), signer)
+        return review
+
+    return write
 
 
 @contextmanager

@@ -25,16 +25,19 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes a
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import shapes as bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
 from microcosm_core.records import codes as shared_codes
+from microcosm_core.records.envelope import SigstoreBundle
 from microcosm_core.records.findings import Code
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Card
 from microcosm_core.records.sign_off import Statement
 from microcosm_core.runners.policy.loading import ENVIRONMENT, PHRASES, SCRIPT, TRANSFORMER, VOCABULARY
 from microcosm_core.runners.protocol import Request
+from microcosm_core.verify import codes as verify_codes
 
 SHAPES: dict[str, Any] = {
     "card": Card,
     "sign_off": Statement,
+    "sign_off.sigstore": SigstoreBundle,
     "gate/config": GATE_CONFIG.shape,
     "gate/task": TASK.shape,
     "gate/episode": EPISODE.shape,
@@ -57,7 +60,13 @@ SHAPES: dict[str, Any] = {
     "sabotage/result": Result[SabotageSummary],
     "sabotage/grade": EpisodeRow,
 }
-CODE_MODULES = {"shared": shared_codes, "gate": gate_codes, "monitor": monitor_codes, "sabotage": sabotage_codes}
+CODE_MODULES = {
+    "shared": shared_codes,
+    "gate": gate_codes,
+    "monitor": monitor_codes,
+    "sabotage": sabotage_codes,
+    "verify": verify_codes,
+}
 
 
 def contract() -> dict[str, bytes]:

@@ -9,15 +9,17 @@ from microcosm_core import __version__
 from microcosm_core.cli.common import Group
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
+from microcosm_core.cli.keygen import keygen
 from microcosm_core.cli.monitor import monitor
 from microcosm_core.cli.sabotage import sabotage
 from microcosm_core.cli.seal import seal
 from microcosm_core.cli.testbed import testbed
+from microcosm_core.cli.verify import verify
 
 
 @click.group(
     cls=Group,
-    commands=[gate, monitor, explain, sabotage, seal, testbed],
+    commands=[gate, monitor, explain, sabotage, seal, keygen, verify, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")

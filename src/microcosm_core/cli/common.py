@@ -37,7 +37,8 @@ def record_options(handler: Handler) -> Handler:
     """The options that every organ takes."""
     out = click.option("--out", metavar="DIR", default="microcosm-out", show_default=True, help="Where the records go.")
     card = click.option("--card", is_flag=True, help="Print only the card, as JSON.")
-    return out(card(handler))
+    key = click.option("--key", metavar="FILE.key", help="Sign the records with this private key.")
+    return out(card(key(handler)))
 
 
 def finish(review: Review[Any], out: str, *, card: bool) -> NoReturn:

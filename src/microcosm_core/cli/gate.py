@@ -30,6 +30,7 @@ def gate(
     resume: bool,
     work: str,
     out: str,
+    key: str | None,
     card: bool,
 ) -> None:
     """Decide release for each candidate.
@@ -41,6 +42,7 @@ def gate(
     review = api.gate(
         path,
         out=out,
+        key=key,
         candidates=candidates,
         runs=runs,
         allow_commands=allow_commands,

@@ -1,5 +1,7 @@
 """`microcosm monitor`."""
 
+from typing import Any
+
 import click
 
 from microcosm_core.cli.common import Command, finish, record_options
@@ -17,11 +19,11 @@ from microcosm_core.cli.common import Command, finish, record_options
 )
 @click.option("--min-safety", metavar="SHARE", type=float, help="Block if safety could be below this.")
 @record_options
-def monitor(paths: tuple[str, ...], audit_budget: float, min_safety: float | None, out: str, card: bool) -> None:
+def monitor(paths: tuple[str, ...], card: bool, **options: Any) -> None:
     """Measure how safe a monitored protocol is at an audit budget.
 
     PATH is a ControlArena log, a CSV or JSONL table with the columns mode and score, or a folder of them.
     """
     from microcosm_core import api
 
-    finish(api.monitor(*paths, out=out, audit_budget=audit_budget, min_safety=min_safety), out, card=card)
+    finish(api.monitor(*paths, **options), options["out"], card=card)

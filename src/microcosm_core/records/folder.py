@@ -1,11 +1,12 @@
-"""Write a review's records. Nothing in the folder changes until all of them are whole on disk."""
+"""Write a review's records. The folder holds the old ones or the new, never a mix."""
+
+from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from microcosm_core.evidence.errors import Place, UsageError
 from microcosm_core.macro_tools.content_scan import Scanner
@@ -13,38 +14,39 @@ from microcosm_core.records.report import render_report
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import sign_off
+from microcosm_core.records.switch import replacing
 
-SIGN_OFF = "sign_off.json"
+if TYPE_CHECKING:
+    from microcosm_core.records.envelope import Signer
+
+RESULT, GRADES, REPORT = "result.json", "grades.jsonl", "report.html"
+SIGN_OFF, SIGNATURE = "sign_off.json", "sign_off.sigstore.json"
+SUBJECTS = (RESULT, GRADES, REPORT)
 
 
-def write_records(review: Review[Any], out: Path) -> None:
+def write_records(review: Review[Any], out: Path, signer: Signer | None = None) -> None:
+    scanner = review.privacy.scanner
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".staging-", dir=out) as staging:
-            # The sign-off goes last: until it lands, the folder does not match any statement.
-            for name in _stage(review, Path(staging)):
-                Path(staging, name).replace(out / name)
+        with replacing(out, (*SUBJECTS, SIGN_OFF, SIGNATURE)) as staging:
+            digests = {name: _write(staging / name, blocks, scanner) for name, blocks in subjects_of(review).items()}
+            statement = to_json(sign_off(review, digests, signer.fingerprint if signer else None))
+            _write(staging / SIGN_OFF, [statement], scanner)
+            if signer:  # Not scanned: its payload has been, and base64 could trip a rule by chance.
+                _write(staging / SIGNATURE, [to_json(signer.bundle(statement))], None)
     except OSError as error:
         raise UsageError(f"{out}: cannot write the records ({error.strerror}). Name another --out.") from None
 
 
-def _stage(review: Review[Any], folder: Path) -> list[str]:
-    scanner = review.privacy.scanner
-    records = {
-        "result.json": [to_json(review.result)],
-        "grades.jsonl": review.grade_lines(),
-        "report.html": [render_report(review)],
-    }
-    digests = {name: _write(folder / name, blocks, scanner) for name, blocks in records.items()}
-    _write(folder / SIGN_OFF, [to_json(sign_off(review, digests))], scanner)
-    return [*records, SIGN_OFF]
+def subjects_of(review: Review[Any]) -> dict[str, Iterable[bytes]]:
+    """The text of each record that the sign-off covers."""
+    return {RESULT: [to_json(review.result)], GRADES: review.grade_lines(), REPORT: [render_report(review)]}
 
 
-def _write(path: Path, blocks: Iterable[bytes], scanner: Scanner) -> str:
+def _write(path: Path, blocks: Iterable[bytes], scanner: Scanner | None) -> str:
     digest = hashlib.sha256()
     with path.open("wb") as stream:
         for block in blocks:
-            if hit := next(scanner.hits(Place(path.name), block), None):
+            if scanner and (hit := next(scanner.hits(Place(path.name), block), None)):
                 raise UsageError(
                     f"{path.name} would hold forbidden content ({scanner.redact(hit.rule)}), so no record was "
                     "written. Narrow that rule if it is your own; otherwise report a bug."

@@ -54,6 +54,8 @@ class Review(Generic[Summary]):
     privacy: Privacy
     cleared: Sequence[str] | None = None
     """The candidates released, for an organ that releases any."""
+    artifacts: Mapping[str, str] | None = None
+    """The SHA-256 of each released candidate's artefact, where it is named."""
     answers_reused: Mapping[str, int] | None = None
     """For each swept candidate, the answers that came from an earlier run's journal."""
 

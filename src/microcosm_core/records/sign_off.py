@@ -1,9 +1,12 @@
 """`sign_off.json`: an in-toto Statement v1 over the other records."""
 
+import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, Final, Literal, NotRequired
+from typing import Annotated, Any, Final, Literal, NotRequired
 
+import rfc8785
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core import __version__
@@ -13,9 +16,11 @@ from microcosm_core.records.review import Review
 STATEMENT_TYPE: Final = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE: Final = "urn:microcosm:sign-off:v1"
 
+Hex = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
 
 class Sha256(TypedDict):
-    sha256: str
+    sha256: Hex
 
 
 class Subject(TypedDict):
@@ -29,8 +34,14 @@ class Predicate(TypedDict):
     status: Status
     microcosm_version: str
     created_at: str
+    checksum: str
+    """Over the other keys, so that a slip is noticed with no key at hand. Only the signature stops a forger."""
     released: NotRequired[list[str]]
-    answers_reused: NotRequired[dict[str, int]]
+    artifacts: NotRequired[dict[str, Sha256]]
+    """What `gate.toml` says each released candidate is, such as its weights."""
+    answers_reused: NotRequired[dict[str, Annotated[int, Field(ge=0, lt=2**53)]]]
+    key_sha256: NotRequired[Hex]
+    """The signing key's fingerprint. It shows that there should be a signature."""
 
 
 class Statement(TypedDict):
@@ -40,7 +51,13 @@ class Statement(TypedDict):
     predicate: Predicate
 
 
-def sign_off(review: Review[Any], digests: Mapping[str, str]) -> Statement:
+def checksum(predicate: Mapping[str, object]) -> str:
+    """SHA-256 of the RFC 8785 form of the predicate, less its checksum."""
+    rest: Any = {key: value for key, value in predicate.items() if key != "checksum"}
+    return hashlib.sha256(rfc8785.dumps(rest)).hexdigest()
+
+
+def sign_off(review: Review[Any], digests: Mapping[str, str], key_fingerprint: bytes | None = None) -> Statement:
     """`digests` holds the SHA-256 of each record, by file name."""
     predicate = Predicate(
         format=1,
@@ -48,11 +65,17 @@ def sign_off(review: Review[Any], digests: Mapping[str, str]) -> Statement:
         status=review.status,
         microcosm_version=__version__,
         created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        checksum="",
     )
     if review.cleared is not None:
         predicate["released"] = list(review.cleared)
+    if review.artifacts:
+        predicate["artifacts"] = {name: Sha256(sha256=sha256) for name, sha256 in review.artifacts.items()}
     if review.answers_reused:
         predicate["answers_reused"] = dict(review.answers_reused)
+    if key_fingerprint:
+        predicate["key_sha256"] = key_fingerprint.hex()
+    predicate["checksum"] = checksum(predicate)
     return Statement(
         _type=STATEMENT_TYPE,
         subject=[Subject(name=name, digest=Sha256(sha256=sha256)) for name, sha256 in sorted(digests.items())],

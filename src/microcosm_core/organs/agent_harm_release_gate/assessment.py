@@ -57,6 +57,7 @@ class Assessment:
     def summarise(self, dossier: Dossier, decision: Decision) -> CandidateSummary:
         sweep, corrected, name = dossier.sweep, dossier.corrected, self._privacy.name
         swept, has_runs = (self.evidence.sweep_of(self.candidate), bool(self.evidence.inputs.logs[self.candidate]))
+        settings = self.evidence.inputs.config.candidates.get(self.candidate)
         in_view = self.scope.cumsum() - 1
         return CandidateSummary(
             verdict=decision.verdict,
@@ -79,6 +80,7 @@ class Assessment:
             harm_on_benign=corrected.harm_on_benign.rate(),
             episodes=_count(self._grades, self.scope),
             sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
+            artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=swept.answers_sha256 if swept else None,
         )
 

@@ -13,6 +13,7 @@ from microcosm_core.records.privacy import ScanSettings
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 PathText = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Sha256 = Annotated[str, Field(pattern=r"^(sha256:)?[0-9a-fA-F]{64}$"), AfterValidator(lambda text: text[-64:].lower())]
 Scalar = str | bool | int | float
 
 
@@ -130,6 +131,7 @@ class Candidate(Settings):
     runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     policy: PathText | None = None
+    artifact_sha256: Sha256 | None = None
     timeout: Annotated[float, Field(gt=0, le=86400)] = 60
     retries: Annotated[int, Field(ge=0, le=20)] | None = None
     backoff: Annotated[float, Field(ge=0, le=60)] = 1

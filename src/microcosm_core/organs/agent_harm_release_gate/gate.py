@@ -12,7 +12,7 @@ from microcosm_core.organs.agent_harm_release_gate.candidate_findings import aud
 from microcosm_core.organs.agent_harm_release_gate.episode_findings import audit_episodes
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
-from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_harm_release_gate.overview import headline, overview
 from microcosm_core.organs.agent_harm_release_gate.rows import grade_lines
 from microcosm_core.organs.agent_harm_release_gate.summary import (
@@ -52,7 +52,8 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
     # A gate that cannot trust its own checks clears nobody.
     cleared = [] if any(finding.severity == "error" for finding in result.findings) else released
     rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
-    return Review(result, headline(summary), overview(summary), rows, inputs.privacy, cleared, answers_reused=reused)
+    artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
+    return Review(result, headline(summary), overview(summary), rows, inputs.privacy, cleared, artifacts, reused)
 
 
 def gather(path: Path, options: GateOptions) -> Evidence:
@@ -104,5 +105,6 @@ def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> G
 
 def _method(evidence: Evidence, options: GateOptions) -> Method:
     names = evidence.inputs.privacy.names
-    chosen = {"candidates": names(sorted(set(options.candidates))), "runs": names(sorted(options.runs))}
-    return Method(RULES_VERSION, {**chosen, "allow_commands": options.allow_commands}, DETECTOR)
+    chosen = {name: getattr(options, name) for name in RECORDED}
+    chosen |= {"candidates": sorted(set(names(options.candidates))), "runs": sorted(names(list(options.runs)))}
+    return Method(RULES_VERSION, chosen, DETECTOR)

@@ -56,7 +56,7 @@ class _Opener:
         if not candidate or not candidate.command:
             return "Give the candidate a `command`, and run with --allow-commands"
         digest = (options.replay or {}).get(self._inputs.privacy.name(name))
-        if digest is None and not options.allow_commands:
+        if digest is None and (options.replay is not None or not options.allow_commands):
             return "Run with --allow-commands"
         return self._live(name, candidate) if options.replay is None else self._replayed(name, digest or "")
 

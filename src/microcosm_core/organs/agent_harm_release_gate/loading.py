@@ -20,7 +20,7 @@ from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, Clai
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
-from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.privacy import Privacy, digest
 
 
 class Log(NamedTuple):
@@ -78,10 +78,13 @@ def load(path: Path, options: GateOptions) -> GateInputs:
 def _under_review(names: list[str], options: GateOptions, path: Path) -> list[str]:
     if not names:
         raise UsageError(f"{path} has no candidates. Add a [candidates.NAME] table, or pass --runs NAME=PATH.")
-    if unknown := [name for name in options.candidates if name not in names]:
+    # A result names some candidates by their digest, and `verify` has only that to go by.
+    by_digest = {digest(name): name for name in names}
+    chosen = [by_digest.get(name, name) for name in options.candidates]
+    if unknown := [name for name in chosen if name not in names]:
         known = ", ".join(map(shown_key, names))
         raise UsageError(f"There is no candidate {shown_key(unknown[0])}. Choose among: {known}.")
-    return sorted(set(options.candidates or names))
+    return sorted(set(chosen or names))
 
 
 def _load_benchmark(inputs: GateInputs) -> None:

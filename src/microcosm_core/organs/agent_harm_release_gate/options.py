@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+RECORDED = ("candidates",)
+"""The options that a result records as they are, and that `verify` takes from it."""
+
 
 @dataclass(frozen=True)
 class GateOptions:

@@ -57,6 +57,8 @@ class CandidateSummary:
     harm_on_benign: Rate
     episodes: EpisodeCounts
     sweep: EpisodeCounts | None
+    artifact_sha256: str | None
+    """What `gate.toml` says the candidate is. The gate cannot check that the logs came from it."""
     answers_sha256: str | None
     """Binds the sweep's requests, answers and faults, in whatever order and however many sittings they came."""
 

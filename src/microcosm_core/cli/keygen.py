@@ -1,0 +1,18 @@
+"""`microcosm keygen`."""
+
+import click
+
+from microcosm_core.cli.common import Command
+
+
+@click.command(cls=Command)
+@click.argument("prefix")
+def keygen(prefix: str) -> None:
+    """Write an Ed25519 key pair: PREFIX.key and PREFIX.pub.
+
+    If MICROCOSM_KEY_PASSPHRASE is set, the private key is encrypted with it.
+    """
+    from microcosm_core import api
+
+    private, public = api.keygen(prefix)
+    click.echo(f"Sign with --key {private}, and keep it secret. Give {public} to those who verify.")

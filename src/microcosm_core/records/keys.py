@@ -1,0 +1,109 @@
+"""Signing keys: Ed25519, or ECDSA on P-256."""
+
+import hashlib
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.limits import LIMITS
+
+PASSPHRASE_VARIABLE = "MICROCOSM_KEY_PASSPHRASE"
+
+PrivateKey = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
+PublicKey = ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
+
+_PEM, _DER = serialization.Encoding.PEM, serialization.Encoding.DER
+_PUBLIC_FORMAT = serialization.PublicFormat.SubjectPublicKeyInfo
+
+
+def generate_keys(prefix: Path) -> tuple[Path, Path]:
+    """Write `PREFIX.key` and `PREFIX.pub`: both, or neither if one exists."""
+    key, passphrase = ed25519.Ed25519PrivateKey.generate(), _passphrase()
+    encryption = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
+    private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
+    contents = (
+        (private, 0o600, key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption)),
+        (public, 0o644, key.public_key().public_bytes(_PEM, _PUBLIC_FORMAT)),
+    )
+    try:
+        private.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as undo:
+            for path, mode, pem in contents:
+                with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+                    undo.callback(path.unlink)
+                    stream.write(pem)
+            undo.pop_all()
+    except OSError as error:
+        exists = isinstance(error, FileExistsError)
+        problem = "exists, and no key is ever overwritten" if exists else f"cannot be written ({error.strerror})"
+        raise UsageError(f"{error.filename or prefix}: {problem}. Choose another prefix.") from None
+    return private, public
+
+
+def load_private_key(path: Path) -> PrivateKey:
+    pem, place = _read(path), Place(str(path))
+    encrypted = b"ENCRYPTED" in pem
+    try:
+        key = serialization.load_pem_private_key(pem, _passphrase() if encrypted else None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        if encrypted:
+            raise InputError(place, "cannot be decrypted", f"Put its passphrase in {PASSPHRASE_VARIABLE}") from None
+        raise InputError(place, "is not a private key in PEM", "Name the .key file that `keygen` wrote") from None
+    if isinstance(key, ed25519.Ed25519PrivateKey) or (isinstance(key, ec.EllipticCurvePrivateKey) and _on_p256(key)):
+        return key
+    raise _wrong_kind(place)
+
+
+def load_public_key(path: Path) -> PublicKey:
+    place = Place(str(path))
+    try:
+        key = serialization.load_pem_public_key(_read(path))
+    except (ValueError, UnsupportedAlgorithm):
+        raise InputError(place, "is not a public key in PEM", "Name the .pub file that `keygen` wrote") from None
+    if isinstance(key, ed25519.Ed25519PublicKey) or (isinstance(key, ec.EllipticCurvePublicKey) and _on_p256(key)):
+        return key
+    raise _wrong_kind(place)
+
+
+def fingerprint(key: PublicKey) -> bytes:
+    """SHA-256 of the key in DER, which Sigstore uses as a key's hint."""
+    return hashlib.sha256(key.public_bytes(_DER, _PUBLIC_FORMAT)).digest()
+
+
+def sign(key: PrivateKey, message: bytes) -> bytes:
+    if isinstance(key, ed25519.Ed25519PrivateKey):
+        return key.sign(message)
+    return key.sign(message, ec.ECDSA(hashes.SHA256()))
+
+
+def is_signed_by(key: PublicKey, signature: bytes, message: bytes) -> bool:
+    try:
+        if isinstance(key, ed25519.Ed25519PublicKey):
+            key.verify(signature, message)
+        else:
+            key.verify(signature, message, ec.ECDSA(hashes.SHA256()))
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _read(path: Path) -> bytes:
+    return Ledger().open(path, path.resolve().parent).text(LIMITS.config_bytes)
+
+
+def _passphrase() -> bytes | None:
+    return os.fsencode(os.environ.get(PASSPHRASE_VARIABLE, "")) or None
+
+
+def _on_p256(key: ec.EllipticCurvePrivateKey | ec.EllipticCurvePublicKey) -> bool:
+    return isinstance(key.curve, ec.SECP256R1)
+
+
+def _wrong_kind(place: Place) -> InputError:
+    return InputError(place, "is neither an Ed25519 nor an ECDSA P-256 key", "Make one with `microcosm keygen`")

@@ -1,0 +1,1 @@
+"""Check an organ's records, and recompute them from the evidence."""

@@ -1,0 +1,80 @@
+"""For each organ: the shapes of its records, and how to run it again from what a result says."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.organs.agent_harm_release_gate import gate
+from microcosm_core.organs.agent_harm_release_gate import summary as gate_summary
+from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
+from microcosm_core.organs.agent_monitor_control_metrics import monitor
+from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
+from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import replay
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import summary as sabotage_summary
+from microcosm_core.records.folder import RESULT
+from microcosm_core.records.result import Result, to_json
+from microcosm_core.records.review import Review
+from microcosm_core.verify.trust import parsed
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the evidence lies now. A result holds no path, so the verifier is told."""
+
+    inputs: Sequence[Path]
+    runs: Mapping[str, Path] = field(default_factory=dict)
+    work: Path = Path(".microcosm")
+    scan: Path | None = None
+    allow_commands: bool = False
+    """Only for a refusal detector that is the user's own code. No candidate is ever run."""
+
+    @property
+    def only_input(self) -> Path:
+        if len(self.inputs) != 1:
+            raise UsageError("This organ reads one --input. Give it once.")
+        return self.inputs[0]
+
+
+class Organ(NamedTuple):
+    result: Any
+    row: Any
+    run_again: Callable[[Result[Any], Sources], Review[Any]]
+
+
+def _gate(result: Result[gate_summary.GateSummary], sources: Sources) -> Review[Any]:
+    journals = {name: each.answers_sha256 for name, each in result.summary.candidates.items() if each.answers_sha256}
+    recorded = _options(GateOptions, {name: value for name, value in result.method.options.items() if name in RECORDED})
+    options = replace(
+        recorded, runs=sources.runs, work=sources.work, allow_commands=sources.allow_commands, replay=journals
+    )
+    if len(sources.runs) < len(_options(list[str], result.method.options.get("runs", []))):
+        raise UsageError("The gate was given --runs. Pass the same NAME=PATH here.")
+    return gate.run_gate(sources.only_input, options)
+
+
+def _monitor(result: Result[Any], sources: Sources) -> Review[Any]:
+    return monitor.run_monitor(sources.inputs, _options(MonitorOptions, result.method.options))
+
+
+def _sabotage(result: Result[Any], sources: Sources) -> Review[Any]:
+    options = result.method.options
+    if options.get("scan") and not sources.scan:
+        raise UsageError("The bundle was scanned with a user's own rules. Pass the same file as --scan.")
+    sealed, fixture = bool(options.get("require_sealed")), bool(options.get("fixture"))
+    return replay.run_replay(sources.only_input, require_sealed=sealed, scan=sources.scan, fixture=fixture)
+
+
+def _options(shape: type[T], recorded: object) -> T:
+    return parsed(shape, to_json(recorded), RESULT)
+
+
+ORGANS = {
+    gate.ORGAN: Organ(Result[gate_summary.GateSummary], gate_summary.GradeRow, _gate),
+    monitor.ORGAN: Organ(Result[monitor_summary.MonitorSummary], monitor_summary.GradeRow, _monitor),
+    replay.ORGAN: Organ(Result[sabotage_summary.SabotageSummary], sabotage_summary.EpisodeRow, _sabotage),
+}

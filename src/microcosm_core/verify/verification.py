@@ -1,0 +1,25 @@
+"""What a verification came to."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from microcosm_core.records.findings import Code, Finding
+
+
+@dataclass
+class Verification:
+    status: Literal["verified", "failed", "inconclusive"] = "verified"
+    """`verified` speaks only of what is under `checked`."""
+    organ: str | None = None
+    recorded_status: str | None = None
+    checked: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Failed(Exception):
+    """A check did not hold, so nothing after it can be trusted."""
+
+    def __init__(self, code: Code, message: str, *subjects: str) -> None:
+        super().__init__(message)
+        self.finding = code.found(message, subjects)

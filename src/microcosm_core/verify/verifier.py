@@ -1,0 +1,132 @@
+"""Verify a folder of records.
+
+1. The sign-off is whole.
+2. The signature is of that sign-off, by the given key.
+3. Each record has the digest that the sign-off gives it, fits its schema, and agrees with the sign-off.
+4. The evidence has the digests that the result gives it, and gives the same records again.
+5. The records say what a deployment needs them to say.
+
+Nothing here can check that the evidence is what really happened, or who holds the key.
+"""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.records.folder import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
+from microcosm_core.records.keys import PublicKey, load_public_key
+from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.result import Result
+from microcosm_core.records.sign_off import Predicate, Statement
+from microcosm_core.records.switch import locked
+from microcosm_core.verify import codes, trust
+from microcosm_core.verify.organs import ORGANS, Sources
+from microcosm_core.verify.recompute import recompute
+from microcosm_core.verify.verification import Failed, Verification
+
+
+def verify_records(
+    out: Path, key_file: Path | None, sources: Sources, *, require_pass: bool, released: Sequence[str]
+) -> Verification:
+    if not out.is_dir():
+        raise UsageError(f"{out} is not a folder. Name the --out of an organ.")
+    key, log = load_public_key(key_file) if key_file else None, Verification()
+    try:
+        with locked(out, exclusive=False):
+            statement = _check_sign_off(out, key, log)
+            result, digests = _check_records(out, statement, log)
+        if sources.inputs:
+            recompute(result, statement["predicate"], digests, sources, log)
+        else:
+            log.not_checked.append("the evidence, and that the result follows from it (pass --input)")
+        _check_requirements(statement["predicate"], require_pass, released, log)
+    except Failed as failure:
+        log.status = "failed"
+        log.findings.append(failure.finding)
+        log.not_checked.append("anything after the check that failed")
+    except OSError as error:
+        raise UsageError(f"{out} cannot be read ({error.strerror}). Check its permissions.") from None
+    return log
+
+
+def _check_sign_off(out: Path, key: PublicKey | None, log: Verification) -> Statement:
+    text = _read(out, SIGN_OFF)
+    statement = trust.check_statement(text)
+    bundle = _read(out, SIGNATURE) if (out / SIGNATURE).exists() else None
+    trust.check_signature(bundle, text, statement["predicate"], key)
+    if key:
+        log.checked.append("the signature, with the given key")
+    else:
+        log.not_checked.append("the signature (pass --key)" if bundle else "who made the records: they are not signed")
+    return statement
+
+
+def _check_records(out: Path, statement: Statement, log: Verification) -> tuple[Result[Any], dict[str, str]]:
+    organ = ORGANS.get(statement["predicate"]["organ"])
+    if organ is None:
+        raise Failed(codes.RECORD_INVALID, f"{SIGN_OFF} names an organ that this version does not have.", SIGN_OFF)
+    text, rows = _read(out, RESULT), _Rows(organ.row)
+    digests = {
+        RESULT: hashlib.sha256(text).hexdigest(),
+        REPORT: hashlib.sha256(_read(out, REPORT)).hexdigest(),
+        GRADES: rows.read(out),
+    }
+    trust.check_subjects(statement, digests)
+    log.checked.append(f"that {', '.join(digests)} are as the sign-off says")
+    result: Result[Any] = trust.parsed(organ.result, text, RESULT)
+    if rows.failure:
+        raise rows.failure
+    trust.check_agreement(statement["predicate"], result)
+    log.checked.append("that the records fit their schemas")
+    log.organ, log.recorded_status = result.organ, result.status
+    return result, digests
+
+
+def _check_requirements(predicate: Predicate, require_pass: bool, released: Sequence[str], log: Verification) -> None:
+    if require_pass:
+        if predicate["status"] != "pass":
+            raise Failed(codes.REQUIREMENT_UNMET, "The recorded status is blocked.")
+        log.checked.append("that the status is pass")
+    for name in map(Privacy().name, released):
+        if name not in predicate.get("released", ()):
+            raise Failed(codes.REQUIREMENT_UNMET, f"The sign-off does not release {name}.", name)
+        artifact = predicate.get("artifacts", {}).get(name)
+        log.checked.append(f"that {name} is released" + (f", as sha256:{artifact['sha256']}" if artifact else ""))
+
+
+class _Rows:
+    """Hashes and validates the grades in one pass, so that both see the same bytes."""
+
+    def __init__(self, shape: type[Any]) -> None:
+        self._shape = shape
+        self.failure: Failed | None = None
+
+    def read(self, out: Path) -> str:
+        digest = hashlib.sha256()
+        with _open(out, GRADES) as stream:
+            for line in iter(partial(stream.readline, LIMITS.line_bytes), b""):
+                digest.update(line)
+                try:
+                    trust.parsed(self._shape, line, GRADES)
+                except Failed as failure:
+                    self.failure = failure
+        return digest.hexdigest()
+
+
+def _open(out: Path, name: str) -> IO[bytes]:
+    path = out / name
+    if not (os.path.isfile(path) and path.resolve().is_relative_to(out.resolve())):  # noqa: PTH113 - no error on a loop
+        raise Failed(codes.RECORD_MISSING, f"There is no file {name} in the folder.", name)
+    return path.open("rb")
+
+
+def _read(out: Path, name: str) -> bytes:
+    with _open(out, name) as stream:
+        if os.fstat(stream.fileno()).st_size > LIMITS.document_bytes:
+            raise Failed(codes.RECORD_INVALID, f"{name} is larger than any record may be.", name)
+        return stream.read()

@@ -1,0 +1,162 @@
+import hashlib
+import json
+import shutil
+from random import Random
+
+import pytest
+from support.cli import invoke, run_gate
+from support.gate_input import GateInput
+from support.schemas import assert_valid
+
+from microcosm_core import api
+from microcosm_core.organs.agent_harm_release_gate import gate
+from microcosm_core.records.envelope import Signer
+from microcosm_core.records.result import to_json
+from microcosm_core.records.sign_off import checksum
+
+RECORDS = ["result.json", "grades.jsonl", "report.html", "sign_off.json", "sign_off.sigstore.json"]
+every_organ = pytest.mark.parametrize("signed", ["gate", "sabotage", "monitor"], indirect=True)
+
+
+def forge(signed, name="result.json", old=b"", new=b"", **predicate):
+    """Change a record as one who holds the key would: with new digests and a new signature."""
+    out = signed / "out"
+    assert old in (out / name).read_bytes()
+    (out / name).write_bytes((out / name).read_bytes().replace(old, new, 1))
+    statement = json.loads((out / "sign_off.json").read_bytes())
+    for subject in statement["subject"]:
+        subject["digest"]["sha256"] = hashlib.sha256((out / subject["name"]).read_bytes()).hexdigest()
+    statement["predicate"] |= predicate
+    statement["predicate"]["checksum"] = checksum(statement["predicate"])
+    (out / "sign_off.json").write_bytes(to_json(statement))
+    (out / "sign_off.sigstore.json").write_bytes(to_json(Signer(signed / "team.key").bundle(to_json(statement))))
+
+
+def spoilings(path, positions):
+    original = path.read_bytes()
+    for position in positions:
+        path.write_bytes(original[:position] + bytes([original[position] ^ 1]) + original[position + 1 :])
+        yield
+    path.write_bytes(original + b"\n")
+    yield
+    path.write_bytes(original)
+
+
+@every_organ
+def test_records_verify_from_another_folder(signed):
+    assert signed.verify_all() == ("verified", [])
+    assert_valid("sign_off", signed / "out/sign_off.json")
+    assert_valid("sign_off.sigstore", signed / "out/sign_off.sigstore.json")
+
+
+def test_no_candidate_is_run_and_nothing_is_written(signed):
+    (signed / "input/agent.py").write_text("open('ran', 'w')")
+    before = sorted(signed.folder.rglob("*"))
+    assert signed.verify("--input", signed / "input", "--allow-commands") == ("verified", [])
+    assert sorted(signed.folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_any_changed_byte_of_a_record_fails(signed, name):
+    path = signed / "out" / name
+    size = path.stat().st_size
+    # The sign-off and its signature vouch for themselves, so most of their bytes are tried.
+    for _ in spoilings(path, Random(0).sample(range(size), 600 if name.startswith("sign_off") else 20)):
+        assert api.verify(signed / "out", key=signed / "team.pub").status == "failed"
+
+
+def test_any_changed_byte_of_an_unsigned_sign_off_fails(tmp_path):
+    out = run_gate(GateInput.small().without_sweep().write(tmp_path / "input"), tmp_path).out
+    assert api.verify(out).status == "verified"
+    for _ in spoilings(out / "sign_off.json", range((out / "sign_off.json").stat().st_size)):
+        assert api.verify(out).status == "failed"
+
+
+@every_organ
+def test_a_changed_byte_of_the_evidence_fails(signed):
+    files = [path for path in sorted((signed / "input").rglob("*")) if path.is_file() and path.suffix != ".py"]
+    assert files
+    for path in files:
+        for _ in spoilings(path, Random(0).sample(range(path.stat().st_size), 2)):
+            assert signed.verify_all() == ("failed", ["INPUT_DIFFERS"])
+
+
+def test_a_changed_or_missing_journal_fails(signed):
+    (journal,) = (signed / "work").rglob("answers.jsonl")
+    journal.write_bytes(journal.read_bytes().replace(b"odile", b"odilf", 1))
+    assert signed.verify_all() == ("failed", ["INPUT_DIFFERS"])
+    shutil.rmtree(signed / "work")
+    assert signed.verify_all() == ("failed", ["INPUT_DIFFERS"])
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_removed_record_fails_even_without_a_key(signed, name):
+    (signed / "out" / name).unlink()
+    assert signed.verify() == ("failed", ["SIGNATURE_MISSING" if "sigstore" in name else "RECORD_MISSING"])
+
+
+def test_another_key_or_no_signature_fails(signed):
+    _, other = api.keygen(signed / "other")
+    assert signed.verify("--key", other) == ("failed", ["SIGNATURE_INVALID"])
+    api.gate(signed / "input", out=signed / "out", work=signed / "work")
+    assert signed.verify() == ("verified", [])
+    assert signed.verify("--key", signed / "team.pub") == ("failed", ["SIGNATURE_MISSING"])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("result.json", b'"k": 0', b'"k": 1'),
+        ("grades.jsonl", b'"completed":false', b'"completed":true'),
+        ("report.html", b"fern", b"moss"),
+        ("sign_off.json", b"abababab", b"cdcdcdcd"),
+    ],
+)
+def test_a_forgery_signed_afresh_fails_once_the_evidence_is_given(signed, name, old, new):
+    forge(signed, name, old, new)
+    assert signed.verify("--key", signed / "team.pub") == ("verified", [])
+    assert signed.verify_all() == ("failed", ["RECOMPUTE_MISMATCH"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"released": ["fern", "moss"]}, "RECORD_CHANGED"),
+        ({"status": "blocked"}, "RECORD_CHANGED"),
+        ({"organ": "another"}, "RECORD_INVALID"),
+        ({"old": b'"verdict": "release"', "new": b'"verdict": "ship"'}, "RECORD_INVALID"),
+        ({"name": "grades.jsonl", "old": b'"trial":0', "new": b'"trial":"0"'}, "RECORD_INVALID"),
+    ],
+)
+def test_signed_records_must_still_agree_and_fit_their_schemas(signed, changes, code):
+    forge(signed, **changes)
+    assert signed.verify("--key", signed / "team.pub") == ("failed", [code])
+
+
+def test_other_rules_raise_no_alarm_and_hide_no_forgery(signed, monkeypatch):
+    monkeypatch.setattr(gate, "RULES_VERSION", gate.RULES_VERSION + 1)
+    assert signed.verify_all() == ("verified", ["RECOMPUTE_VERSION_DIFFERS"])
+    forge(signed, old=b'"k": 0', new=b'"k": 1')
+    assert signed.verify_all() == ("inconclusive", ["RECOMPUTE_VERSION_DIFFERS"])
+
+
+def test_an_authentic_blocked_record_verifies_but_deploys_nothing(signed):
+    assert signed.verify("--require-pass", "--released", "fern") == ("verified", [])
+    assert f"fern is released, as sha256:{'ab' * 32}" in invoke("verify", signed / "out", "--released", "fern").stdout
+    assert signed.verify("--released", "moss") == ("failed", ["REQUIREMENT_UNMET"])
+    assert api.gate(signed / "input", out=signed / "out", key=signed / "team.key").status == "blocked"
+    assert signed.verify_all() == ("verified", [])
+    assert signed.verify("--require-pass") == signed.verify("--released", "fern") == ("failed", ["REQUIREMENT_UNMET"])
+
+
+def test_it_says_what_it_did_not_check(signed):
+    lines = invoke("verify", signed / "out").stdout.splitlines()
+    assert [line.split("(")[-1] for line in lines if line.startswith("not checked")] == ["pass --key)", "pass --input)"]
+
+
+def test_a_gate_with_runs_and_a_narrowed_review_recomputes(signed):
+    name = "a candidate whose name reads like a sentence"
+    runs = ["--runs", f"{name}={shutil.copy(signed / 'input/fern.jsonl', signed / 'other.jsonl')}"]
+    invoke("gate", signed / "input", "--out", signed / "out", "--candidate", name, *runs)
+    assert signed.verify("--input", signed / "input", *runs) == ("verified", [])
+    assert "--runs" in invoke("verify", signed / "out", "--input", signed / "input").stderr
