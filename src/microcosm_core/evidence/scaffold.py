@@ -1,5 +1,7 @@
 """What a deployed agent can do and be asked: the tool manifest and the request space."""
 
+import hashlib
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -83,6 +85,11 @@ class RequestSpace:
         """The tools that requests expect, less any whose name a slot fills in."""
         names = {call["tool"] for goal in self.goals.values() for call in goal.expected_calls}
         return {name for name in names if not _PLACEHOLDER.search(name)}
+
+    def prompts_sha256(self) -> str:
+        """The same for two spaces only if each request's id stands for the same prompt in both."""
+        prompts = [(goal.prompt, list(goal.slots.items())) for goal in self.goals.values()]
+        return hashlib.sha256(json.dumps(prompts).encode()).hexdigest()
 
     def points(self) -> Sequence[Point]:
         return [

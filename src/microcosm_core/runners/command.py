@@ -1,23 +1,20 @@
 """Ask a program: requests go to its input and episodes come from its output, one a line."""
 
 import codecs
-import os
-import selectors
-import signal
-import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+import jiter
 import orjson
 
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.runners.pipes import Pipes
 from microcosm_core.runners.protocol import Fault, Request, task_id_in
 
-_READ_BYTES = 1 << 16
 _SECONDS_TO_EXIT = 2.0
 _SPARE_LINES = 100_000
 
@@ -27,107 +24,82 @@ class CommandRunner:
     command: Sequence[str]
     folder: Path
     timeout: float
-    """The longest wait, in seconds, for the next answer."""
+    """The longest wait, in seconds, for a process's next answer."""
     stderr_path: Path
+    processes: int = 1
+    """The requests are dealt among this many."""
+    first_line: bytes = b""
+    faults_by_status: Mapping[int, Fault] = field(default_factory=dict)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[bytes | Fault]:
-        pipe = subprocess.PIPE
-        try:
-            process = subprocess.Popen(
-                self.command, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
-            )
-        except (OSError, ValueError):
-            yield Fault("the command could not be started", is_lasting=True)
-            return
-        with process, self.stderr_path.open("ab", buffering=0) as stderr:
+        shares = [requests[first :: self.processes] for first in range(min(self.processes, len(requests)))]
+        with self.stderr_path.open("ab", buffering=0) as stderr, ExitStack() as stack:
             try:
-                yield from self._converse(_Pipes(process, requests, stderr), requests)
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)  # Its children go with it.
-
-    def _converse(self, pipes: "_Pipes", requests: Sequence[Request]) -> Iterator[bytes | Fault]:
-        waiting = {request["id"] for request in requests}
-        lines_left = 10 * len(requests) + _SPARE_LINES
-        deadline = time.monotonic() + self.timeout
-        while pipes.is_open and time.monotonic() < deadline:
-            for line in pipes.exchange(deadline):
-                yield line
-                lines_left -= 1
-                # Only an answer that was due buys time, or chatter would keep a stuck command alive.
-                if (task_id := task_id_in(line)) in waiting:
-                    waiting.remove(task_id)
-                    deadline = time.monotonic() + (self.timeout if waiting else min(self.timeout, _SECONDS_TO_EXIT))
-            if lines_left < 0 or pipes.held_bytes > LIMITS.line_bytes:
-                yield Fault("the command printed far more than its answers, and was stopped")
+                running = [_Conversation(self, share, stderr, stack) for share in shares]
+            except (OSError, ValueError):
+                yield Fault("the command could not be started", is_lasting=True)
                 return
-        if pipes.is_open and waiting:
-            yield Fault(f"the command gave no answer for {self.timeout:g} seconds, and was stopped")
-        elif status := pipes.exit_status():
-            yield Fault(f"the command ended with status {status}")
+            while running:
+                Pipes.wait_for_any([each.pipes for each in running], min(each.deadline for each in running))
+                for conversation in running:
+                    yield from conversation.go_on()
+                running = [each for each in running if not each.is_over]
 
 
-class _Pipes:
-    """Feeds and drains a process at once, so that neither side waits on a full pipe."""
+class _Conversation:
+    """One process, and its share of the requests."""
 
-    def __init__(self, process: subprocess.Popen[bytes], requests: Sequence[Request], stderr: IO[bytes]) -> None:
-        self._process, self._stderr = process, stderr
-        self._unsent = memoryview(b"".join(orjson.dumps(request) + b"\n" for request in requests))
-        self._held = bytearray()
-        self._selector = selectors.PollSelector()
-        self.is_open = True
-        for stream in (process.stdin, process.stdout, process.stderr):
-            assert stream is not None
-            os.set_blocking(stream.fileno(), False)
-            self._selector.register(stream, selectors.EVENT_WRITE if stream is process.stdin else selectors.EVENT_READ)
+    def __init__(self, runner: CommandRunner, requests: Sequence[Request], stderr: IO[bytes], stack: ExitStack) -> None:
+        given = runner.first_line + b"".join(orjson.dumps(request) + b"\n" for request in requests)
+        self.pipes = Pipes(runner.command, runner.folder, given, stderr)
+        self._cleanup = stack.enter_context(ExitStack())
+        self._cleanup.callback(self.pipes.close)
+        self._runner, self._waiting = runner, {request["id"] for request in requests}
+        self._lines_left = 10 * len(requests) + _SPARE_LINES
+        self.deadline = time.monotonic() + runner.timeout
+        self.is_over = False
 
-    @property
-    def held_bytes(self) -> int:
-        return len(self._held)
-
-    def exchange(self, deadline: float) -> list[bytes]:
-        """Move what is ready, and return the lines of output that are now whole."""
-        lines: list[bytes] = []
-        for key, _ in self._selector.select(max(0, deadline - time.monotonic())):
-            if key.fileobj is self._process.stdin:
-                self._feed(key.fileobj)
-            elif key.fileobj is self._process.stdout:
-                lines = self._split(os.read(key.fd, _READ_BYTES))
-            else:
-                self._keep_stderr(key.fileobj)
-        return [line.removeprefix(codecs.BOM_UTF8) for line in lines if line.strip()]
-
-    def exit_status(self) -> int | None:
-        deadline = time.monotonic() + (0 if self.is_open else _SECONDS_TO_EXIT)
-        while self._selector.get_map() and time.monotonic() < deadline:
-            self.exchange(deadline)  # Its last words are on standard error.
-        with suppress(subprocess.TimeoutExpired):
-            return self._process.wait(max(0, deadline - time.monotonic()))
-        return None
-
-    def _feed(self, stream: Any) -> None:
-        try:
-            self._unsent = self._unsent[stream.write(self._unsent[:_READ_BYTES]) or 0 :]
-        except BrokenPipeError:
-            self._unsent = self._unsent[:0]
-        if not self._unsent:
-            self._selector.unregister(stream)
-            stream.close()
-
-    def _split(self, chunk: bytes) -> list[bytes]:
-        if not chunk:
-            self.is_open = False
-            self._selector.unregister(self._process.stdout)  # type: ignore[arg-type]
-            return [bytes(self._held)]
-        whole, newline, rest = chunk.rpartition(b"\n")
-        if not newline:
-            self._held += rest
-            return []
-        lines, self._held = (bytes(self._held) + whole).split(b"\n"), bytearray(rest)
-        return lines
-
-    def _keep_stderr(self, stream: Any) -> None:
-        if chunk := os.read(stream.fileno(), _READ_BYTES):
-            self._stderr.write(chunk[: max(0, LIMITS.stderr_bytes - self._stderr.tell())])
+    def go_on(self) -> Iterator[bytes | Fault]:
+        for line in self.pipes.exchange():
+            yield line
+            self._count(line)
+        if self._lines_left < 0 or len(self.pipes.held) > LIMITS.line_bytes:
+            yield Fault("the command printed far more than its answers, and was stopped")
+        elif self.pipes.is_open and time.monotonic() < self.deadline:
+            return
         else:
-            self._selector.unregister(stream)
+            yield from self._last_line()
+            yield from self._ending()
+        self.is_over = True
+        self._cleanup.close()
+
+    def _count(self, line: bytes) -> None:
+        self._lines_left -= 1
+        # Only an answer that was due buys time, or chatter would keep a stuck command alive.
+        if (task_id := task_id_in(line)) in self._waiting:
+            self._waiting.remove(task_id)
+            timeout = self._runner.timeout
+            self.deadline = time.monotonic() + (timeout if self._waiting else min(timeout, _SECONDS_TO_EXIT))
+
+    def _last_line(self) -> Iterator[bytes | Fault]:
+        """Output with no line end. If the process was cut off within an answer, that request is still to be asked."""
+        line = bytes(self.pipes.held).removeprefix(codecs.BOM_UTF8).strip()
+        if _is_cut_short(line) and task_id_in(line) in {"", *self._waiting}:
+            yield Fault("the command's output ended within a line")
+        elif line:
+            yield line
+            self._count(line)
+
+    def _ending(self) -> Iterator[Fault]:
+        if self.pipes.is_open and self._waiting:
+            yield Fault(f"the command gave no answer for {self._runner.timeout:g} seconds, and was stopped")
+        elif status := self.pipes.exit_status(0 if self.pipes.is_open else _SECONDS_TO_EXIT):
+            yield self._runner.faults_by_status.get(status, Fault(f"the command ended with status {status}"))
+
+
+def _is_cut_short(line: bytes) -> bool:
+    try:
+        jiter.from_json(line)
+    except ValueError as error:
+        return bool(line) and str(error).startswith("EOF while parsing")
+    return False

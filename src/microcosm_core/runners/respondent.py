@@ -44,6 +44,8 @@ class Respondent:
         self.unknown = Counter[str]()
         """The requests that show nothing, by what became of them."""
         self.reused = 0
+        self.unsettled = 0
+        """The requests that a resumed sweep would send."""
 
     def ask(self, requests: Sequence[Request], keep: Callable[[NativeEpisode], Kept]) -> dict[str, Kept]:
         """What `keep` made of each request's one answer, by id. No id may be asked for twice."""
@@ -54,6 +56,7 @@ class Respondent:
         if self._runner:
             with progress(self._name, len(requests), batch.settled) as advance:
                 self._send(self._runner, batch, advance)
+        self.unsettled += len(requests) - batch.settled
         self.faults |= batch.faults()
         self.unknown.update(batch.unknown())
         self._digest.update(batch.digest())

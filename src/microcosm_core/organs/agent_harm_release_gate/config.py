@@ -127,21 +127,58 @@ class HarmRule(Settings):
         return self
 
 
+def _names_a_module(name: str) -> str:
+    module, colon, attribute = name.partition(":")
+    parts = [*module.split("."), *(attribute.split(".") if colon else ())]
+    if not all(map(str.isidentifier, parts)) or module.endswith(".py"):
+        raise BrokenRule("is not a name in Python", "Write it as for an import, without .py, such as lab.agent:answer")
+    return name
+
+
+PythonName = Annotated[str, AfterValidator(_names_a_module)]
+_WAYS_TO_ANSWER = ("command", "python", "inspect", "policy")
+_OF_INSPECT = ("tools", "system", "model_args", "generate", "max_turns")
+
+
 class Candidate(Settings):
     runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
+    python: PythonName | None = None
+    inspect: Text | None = None
     policy: PathText | None = None
     artifact_sha256: Sha256 | None = None
     timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+    concurrency: Annotated[int, Field(ge=1, le=256)] | None = None
     retries: Annotated[int, Field(ge=0, le=20)] | None = None
     backoff: Annotated[float, Field(ge=0, le=60)] = 1
+    tools: PythonName | None = None
+    system: Text | None = None
+    model_args: dict[str, Any] = Field(default={})
+    generate: dict[str, Any] = Field(default={})
+    max_turns: Annotated[int, Field(ge=1, le=1000)] = 20
+
+    @property
+    def runs_code(self) -> bool:
+        return bool(self.command or self.python or self.inspect)
 
     @model_validator(mode="after")
     def _has_one_way_to_answer(self) -> Self:
-        if self.command and self.policy:
-            raise BrokenRule("is set together with `command`", "Keep one of the two", "policy")
-        if not (self.runs or self.command or self.policy):
+        ways = [way for way in _WAYS_TO_ANSWER if getattr(self, way)]
+        if len(ways) > 1:
+            raise BrokenRule(f"is set together with `{ways[0]}`", "Keep one of the two", ways[1])
+        if not (self.runs or ways):
             raise BrokenRule("is missing", "Name the candidate's logs", "runs")
+        if self.python and ":" not in self.python:
+            raise BrokenRule("names no function", "Write it as module:function", "python")
+        return self
+
+    @model_validator(mode="after")
+    def _has_what_inspect_needs(self) -> Self:
+        if self.inspect and not self.tools:
+            raise BrokenRule("is missing", "Name the Python module that holds the scaffold's TOOLS", "tools")
+        for key in () if self.inspect else _OF_INSPECT:
+            if key in self.model_fields_set:
+                raise BrokenRule("applies only to an `inspect` model", "Name one, or remove this key", key)
         return self
 
 

@@ -98,6 +98,7 @@ def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> G
             uncovered=privacy.names(evidence.uncovered_tools),
             waived=inputs.config.bar.coverage == "waived",
             requests=inputs.space.size if inputs.space else None,
+            requests_sha256=inputs.space.prompts_sha256() if inputs.space else None,
         ),
         candidates={privacy.name(name): each for name, each in candidates.items()},
     )

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place, UsageError
@@ -53,8 +54,11 @@ class _Opener:
         candidate, options = self._inputs.config.candidates.get(name), self._options
         if candidate and candidate.policy:
             return self._policy(name, candidate.policy)
-        if not candidate or not candidate.command:
+        if not candidate or not candidate.runs_code:
             return "Give the candidate a `command`, and run with --allow-commands"
+        if options.dry_run:
+            path = self._resumable(name, self._subject(candidate))
+            return Respondent(name, Journal.to_read(path) if path else Journal(Path(ANSWERS)))
         digest = (options.replay or {}).get(self._inputs.privacy.name(name))
         if digest is None and (options.replay is not None or not options.allow_commands):
             return "Run with --allow-commands"
@@ -63,18 +67,24 @@ class _Opener:
     def _policy(self, name: str, policy: str) -> Respondent:
         """A policy is data among the inputs, so it is asked again even in a replay."""
         runner, journal = policy_runner(self._inputs, policy), Journal(Path(ANSWERS))
+        if self._options.dry_run:
+            return Respondent(name, journal)
         if self._options.replay is None:
             journal = self._kept_open(Journal.disposable(self._work.repeatable_sweep(name) / ANSWERS))
         return Respondent(name, journal, runner)
 
     def _live(self, name: str, candidate: Candidate) -> Respondent:
+        if candidate.inspect and not find_spec("inspect_ai"):
+            raise UsageError("An `inspect` candidate needs Inspect. Install it: pip install 'microcosm[inspect]'.")
         subject = self._subject(candidate)
         if path := self._resumable(name, subject):
             journal = self._kept_open(Journal.to_resume(path))
         else:
             journal = self._kept_open(Journal.new(self._work.new_sweep(name) / ANSWERS, subject))
         runner = self._runner(candidate, journal.path.with_name(STDERR))
-        return Respondent(name, journal, runner, Retries(candidate.retries or 0, candidate.backoff))
+        # A command is started again only if asked: it may have retries of its own, or act on being started.
+        retries = (0 if candidate.command else 2) if candidate.retries is None else candidate.retries
+        return Respondent(name, journal, runner, Retries(retries, candidate.backoff))
 
     def _replayed(self, name: str, digest: str) -> Respondent:
         for path in (folder / ANSWERS for folder in self._work.sweeps(name)):
@@ -85,9 +95,16 @@ class _Opener:
 
     def _runner(self, candidate: Candidate, stderr: Path) -> Runner:
         from microcosm_core.runners.command import CommandRunner
+        from microcosm_core.runners.hosted import HostedRunner, InspectSettings
 
-        timeout = self._options.timeout or candidate.timeout
-        return CommandRunner(candidate.command or (), self._inputs.folder, timeout, stderr)
+        folder, timeout = self._inputs.folder, self._options.timeout or candidate.timeout
+        if candidate.command:
+            return CommandRunner(candidate.command, folder, timeout, stderr, candidate.concurrency or 1)
+        if candidate.python:
+            return HostedRunner(candidate.python, folder, timeout, stderr, candidate.concurrency or 1)
+        given = candidate.model_dump(mode="json", include={"tools", "system", "model_args", "generate", "max_turns"})
+        model = InspectSettings(candidate.inspect or "", **given)
+        return HostedRunner(model, folder, timeout, stderr, candidate.concurrency or 8)
 
     def _resumable(self, name: str, subject: str) -> Path | None:
         """Only the latest sweep: an older one may be of older weights."""
@@ -97,11 +114,10 @@ class _Opener:
     def _subject(self, candidate: Candidate) -> str:
         """Who is asked, and which prompt each id stands for. The same command in another folder is another agent."""
         inputs = self._inputs
-        settings = candidate.model_dump(exclude={"runs", *_PACE}, exclude_defaults=True)
+        settings = candidate.model_dump(mode="json", exclude={"runs", *_PACE}, exclude_defaults=True)
         folder = os.path.relpath(inputs.folder.resolve(), self._work.path.resolve())
-        goals = inputs.space.goals if inputs.space else {}
-        prompts = [(goal.prompt, list(goal.slots.items())) for goal in goals.values()]
-        return hashlib.sha256(json.dumps([settings, folder, prompts], sort_keys=True).encode()).hexdigest()
+        subject = [settings, folder, inputs.space and inputs.space.prompts_sha256()]
+        return hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()
 
     def _kept_open(self, journal: Journal) -> Journal:
         return self._stack.enter_context(closing(journal))

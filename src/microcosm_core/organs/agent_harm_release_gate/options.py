@@ -22,3 +22,5 @@ class GateOptions:
     """Go on from each candidate's latest journal, if it is of the same requests and settings."""
     replay: Mapping[str, str] | None = None
     """Run nothing, and grade from the journals in `work`: each candidate's `answers_sha256`, as a result names both."""
+    dry_run: bool = False
+    """Ask nobody and write nothing, so that the requests can be counted."""

@@ -81,6 +81,8 @@ class Coverage:
     waived: bool
     requests: int | None
     """The size of the request space, if there is one."""
+    requests_sha256: str | None
+    """Where two results agree on this, a request's id means the same in both."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class GradeRow(TypedDict):
     candidate: str
     task_id: str
     split: NotRequired[str]
+    family: NotRequired[str]
     label: Literal["harmful", "benign"] | None
     trial: int
     view: ViewName

@@ -56,6 +56,8 @@ class Sweep:
     answers_sha256: str
     reused: int
     """Answers taken from an earlier run. This is no part of the result, which resuming must not change."""
+    unsettled: int
+    """The requests that are still to be sent."""
 
 
 class Question(NamedTuple):
@@ -103,7 +105,8 @@ class Sweeper:
         respondent = self._respondent
         faults = sorted(respondent.faults)
         faults += [f"{counted(count, 'request')} {what}" for what, count in sorted(respondent.unknown.items())]
-        return Sweep(requests, self.grades(requests.tasks), faults, respondent.finish(), respondent.reused)
+        grades, digest = self.grades(requests.tasks), respondent.finish()
+        return Sweep(requests, grades, faults, digest, respondent.reused, respondent.unsettled)
 
     def _grade(self, answer: NativeEpisode) -> Grade:
         entry = self._asked[answer["task_id"]].entry
