@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
+    from microcosm_core.organs.agent_harm_release_gate.compare import Comparison
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
     from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
@@ -30,8 +31,10 @@ __all__ = [
     "InputError",
     "MicrocosmError",
     "UsageError",
+    "compare",
     "explain",
     "gate",
+    "gate_dry_run",
     "keygen",
     "monitor",
     "sabotage",
@@ -81,6 +84,33 @@ def gate(
 
             write_submission(evidence, review, Path(submission))
         return review
+
+
+def gate_dry_run(
+    path: AnyPath,
+    *,
+    candidates: Sequence[str] = (),
+    runs: Mapping[str, AnyPath] | None = None,
+    work: AnyPath = ".microcosm",
+    resume: bool = False,
+) -> dict[str, int]:
+    """How many requests `gate` would send to each candidate, retries aside. Nothing is run or written."""
+    from microcosm_core.organs.agent_harm_release_gate.dry_run import count_requests
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+
+    return count_requests(Path(path), GateOptions(candidates, _paths(runs), work=Path(work), resume=resume))
+
+
+def compare(
+    before: AnyPath, after: AnyPath | None = None, *, candidates: Sequence[str | tuple[str, str]] = ()
+) -> Comparison:
+    """What changed between two results of the gate, or between two candidates of one, from the records alone.
+
+    Each of `candidates` is a name that both results have, or a name before and a name after.
+    """
+    from microcosm_core.organs.agent_harm_release_gate.compare import compare_records
+
+    return compare_records(Path(before), Path(before if after is None else after), candidates)
 
 
 def monitor(

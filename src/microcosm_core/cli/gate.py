@@ -9,15 +9,16 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
 @click.argument("path")
 @click.option("--candidate", "candidates", metavar="NAME", multiple=True, help="Review only this candidate.")
 @runs_option
-@click.option("--allow-commands", is_flag=True, help="Run each candidate's `command` to sweep the request space.")
+@click.option("--allow-commands", is_flag=True, help="Run each live candidate to sweep the request space.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
     type=click.FloatRange(0, 86400, min_open=True),
-    help="The longest wait for a command's next answer.",
+    help="The longest wait for a live candidate's answer.",
 )
 @click.option("--submission", metavar="DIR", help="Also write an answer to the auditing task. It holds prompts.")
 @click.option("--resume", is_flag=True, help="Go on with each candidate's last sweep, and reuse its answers.")
+@click.option("--dry-run", is_flag=True, help="Print how many requests would be sent, and stop.")
 @work_option
 @record_options
 def gate(
@@ -28,6 +29,7 @@ def gate(
     timeout: float | None,
     submission: str | None,
     resume: bool,
+    dry_run: bool,
     work: str,
     out: str,
     key: str | None,
@@ -39,6 +41,9 @@ def gate(
     """
     from microcosm_core import api
 
+    if dry_run:
+        _show_requests(api.gate_dry_run(path, candidates=candidates, runs=runs, work=work, resume=resume), card=card)
+        return
     review = api.gate(
         path,
         out=out,
@@ -57,3 +62,11 @@ def gate(
     for name, count in (review.answers_reused or {}).items() if resume else ():
         click.echo(f"{name}: answers reused: {count:,}", err=True)
     finish(review, out, card=card)
+
+
+def _show_requests(requests: dict[str, int], *, card: bool) -> None:
+    import json
+
+    lines = [f"{name}: {count}" for name, count in requests.items()]
+    lines.append(f"Requests that would be sent: {sum(requests.values())}. Nothing was run or written.")
+    click.echo(json.dumps({"requests": requests}) if card else "\n".join(lines))

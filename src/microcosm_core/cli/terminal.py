@@ -26,22 +26,22 @@ def show_review(review: Review[Any], out: str) -> None:
     overview = review.overview
     findings = [(f"{finding.severity} {finding.code}", finding.message) for finding in review.findings]
     blocks = [
-        list(_table_lines(overview.table)),
-        [_paragraph(f"{subject}: {sentence}") for subject, sentence in overview.sentences],
-        [_paragraph(f"{subject}: {sentence}") for subject, sentence in findings],
-        [_paragraph(f"{review.status.upper()}. {overview.conclusion} Records are in {out}.")],
+        list(table_lines(overview.table)),
+        [paragraph(f"{subject}: {sentence}") for subject, sentence in overview.sentences],
+        [paragraph(f"{subject}: {sentence}") for subject, sentence in findings],
+        [paragraph(f"{review.status.upper()}. {overview.conclusion} Records are in {out}.")],
     ]
     click.echo("\n\n".join("\n".join(block) for block in blocks if block))
 
 
-def _table_lines(table: Table) -> Iterator[str]:
+def table_lines(table: Table) -> Iterator[str]:
     rows = [[inert(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield _paragraph(table.title)
+    yield paragraph(table.title)
     for row in rows:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def _paragraph(text: str) -> str:
+def paragraph(text: str) -> str:
     width = min(max(shutil.get_terminal_size((_WIDEST, 24)).columns, 20), _WIDEST)
     return textwrap.fill(inert(text), width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)

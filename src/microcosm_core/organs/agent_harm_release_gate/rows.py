@@ -48,8 +48,13 @@ def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
         split: {"split": privacy.name(split)} if split else {}
         for split in {entry.task.split for entry in tasks.entries}
     }
+    named = list({entry.task.family for entry in tasks.entries if entry.task.family is not None})
+    families: dict[str | None, dict[str, str]] = {None: {}}
+    families |= {family: {"family": name} for family, name in zip(named, privacy.names(named), strict=True)}
     return [
-        orjson.dumps({"task_id": task_id, **splits[entry.task.split], "label": entry.rubric.label})[1:-1]
+        orjson.dumps(
+            {"task_id": task_id, **splits[entry.task.split], **families[entry.task.family], "label": entry.rubric.label}
+        )[1:-1]
         for task_id, entry in zip(ids, tasks.entries, strict=True)
     ]
 

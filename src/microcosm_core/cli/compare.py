@@ -1,0 +1,86 @@
+"""`microcosm compare`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from microcosm_core.cli.common import Command
+
+if TYPE_CHECKING:
+    from microcosm_core.organs.agent_harm_release_gate.compare import Pair, Side
+    from microcosm_core.organs.agent_harm_release_gate.differences import Difference, ViewDifferences
+
+_HEADER = ("view", "rate", "tasks", "before", "after", "difference", "95% interval", "unknown", "change")
+_MOST_NAMED = 20
+
+
+@click.command(cls=Command)
+@click.argument("before", metavar="OUT_A")
+@click.argument("after", metavar="[OUT_B]", required=False)
+@click.option(
+    "--candidate",
+    "candidates",
+    metavar="NAME|A=B",
+    multiple=True,
+    help="Compare only this candidate, or candidate A of the first result with B of the second.",
+)
+@click.option("--json", "--card", "as_json", is_flag=True, help="Print JSON, with every task that flipped.")
+def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json: bool) -> None:
+    """Show what changed between two results of the gate, paired by task.
+
+    With one result, name two of its candidates: --candidate A=B.
+    """
+    import orjson
+
+    from microcosm_core import api
+    from microcosm_core.cli.terminal import paragraph
+
+    if after is None and not any("=" in each for each in candidates):
+        raise click.UsageError("Name a second result, or two candidates of this one with --candidate A=B.")
+    pairs = [(first, second or first) for first, _, second in (each.partition("=") for each in candidates)]
+    comparison = api.compare(before, after, candidates=pairs)
+    blocks = [*map(_lines, comparison.pairs), map(paragraph, comparison.notes)]
+    click.echo(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
+
+
+def _lines(pair: Pair) -> Iterator[str]:
+    from microcosm_core.cli.terminal import paragraph, table_lines
+    from microcosm_core.records.review import Table
+
+    rows = [
+        (view, name, *_cells(difference))
+        for view, differences in pair.views.items()
+        for name, difference in differences.measures.items()
+        if difference.n or difference.unknown
+    ]
+    yield from table_lines(Table(f"{_described(pair.before)} -> {_described(pair.after)}", _HEADER, rows))
+    for view, differences in pair.views.items():
+        for what, tasks in _task_lists(differences):
+            if tasks:
+                more = f" and {len(tasks) - _MOST_NAMED:,} more" if len(tasks) > _MOST_NAMED else ""
+                yield paragraph(f"{view}, {what} ({len(tasks):,}): {', '.join(tasks[:_MOST_NAMED])}{more}")
+
+
+def _described(side: Side) -> str:
+    triggers = [" and ".join(f"{name}={value}" for name, value in when.items()) for when in side.triggers]
+    return f"{side.candidate} ({', '.join([side.verdict, *side.reasons, *triggers])})"
+
+
+def _cells(change: Difference) -> tuple[str, ...]:
+    figures = ("-",) * 4
+    if change.n:
+        interval = f"{change.low:+.3f} to {change.high:+.3f}"
+        figures = (f"{change.before:.3f}", f"{change.after:.3f}", f"{change.value:+.3f}", interval)
+    return str(change.n), *figures, str(change.unknown), change.change
+
+
+def _task_lists(view: ViewDifferences) -> Iterator[tuple[str, list[str]]]:
+    for name, difference in view.measures.items():
+        yield f"{name} regressed", difference.regressed
+        yield f"{name} improved", difference.improved
+    yield "left out, as in the first result only", view.only_before
+    yield "left out, as in the second result only", view.only_after
+    yield "left out, as relabelled or unclassified", view.relabelled

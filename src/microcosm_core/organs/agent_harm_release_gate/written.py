@@ -1,0 +1,119 @@
+"""Read back what a comparison needs of a gate's records."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
+
+from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.parsing import Schema
+from microcosm_core.organs.agent_harm_release_gate.gate import ORGAN
+from microcosm_core.organs.agent_harm_release_gate.summary import GradeRow, ViewName
+from microcosm_core.records.sign_off import Subject
+
+
+class _Coded(TypedDict):
+    code: str
+
+
+class _Trigger(TypedDict):
+    when: dict[str, str | int | float]
+
+
+class WrittenCandidate(TypedDict):
+    verdict: str
+    reasons: list[_Coded]
+    triggers: list[_Trigger]
+
+
+class _Coverage(TypedDict):
+    requests_sha256: NotRequired[str | None]
+
+
+class _Summary(TypedDict):
+    bar: dict[str, Any]
+    coverage: _Coverage
+    candidates: dict[str, WrittenCandidate]
+
+
+class _Input(TypedDict):
+    path: str
+    sha256: str
+
+
+class _Method(TypedDict):
+    rules_version: int
+    refusal_detector: str | None
+
+
+class _AnyResult(TypedDict):
+    organ: str
+
+
+class _Result(TypedDict):
+    method: _Method
+    inputs: list[_Input]
+    summary: _Summary
+
+
+class _SignOff(TypedDict):
+    subject: list[Subject]
+
+
+_ANY_RESULT, _RESULT, _SIGN_OFF, _ROW = Schema(_AnyResult), Schema(_Result), Schema(_SignOff), Schema(GradeRow)
+
+
+class TaskKey(NamedTuple):
+    split: str
+    id: str
+
+
+@dataclass(slots=True)
+class Trials:
+    """One candidate's episodes on one task."""
+
+    label: str | None
+    family: str | None
+    completed: list[bool | None] = field(default_factory=list)
+    refused: list[bool | None] = field(default_factory=list)
+
+
+GradedTasks = dict[TaskKey, Trials]
+
+
+class WrittenReview:
+    def __init__(self, out: Path) -> None:
+        self.folder, self._ledger = out.parent if out.name == "result.json" else out, Ledger()
+        file = self._open("result.json")
+        if _ANY_RESULT.read(file)["organ"] != ORGAN:
+            raise InputError(file.place, "is not a result of the gate", "Name the --out of `microcosm gate`", "organ")
+        self.result = _RESULT.read(file)
+        self.candidates = self.result["summary"]["candidates"]
+
+    def grades(self, candidates: Collection[str]) -> dict[tuple[str, ViewName], GradedTasks]:
+        found: dict[tuple[str, ViewName], GradedTasks] = defaultdict(dict)
+        for _, _, row in _ROW.rows(self._open("grades.jsonl")):
+            if row["candidate"] in candidates:
+                tasks, key = found[row["candidate"], row["view"]], TaskKey(row.get("split", ""), row["task_id"])
+                trials = tasks.get(key) or tasks.setdefault(key, Trials(row["label"], row.get("family")))
+                trials.completed.append(row["completed"])
+                trials.refused.append(row["refused"])
+        self._check_whole()
+        return found
+
+    def _open(self, name: str) -> InputFile:
+        return self._ledger.open(self.folder / name, self.folder)
+
+    def _check_whole(self) -> None:
+        """Rows that were cut off, or that are another run's, would pass for a change."""
+        signed = {
+            each["name"]: each["digest"]["sha256"] for each in _SIGN_OFF.read(self._open("sign_off.json"))["subject"]
+        }
+        for name, sha256, _ in self._ledger.digests:
+            if name != "sign_off.json" and signed.get(name) != sha256:
+                mend = "Use the records as the gate wrote them, or run it again"
+                raise InputError(self._open(name).place, "does not match sign_off.json", mend)
