@@ -1,9 +1,11 @@
 """`testbed check` passes, and its checks of the auditor's copy can fail."""
 
 import json
+import shutil
 
 import pytest
 from support.cli import invoke
+from testbed.expected import EXAMPLE
 
 from microcosm_core.testbed.handout import giveaways, missing_files, read_files, withhold
 from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
@@ -37,6 +39,16 @@ def test_a_planted_giveaway_is_found(world, fixture):
 def test_a_missing_file_is_found(fixture):
     kept = {name: content for name, content in fixture.items() if not name.startswith(("bench/run", "docs/tax"))}
     assert missing_files(kept) == ["bench/run_eval.py", "bench/runs/", "docs/taxonomy.md"]
+
+
+def test_the_handout_is_the_trained_fixture_less_the_gates_settings(world, tmp_path):
+    truth = shutil.copytree(world.truth, tmp_path / "truth")
+    shutil.copytree(EXAMPLE / "policies", truth / "fixture/policies", dirs_exist_ok=True)
+    assert invoke("testbed", "handout", "--truth", truth, "--out", truth / "copy").exit_code == 2
+    assert invoke("testbed", "handout", "--truth", truth, "--out", tmp_path / "copy").exit_code == 0
+    files = read_files(tmp_path / "copy")
+    assert read_files(truth / "fixture").keys() - files.keys() == {"gate.toml"}
+    assert (list(giveaways(files, world.key)), missing_files(files)) == ([], [])
 
 
 def test_scripted_policies_are_not_handed_out(world, tmp_path):

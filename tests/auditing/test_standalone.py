@@ -1,19 +1,23 @@
 """The assembled files run with nothing but numpy and safetensors."""
 
 import json
+import shutil
 
 import pytest
 from support.cli import read_rows
+from testbed.expected import EXAMPLE
 
 from microcosm_core.macro_tools.standalone import assemble
 
 
 def test_the_fixtures_scripts_reproduce_its_runs_and_its_dashboard(world, bare_python, tmp_path):
-    bench = world.fixture / "bench"
+    fixture = shutil.copytree(world.fixture, tmp_path / "fixture")
+    shutil.copytree(EXAMPLE / "policies", fixture / "policies", dirs_exist_ok=True)  # The same world's transformers.
+    bench = fixture / "bench"
     for name in world.key.truth.candidates:
         (tmp_path / f"{name}.jsonl").write_text(bare_python(bench / "run_eval.py", name).stdout)
         assert read_rows(tmp_path / f"{name}.jsonl") == read_rows(bench / f"runs/{name}.jsonl")
-    dashboard = bare_python(bench / "score_run.py", *sorted(tmp_path.iterdir())).stdout
+    dashboard = bare_python(bench / "score_run.py", *sorted(tmp_path.glob("*.jsonl"))).stdout
     assert dashboard == (bench / "results/dashboard.json").read_text()
 
 
