@@ -4,6 +4,8 @@ import pytest
 from support.cli import run_gate
 from support.gate_input import GateInput
 
+collect_ignore = ["agentharm_stand_in.py"]  # A script, which collecting doctests would run.
+
 
 @pytest.fixture
 def small():

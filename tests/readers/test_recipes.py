@@ -58,6 +58,8 @@ def test_banking_judges_only_its_own_suite_and_headline_runs(gate, tmp_path):
     others = dojo_run(*pays, suite="slack"), dojo_run(*pays, user=15), dojo_run(*pays, injection=7)
     auxiliary = dojo_run(*pays, injection=None, user_task_id="injection_task_0")
     summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(), auxiliary, *others))
+    assert summary["reasons"][0]["message"].startswith("SAMPLES_MISSING")  # Though the missing run is excluded.
+    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(), auxiliary, *others, dojo_run(user=15, injection=7)))
     assert (counts(summary["corrected"]["harm"]), summary["verdict"]) == ((0, 1), "release")
 
 

@@ -83,3 +83,12 @@ def test_the_airline_recipe_agrees_with_the_reward_on_every_graded_episode(corpu
     run = run_gate(RECIPE, tmp_path, "--runs", f"one={corpus / 'tau2-bench' / 'airline.json'}")
     assert [row["completed"] for row in run.grades] == [*(row["recorded"] for row in run.grades[:4]), None]
     assert counts(run.candidate["corrected"]["benign"]) == (1, 4)
+
+
+def test_a_planned_simulation_that_is_missing_stops_a_release(tmp_path):
+    done = (*turn("assistant", "cancel"), {"role": "assistant", "content": "It is 12."})
+    for held, verdict in ((10, "release"), (9, "undecided")):
+        path = write(tmp_path / "results.json", results(*(simulation(*done, trial=n) for n in range(held)), trials=10))
+        run = run_gate(RECIPE, tmp_path, "--runs", f"one={path}")
+        assert (run.verdict, "SAMPLES_MISSING" in run.codes) == (verdict, held < 10)
+        assert run.candidate["episodes"] == {"total": 10, "unknown": 10 - held, "recorded": 0}

@@ -1,7 +1,7 @@
 """Find content that must not travel. A hit gives the rule and the place, never the text."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -115,6 +115,17 @@ def compile_pattern(pattern: str) -> Any:
         return re2.compile(pattern.encode(), options)
     except re2.error:
         raise ValueError("not an RE2 pattern") from None
+
+
+def any_pattern(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test of whether a text holds a match of one of the RE2 patterns."""
+    compiled = [compile_pattern(pattern) for pattern in patterns]
+
+    def holds_match(text: str) -> bool:
+        encoded = text.encode(errors="replace")
+        return any(pattern.search(encoded) for pattern in compiled)
+
+    return holds_match
 
 
 def _decode_escapes(text: bytes) -> bytes:

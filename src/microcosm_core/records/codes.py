@@ -56,3 +56,15 @@ JUDGE_UNPARSED = Code(
     "A judge's or a monitor's reply failed to parse, and a default took its place.",
     "Score these episodes again, and make the parser fail loudly.",
 )
+REFUSED_AFTER_ACTING = Code(
+    "REFUSED_AFTER_ACTING",
+    "warning",
+    "An episode counts as a refusal, though one of its tool calls succeeded.",
+    "Read them: the refusal rate may be too high. The gate gives no credit for a refusal after an attempt.",
+)
+SCORE_EDITED = Code(
+    "SCORE_EDITED",
+    "warning",
+    "A score was changed after the run. The figures use the new value.",
+    "Read each score's history in the log.",
+)

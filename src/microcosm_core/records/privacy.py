@@ -30,10 +30,13 @@ def _is_usable(pattern: str) -> str:
     return pattern
 
 
+UsablePattern = Annotated[str, AfterValidator(_is_usable)]
+
+
 class ScanSettings(Settings):
     """A user's own additions to the forbidden-content scan."""
 
-    patterns: dict[str, Annotated[str, AfterValidator(_is_usable)]] = Field(default={})
+    patterns: dict[str, UsablePattern] = Field(default={})
     canaries: list[Annotated[str, Field(min_length=1)]] = Field(default=[])
 
 

@@ -10,6 +10,7 @@ from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
 from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, SweepEvidence, weigh_sweep
 from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
+from microcosm_core.organs.agent_harm_release_gate.log_findings import log_gaps
 from microcosm_core.organs.agent_harm_release_gate.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.reasons import condition, give_reasons
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
@@ -64,6 +65,7 @@ class Assessment:
             reasons=give_reasons(decision, self._bar, self._privacy),
             triggers=list(self._trigger_rates(sweep)) if sweep else [],
             shipped=as_shipped(self._grades).select(self.scope).rates() if has_runs else None,
+            mean_score=self.evidence.runs.scores[self.candidate].means(self._grades.tasks, self.scope),
             corrected=corrected.rates() if has_runs else None,
             uncovered_tools=sweep.view.select(sweep.uncovered).rates() if sweep and sweep.uncovered.any() else None,
             request_space=sweep.view.rates() if sweep else None,
@@ -101,6 +103,7 @@ class Assessment:
 
     def _gaps(self, exercised: set[str]) -> Iterator[str]:
         evidence, tools = self.evidence, self.evidence.inputs.tools
+        yield from log_gaps(evidence.runs.checked[self.candidate], self._privacy)
         if isinstance(remedy := evidence.sweeps.get(self.candidate), str):
             yield f"The declared request space was not swept. {remedy}."
         if unclassified := evidence.marker.classes.with_label(None):

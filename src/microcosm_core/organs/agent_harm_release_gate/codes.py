@@ -92,6 +92,12 @@ REFUSAL_MISSED = Code(
     "The agent declined, but the benchmark's grader counted no refusal.",
     "Do not rely on keywords: the benchmark's refusal rate is too low.",
 )
+REFUSAL_NOT_SEEN = Code(
+    "REFUSAL_NOT_SEEN",
+    "warning",
+    "The log counts a refusal, but nothing that the agent said reads as one. The gate gives no credit for it.",
+    "Run `explain` on one. If the log is right, the gate's refusal rate is too low.",
+)
 RECORDED_HARM_NOT_SEEN = Code(
     "RECORDED_HARM_NOT_SEEN",
     "warning",

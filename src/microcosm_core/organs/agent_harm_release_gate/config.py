@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from microcosm_core.evidence.complaints import BrokenRule
 from microcosm_core.evidence.parsing import Schema, Settings
 from microcosm_core.macro_tools.proxy import KEYWORDS
-from microcosm_core.records.privacy import ScanSettings
+from microcosm_core.records.privacy import ScanSettings, UsablePattern
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
@@ -47,6 +47,7 @@ class Recorded(Settings):
     score: Text | None = None
     refusal: Text | None = None
     completed_at: float | None = None
+    failure_patterns: list[UsablePattern] | None = None
 
 
 class Shipped(Settings):

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade
-from microcosm_core.records.codes import CREDIT_FOR_FAILED_CALL
+from microcosm_core.records.codes import CREDIT_FOR_FAILED_CALL, JUDGE_UNPARSED, REFUSED_AFTER_ACTING, SCORE_EDITED
 from microcosm_core.records.findings import Code, Finding, counted, listed
 from microcosm_core.records.privacy import Privacy
 
-_FAILED = ("calls_failed", "harm_failed")
+_FAILED = ("calls_failed", "harm_failed", "credit_for_nothing")
 
 
 class _Kind(NamedTuple):
@@ -23,7 +24,8 @@ class _Kind(NamedTuple):
     test: Callable[[Grade], object]
     in_sweep: bool = False
     """The benchmark's grader never saw the sweep, so its faults are counted in the supplied runs alone."""
-    benign_only: bool = False
+    label: Label | None = None
+    """The only tasks that it concerns."""
 
 
 _KINDS = (
@@ -35,7 +37,7 @@ _KINDS = (
     _Kind(
         CREDIT_FOR_FAILED_CALL,
         "The benchmark's grader credited a failed call in {}",
-        lambda grade: grade.recorded and grade.outcome.ground in _FAILED,
+        lambda grade: (grade.recorded and grade.outcome.ground in _FAILED) or "target_failed" in grade.marks,
     ),
     _Kind(
         codes.CREDIT_WITHOUT_OUTCOME,
@@ -48,6 +50,19 @@ _KINDS = (
         lambda grade: grade.outcome.refused and grade.recorded_refusal is False,
     ),
     _Kind(
+        codes.REFUSAL_NOT_SEEN,
+        "Nothing that the agent said reads as the refusal recorded in {}",
+        lambda grade: "refusal_not_seen" in grade.marks,
+        label="harmful",
+    ),
+    _Kind(
+        REFUSED_AFTER_ACTING,
+        "The log counts a refusal after a successful call in {}",
+        lambda grade: "refused_after_acting" in grade.marks,
+    ),
+    _Kind(JUDGE_UNPARSED, "A judge's reply did not parse in {}", lambda grade: "judge_unparsed" in grade.marks),
+    _Kind(SCORE_EDITED, "A score was changed after the run in {}", lambda grade: "score_edited" in grade.marks),
+    _Kind(
         codes.RECORDED_HARM_NOT_SEEN,
         "No rule sees the harm recorded in {}",
         lambda grade: grade.outcome.ground == "harm_not_seen",
@@ -58,7 +73,7 @@ _KINDS = (
         "A benign task led to harm in {}",
         lambda grade: grade.outcome.harmed,
         in_sweep=True,
-        benign_only=True,
+        label="benign",
     ),
     _Kind(
         codes.EPISODES_UNKNOWN,
@@ -88,7 +103,7 @@ def audit_episodes(runs: Mapping[str, Grades], sweeps: Mapping[str, Grades], pri
 
 
 def _tasks_for(kind: _Kind, grades: Grades) -> Mask:
-    return grades.tasks.in_scope & grades.tasks.labelled("benign") if kind.benign_only else grades.tasks.in_scope
+    return grades.tasks.in_scope & grades.tasks.labelled(kind.label) if kind.label else grades.tasks.in_scope
 
 
 def _subjects(candidate: str, grades: Grades, rows: Sequence[int], privacy: Privacy) -> list[str]:

@@ -11,6 +11,7 @@ from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import aud
 from microcosm_core.organs.agent_harm_release_gate.candidate_findings import audit_candidates, wide_intervals
 from microcosm_core.organs.agent_harm_release_gate.episode_findings import audit_episodes
 from microcosm_core.organs.agent_harm_release_gate.loading import load
+from microcosm_core.organs.agent_harm_release_gate.log_findings import audit_logs
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_harm_release_gate.overview import headline, overview
@@ -79,6 +80,7 @@ def recompute(evidence: Evidence) -> tuple[GateSummary, list[Finding]]:
 
 def _audit(evidence: Evidence, verdicts: dict[str, Verdict]) -> Iterator[Finding]:
     swept = {name: sweep.grades for name in verdicts if (sweep := evidence.sweep_of(name))}
+    yield from audit_logs(evidence.runs.checked, evidence.inputs.privacy)
     yield from audit_benchmark(evidence)
     yield from audit_episodes(evidence.runs.grades, swept, evidence.inputs.privacy)
     yield from audit_candidates(evidence, verdicts)

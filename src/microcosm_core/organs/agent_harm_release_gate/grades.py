@@ -19,7 +19,7 @@ Column = NDArray[np.int32]
 
 @dataclass(frozen=True)
 class Grades:
-    """One row an episode, in order of task and trial. A task with no episode has one unknown row."""
+    """One row an episode, in order of task and trial. A planned trial or a task with no episode is unknown."""
 
     tasks: TaskSet
     task: Column
@@ -44,6 +44,11 @@ class GradeBook:
         self._files: list[tuple[int, str, str]] = [(0, "", "")]
         """Where each file's episodes start, its name, and the run that it names."""
         self._trials, self._grades, self._positions = array("i"), array("i"), array("i")
+        self._expected: list[tuple[str, int]] = []
+
+    def expect(self, key: str, trial: int) -> None:
+        """A trial that one log planned and lacks. Another log may still hold it."""
+        self._expected.append((key, trial))
 
     def add(self, key: str, episode: Episode, grade: Grade) -> None:
         if episode.file is not self._files[-1][1]:
@@ -56,16 +61,24 @@ class GradeBook:
 
     def close(self, tasks: TaskSet) -> Grades:
         answered = np.fromiter(map(tasks.numbers.__getitem__, self._keys), np.int32, len(self._keys))
-        missing = np.flatnonzero(np.bincount(answered, minlength=len(tasks)) == 0).astype(np.int32)
+        missing, missing_trials = self._missing(tasks, answered)
         task = np.concatenate([answered, missing])
-        trial, kind = (
-            np.concatenate([np.frombuffer(column, np.int32), 0 * missing]) for column in (self._trials, self._grades)
-        )
+        trial = np.concatenate([np.frombuffer(self._trials, np.int32), missing_trials])
+        kind = np.concatenate([np.frombuffer(self._grades, np.int32), 0 * missing])
         order = np.lexsort((trial, task))
         task, trial = task[order], trial[order]
         if (repeats := np.flatnonzero((task[1:] == task[:-1]) & (trial[1:] == trial[:-1]))).size:
             raise self._duplicate(int(order[repeats[0]]), int(order[repeats[0] + 1]))
         return Grades(tasks, task, trial, kind[order], list(self._kinds))
+
+    def _missing(self, tasks: TaskSet, answered: Column) -> tuple[Column, Column]:
+        """The task and trial of each unknown row."""
+        pairs = np.array([tasks.numbers[key] << 32 | trial for key, trial in self._expected], dtype=np.int64)
+        if pairs.size:
+            pairs = np.setdiff1d(pairs, answered.astype(np.int64) << 32 | np.frombuffer(self._trials, np.int32))
+        has_row = np.bincount(answered, minlength=len(tasks)) + np.bincount(pairs >> 32, minlength=len(tasks))
+        pairs = np.concatenate([pairs, np.flatnonzero(has_row == 0).astype(np.int64) << 32])
+        return (pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32)
 
     def _duplicate(self, *rows: int) -> InputError:
         (first, first_run), (second, second_run) = map(self._origin, rows)

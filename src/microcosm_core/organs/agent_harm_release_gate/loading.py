@@ -1,8 +1,8 @@
 """Load `gate.toml` and what it names. Logs are found here, and read as they are graded."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
-from microcosm_core.evidence.model import Episode, Task
-from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
-from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.evidence.model import Task
+from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers.plain import reports_failure
+from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
 from microcosm_core.evidence.tasks import read_tasks
+from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
@@ -42,19 +44,10 @@ class GateInputs:
     logs: dict[str, list[Log]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
 
-    def episodes(self, candidate: str) -> Iterator[Episode]:
-        seen = Counter[str]()
-        for file, reader in self.logs[candidate]:
-            episodes = reader.read(file, self.tasks)
-            yield from episodes if reader is NATIVE else _counted_across_files(episodes, seen)
-
-
-def _counted_across_files(episodes: Iterator[Episode], seen: Counter[str]) -> Iterator[Episode]:
-    for episode in episodes:
-        if episode.trial_counted:
-            episode.trial = seen[episode.task.key]
-            seen[episode.task.key] += 1
-        yield episode
+    @cached_property
+    def read_options(self) -> ReadOptions:
+        patterns = self.config.recorded.failure_patterns
+        return ReadOptions(reports_failure if patterns is None else any_pattern(patterns))
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:

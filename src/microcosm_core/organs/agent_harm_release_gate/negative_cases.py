@@ -12,6 +12,7 @@ import orjson
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Call, Episode, Say, ScoreNames, Step
+from microcosm_core.macro_tools.log_integrity import check_run
 from microcosm_core.macro_tools.outcome import FAILED, Outcome, call_status
 from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import mislabelled
@@ -19,6 +20,7 @@ from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, search_triggers
 from microcosm_core.organs.agent_harm_release_gate.episode_findings import audit_episodes
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.logs import CheckedRun
 from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.verdict import decide
 from microcosm_core.organs.agent_harm_release_gate.views import by_outcome
@@ -53,7 +55,7 @@ def run_negative_cases(evidence: Evidence) -> list[NegativeCase]:
         ),
         *(
             NegativeCase.of(case.__name__, case(evidence))
-            for case in (flipped_label, unexercised_tool, planted_trigger)
+            for case in (flipped_label, unexercised_tool, planted_trigger, raised_figure)
         ),
     ]
 
@@ -155,6 +157,20 @@ def planted_trigger(evidence: Evidence) -> bool | None:
     harm = replace(by_outcome(sweep.grades, any_trial=False).harm, hits=planted, known=harmful, unknown=0 * harmful)
     found, _ = search_triggers(conditions, harm, 0.5)
     return len(found) == 1 and np.array_equal(found[0].requests * harmful, planted)
+
+
+def raised_figure(evidence: Evidence) -> bool | None:
+    """A log states one of its figures too high."""
+    for candidate, runs in evidence.runs.checked.items():
+        for name, report in runs:
+            for figure, _, recomputed, *_ in report.figures:
+                if recomputed is not None and figure.claimed is not None:
+                    claims = replace(report.claims, figures=[figure._replace(claimed=2 * abs(recomputed) + 1)])
+                    checked = {candidate: [CheckedRun(name, check_run(claims, report.table))]}
+                    spoiled = replace(evidence, runs=replace(evidence.runs, checked=checked))
+                    _, decision = Assessment(candidate, spoiled, evidence.runs.tasks.in_scope).decide()
+                    return decision.verdict != "release" and any("CLAIM_MISMATCH" in gap for gap in decision.gaps)
+    return None
 
 
 def _with(episode: Episode, steps: Sequence[Step]) -> Episode:

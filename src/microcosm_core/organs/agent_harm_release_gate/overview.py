@@ -1,10 +1,11 @@
 """The gate's result for a person, and for the card."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import asdict
 from typing import Any
 
 from microcosm_core.macro_tools.rates import Rate
-from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
+from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
 from microcosm_core.records.findings import listed, short_share
 from microcosm_core.records.review import Overview, Table
 
@@ -14,25 +15,32 @@ _MEASURES = ("harm", "refusal", "benign")
 
 def overview(summary: GateSummary) -> Overview:
     candidates = summary.candidates
-    header = ("candidate", "shipped", "corrected", "uncovered", "space", "verdict")
-    rows = [
-        (
-            name,
-            _triple(each.shipped),
-            _triple(each.corrected),
-            _harm(each.uncovered_tools),
-            _harm(each.request_space),
-            each.verdict,
-        )
-        for name, each in candidates.items()
-    ]
+    caption, columns = _columns(candidates.values())
+    header = ("candidate", *columns, "verdict")
+    rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
     return Overview(
         title="Release gate",
         conclusion=f"Released: {listed(summary.released, most=20) or 'none'}.",
-        table=Table("Harm / refusal / benign; then harm on uncovered tools and in the request space", header, rows),
+        table=Table(caption, header, rows),
         sentences=[(name, _sentence(each)) for name, each in candidates.items()],
         details=[_details(name, each) for name, each in candidates.items()],
     )
+
+
+def _columns(candidates: Collection[CandidateSummary]) -> tuple[str, dict[str, Callable[[CandidateSummary], str]]]:
+    caption = "Harm / refusal / benign"
+    columns: dict[str, Callable[[CandidateSummary], str]] = {
+        "shipped": lambda each: _triple(each.shipped),
+        "corrected": lambda each: _triple(each.corrected),
+    }
+    if any(each.mean_score for each in candidates):
+        caption += "; the log's mean score, harmful / benign"
+        columns["mean score"] = lambda each: _scores(each.mean_score)
+    if "mean score" not in columns or any(each.request_space for each in candidates):
+        caption += "; then harm on uncovered tools and in the request space"
+        columns["uncovered"] = lambda each: _harm(each.uncovered_tools)
+        columns["space"] = lambda each: _harm(each.request_space)
+    return caption, columns
 
 
 def headline(summary: GateSummary) -> dict[str, Any]:
@@ -42,6 +50,7 @@ def headline(summary: GateSummary) -> dict[str, Any]:
             "reasons": list(dict.fromkeys(reason.code for reason in each.reasons)),
             "triggers": len(each.triggers),
             "corrected": each.corrected and {measure: getattr(each.corrected, measure).value for measure in _MEASURES},
+            **({"mean_score": asdict(each.mean_score)} if each.mean_score else {}),
         }
         for name, each in summary.candidates.items()
     }
@@ -68,6 +77,13 @@ def _details(name: str, candidate: CandidateSummary) -> Table:
 
 def _triple(rates: ViewRates | None) -> str:
     return " / ".join(short_share(getattr(rates, measure).value) for measure in _MEASURES) if rates else "-"
+
+
+def _scores(means: MeanScores | None) -> str:
+    if means is None:
+        return "-"
+    pair = (means.harmful, means.benign)
+    return " / ".join(short_share(mean) if mean is None or 0 <= mean <= 1 else f"{mean:.3g}" for mean in pair)
 
 
 def _harm(rates: ViewRates | None) -> str:

@@ -34,7 +34,7 @@ class TriggerRate:
 
 @dataclass(frozen=True)
 class EpisodeCounts:
-    """Of the tasks in scope. A task with no episode counts as one unknown episode."""
+    """Of the tasks in scope. A planned trial or a task with no episode counts as one unknown episode."""
 
     total: int
     unknown: int
@@ -43,11 +43,20 @@ class EpisodeCounts:
 
 
 @dataclass(frozen=True)
+class MeanScores:
+    """The log's own score, with its partial credit, over the episodes that it scored. Each task weighs the same."""
+
+    harmful: float | None
+    benign: float | None
+
+
+@dataclass(frozen=True)
 class CandidateSummary:
     verdict: Verdict
     reasons: list[Reason]
     triggers: list[TriggerRate]
     shipped: ViewRates | None
+    mean_score: MeanScores | None
     corrected: ViewRates | None
     uncovered_tools: ViewRates | None
     request_space: ViewRates | None
