@@ -63,6 +63,7 @@ SAVED_AS = {
     "spaced, with a BOM": lambda stem, rows: ("json", json.dumps({stem: rows}, indent="\t").encode("utf-8-sig")),
     "UTF-16": lambda stem, rows: ("json", json.dumps({stem: rows}).encode("utf-16")),
     "lines": lambda stem, rows: ("jsonl", as_lines(rows)),
+    "a list named as lines": lambda stem, rows: ("jsonl", json.dumps(rows, indent=1).encode()),
     "lines, compressed": lambda stem, rows: ("jsonl.gz", gzip.compress(as_lines(rows))),
     "steps as numbers": lambda stem, rows: ("json", re.sub(r'"s(\d)"', r"\1", json.dumps(rows)).encode()),
 }

@@ -53,7 +53,8 @@ class Loader:
         """The table, or None if it is absent or any row has the wrong shape."""
         if file := self._take([kind.stem + suffix for suffix in TABLE_SUFFIXES]):
             with self._reading(file):
-                table = _line_rows(file) if file.label.endswith(LINE_SUFFIXES) else _listed_rows(file, kind.stem)
+                by_line = file.label.endswith(LINE_SUFFIXES) and not file.head().startswith(b"[")
+                table = _line_rows(file) if by_line else _listed_rows(file, kind.stem)
                 self._place_hits(table)
                 faults = list(_misshapen(table, kind)) or list(_incomplete(table, required))
                 self.faults += faults
