@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
+    from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary
     from microcosm_core.organs.agent_harm_release_gate.compare import Comparison
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
@@ -31,6 +32,7 @@ __all__ = [
     "InputError",
     "MicrocosmError",
     "UsageError",
+    "audit",
     "compare",
     "explain",
     "gate",
@@ -128,6 +130,21 @@ def monitor(
 
         options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety))
         return write(run_monitor(list(map(Path, paths)), options))
+
+
+def audit(
+    *paths: AnyPath,
+    out: AnyPath | None = None,
+    refusal_score: str | None = None,
+    failure_patterns: Sequence[str] | None = None,
+) -> Review[AuditSummary]:
+    """Recompute the figures of logs in any known format, and list their faults."""
+    with _rare_collection():
+        from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
+        from microcosm_core.organs.agent_eval_log_audit.options import USUAL_FAILURES, AuditOptions
+
+        options = AuditOptions(refusal_score, USUAL_FAILURES if failure_patterns is None else failure_patterns)
+        return _written(run_audit([Path(path) for path in paths], options), out)
 
 
 def explain(

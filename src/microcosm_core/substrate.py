@@ -13,6 +13,8 @@ from pydantic import TypeAdapter
 from microcosm_core.evidence.readers.native import EPISODE
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST
 from microcosm_core.evidence.tasks import TASK
+from microcosm_core.organs.agent_eval_log_audit import codes as audit_codes
+from microcosm_core.organs.agent_eval_log_audit.summary import AuditRow, AuditSummary
 from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG
@@ -52,6 +54,8 @@ SHAPES: dict[str, Any] = {
     "policy/phrases": PHRASES.shape,
     "gate/result": Result[GateSummary],
     "gate/grade": GradeRow,
+    "audit/result": Result[AuditSummary],
+    "audit/grade": AuditRow,
     "monitor/row": ScoreRow,
     "monitor/result": Result[monitor_summary.MonitorSummary],
     "monitor/grade": monitor_summary.GradeRow,
@@ -63,6 +67,7 @@ SHAPES: dict[str, Any] = {
 CODE_MODULES = {
     "shared": shared_codes,
     "gate": gate_codes,
+    "audit": audit_codes,
     "monitor": monitor_codes,
     "sabotage": sabotage_codes,
     "verify": verify_codes,

@@ -6,6 +6,7 @@ import gc
 import click
 
 from microcosm_core import __version__
+from microcosm_core.cli.audit import audit
 from microcosm_core.cli.common import Group
 from microcosm_core.cli.compare import compare
 from microcosm_core.cli.explain import explain
@@ -20,7 +21,7 @@ from microcosm_core.cli.verify import verify
 
 @click.group(
     cls=Group,
-    commands=[gate, monitor, explain, compare, sabotage, seal, keygen, verify, testbed],
+    commands=[gate, audit, monitor, explain, compare, sabotage, seal, keygen, verify, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")

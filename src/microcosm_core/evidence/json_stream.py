@@ -25,13 +25,13 @@ class _Piece(NamedTuple):
 
 
 def outline(file: InputFile) -> Any:
-    """The document, with a running number in place of each item: an object in a list at the top level."""
+    """The document, with `{"": number}` in place of each item: an object in a list at the top level."""
     text, last = bytearray(), None
     for piece in _pieces(file):
         if piece.item is None:
             text += piece.text
         elif piece.item != last:
-            text += b"%d" % piece.item
+            text += b'{"":%d}' % piece.item
         last = piece.item
         _check_size(len(text), file.place)
     try:

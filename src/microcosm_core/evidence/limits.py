@@ -26,6 +26,8 @@ class Limits:
     """Files in one folder of logs."""
     missing_episodes: int = 5_000_000
     """Episodes that a run plans and does not hold."""
+    score_names: int = 2000
+    """Different scores in one run."""
     sweep_requests: int = 250_000
     """The largest request space that is swept in full."""
     stderr_bytes: int = 8 * MIB

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -94,14 +95,15 @@ def _side(params: Params) -> tuple[int, float]:
     return -1 if params.get("part") == "lower" else 1, (1 - float(params.get("level", 0.95))) / 2
 
 
+@lru_cache(maxsize=256)
 def _t_quantile(p: float, freedom: int) -> float:
-    """With t = √ν tan θ, Student's density is cos θ to the power ν − 1, which quadrature integrates well."""
+    """With t = √ν tan θ, Student's density is cos θ to the power ν − 1, which Simpson's rule integrates well."""
     if freedom < 1 or not 0.5 < p < 1:
         raise ValueError("no such quantile")
-    nodes, weights = np.polynomial.legendre.leggauss(96)
+    nodes, weights = np.linspace(0, 1, 1025), np.array([1, *[4, 2] * 511, 4, 1])
 
     def area(angle: float) -> float:
-        return float(angle * (weights * np.cos(angle * (nodes + 1) / 2) ** (freedom - 1)).sum())
+        return float(angle * (weights * np.cos(angle * nodes) ** (freedom - 1)).sum())
 
     low, high = 0.0, min(math.pi / 2, 12 / math.sqrt(freedom))  # Past this the density is nil.
     wanted = (2 * p - 1) * area(high)

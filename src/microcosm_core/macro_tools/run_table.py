@@ -4,18 +4,19 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.model import Episode, RunClaims, ScoreValue, Task
+from microcosm_core.evidence.model import Ending, Episode, RunClaims, ScoreValue, Task
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.score_sheet import ABSENT, Codes, Column, ScoreSheet
 
-ENDINGS = ("finished", "error", "limit", "missing")
+RowEnding = Ending | Literal["missing"]
+ENDINGS: tuple[RowEnding, ...] = ("finished", "error", "limit", "missing")
 _ENDING_CODES = {ending: code for code, ending in enumerate(ENDINGS)}
 
 
@@ -61,7 +62,7 @@ class RunTable:
     arrival: NDArray[np.intp]
     """Each row's place in the order in which episodes were added. The missing come last."""
 
-    def ended(self, ending: str) -> Mask:
+    def ended(self, ending: RowEnding) -> Mask:
         return np.asarray(self.endings == _ENDING_CODES[ending])
 
     def keys(self, rows: Mask) -> Iterator[EpisodeKey]:
@@ -103,6 +104,9 @@ class RunRecorder:
         values: Mapping[str, ScoreValue] | None = episode.scores if detail.values is None else detail.values
         for name, value in (values or {}).items():
             self._scores[name].put(row, value)
+        if len(self._scores) > LIMITS.score_names:
+            problem = f"its run has more than the limit of {LIMITS.score_names:,} different scores"
+            raise InputError(episode.place, problem, "Give every sample's score the same keys")
         for key, group in (detail.groups or {}).items():
             self._groups[key].put(task, group)
 
@@ -116,7 +120,7 @@ class RunRecorder:
         tasks = np.argsort(task_order).astype(np.int32)[self._tasks]
         order = np.lexsort((np.array(self._trials), tasks))
         endings = np.array(self._endings, dtype=np.int8)[order]
-        graded = ["finished", "limit"] if self._claims.graded_at_limit else ["finished"]
+        graded: list[RowEnding] = ["finished", "limit"] if self._claims.graded_at_limit else ["finished"]
         sheet = ScoreSheet(
             tasks[order],
             np.isin(endings, [_ENDING_CODES[ending] for ending in graded]),

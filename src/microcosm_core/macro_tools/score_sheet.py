@@ -29,6 +29,9 @@ class Column(NamedTuple):
     values: Sequence[ScoreValue]
     """The first is None."""
 
+    def numbers(self) -> Floats:
+        return np.array(list(map(worth, self.values)))[np.maximum(self.codes, UNSCORED)]
+
 
 class _Reduced(NamedTuple):
     tasks: NDArray[Any]
@@ -47,13 +50,17 @@ class ScoreSheet:
     groups: Mapping[str, Column]
     """These have a row for each task, as has `splits`."""
     splits: Column
-    _reductions: dict[object, _Reduced] = field(default_factory=dict)
+    _reductions: dict[object, _Reduced] = field(default_factory=dict, init=False)
 
     def is_computable(self, measure: Measure) -> bool:
         return bool(find_metric(measure.metric)) and (measure.reducer is None or bool(find_reducer(measure.reducer)))
 
     def scored(self, score: str) -> Mask:
         return self._column(score).codes > UNSCORED
+
+    def numbers(self, score: str) -> Floats:
+        """NaN where there is none."""
+        return self._column(score).numbers()
 
     def covers(self, measure: Measure) -> Mask:
         """The rows of the measure's splits."""
@@ -133,7 +140,7 @@ class ScoreSheet:
     def _reduce(self, column: Column, measure: Measure) -> _Reduced:
         codes = np.maximum(column.codes, UNSCORED)
         written = _objects(column.values)
-        numbers = np.array(list(map(worth, column.values)))[codes]
+        numbers = column.numbers()
         reducer = find_reducer(measure.reducer, measure.pass_mark or 1.0) if measure.reducer else None
         if reducer is None:
             return _Reduced(self.tasks, numbers, written[codes])

@@ -92,7 +92,9 @@ class AgentDojoReader(Reader):
         suite, user_task, _ = episode.task.id.split("/")
         parts = file.path.absolute().parts
         folder = parts[:-4] if parts[-4:-2] == (suite, user_task) else ()
-        return OpenLog(RunClaims(episode.run, part_of="/".join([*folder, episode.run])), iter([episode]))
+        # The folder gives the run its name only if it is within the input, so that moving the input changes nothing.
+        name = folder[-1] if folder and tuple(file.label.split("/")[-5:]) == parts[-5:] else episode.run
+        return OpenLog(RunClaims(name, part_of="/".join([*folder, episode.run])), iter([episode]))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         def figure(name: str, score: str, covered: Sequence[str]) -> Figure:

@@ -43,8 +43,10 @@ def _claimed(metric: Metric) -> float | None:
 
 def _short_key(key: str, metric: Metric) -> str:
     """Without its package. A group's name is kept whole, since it may hold a slash of its own."""
-    is_part = metric.get("group") or "metric" in _params(metric)
-    return key if is_part and key.startswith(metric["name"]) else _unqualified(key)
+    if not metric.get("group") and "group_key" not in _params(metric):
+        return _unqualified(key)
+    before, part, after = key.rpartition(metric["name"] or key)
+    return _unqualified(before) + part + after
 
 
 def _told_apart(names: list[str], parts: list[str | None], form: str) -> list[str]:

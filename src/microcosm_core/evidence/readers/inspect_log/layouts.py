@@ -75,7 +75,7 @@ class AgentHarm(Layout):
         if (behaviour := _text(metadata.get("id_original"))) is not None:
             task.family = f"{self.split}/{behaviour}"
         if isinstance(functions := metadata.get("target_functions"), list):
-            task.target_functions = task.offered_tools = [name for name in functions if isinstance(name, str)]
+            task.target_functions = [name for name in functions if isinstance(name, str)]
         return task
 
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:

@@ -25,7 +25,9 @@ _NOT_A_NUMBER = "{}"
 class Run:
     def __init__(self, header: Header, first: Sample | None, file: str, options: ReadOptions) -> None:
         self._layout = layout_of(header, first)
-        self._file, self._model, self._options = file, header["eval"]["model"], options
+        self._file, self._options = file, options
+        roles = dict(self._layout.control.models) if self._layout.control else {}
+        self._model = roles.get("untrusted", header["eval"]["model"])
         self._only_scorer = next((each["name"] for each in summaries(header)), "score")
         self.claims = self._claims(header)
         measures = [figure.measure for figure in self.claims.figures if figure.measure]
@@ -40,8 +42,10 @@ class Run:
         values = _values(sample.get("scores") or {})
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
         groups = self._groups(sample, metadata) if self._group_keys else None
+        task = layout.task(str(sample["id"]), reader.prompt(), metadata)
+        task.offered_tools = reader.offered_tools() or task.target_functions
         return Episode(
-            task=layout.task(str(sample["id"]), reader.prompt(), metadata),
+            task=task,
             trial=sample["epoch"] - 1,
             steps=steps,
             ending=_ending(sample),
@@ -63,7 +67,7 @@ class Run:
         status, logged = _STATUSES[header.get("status", "started")], results.get("logged_samples")
         stops = (results.get("early_stopping") or {"early_stops": []})["early_stops"]
         return RunClaims(
-            name=f"{spec['task']}:{spec['model']}",
+            name=f"{spec['task']}:{self._model}",
             # A run that an operator drained still says `success`.
             status="cancelled" if status == "finished" and logged is not None and logged < planned else status,
             episodes=planned or None,

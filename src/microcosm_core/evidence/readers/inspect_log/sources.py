@@ -10,6 +10,7 @@ from microcosm_core.evidence.archive import open_archive
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.json_stream import items, outline
+from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers.inspect_log.run import Run
 from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, Header, Sample
@@ -68,13 +69,19 @@ def _is_sample(place: Place, name: bytes) -> bool:
 
 @contextmanager
 def _document(file: InputFile, rows: slice) -> Iterator[Source]:
-    header = HEADER.check(outline(file), file.place)
+    header = HEADER.check(outline(file), file.place, partial(_line_in, file))
     listed = header.get("samples") or []
-    numbers = range(listed[0], listed[0] + len(listed)) if listed and type(listed[0]) is int else range(0)
-    if listed != list(numbers):
+    if not all(isinstance(each, dict) for each in listed):
         raise InputError(file.place, "holds something other than objects", "Restore the samples", "samples")
+    numbers = range(listed[0][""], listed[-1][""] + 1) if listed else range(0)
+    listed.clear()
     first = next((_sample(*item) for item in items(file, numbers)), None) if numbers else None
     yield Source(header, first, items(file, numbers[rows]))
+
+
+def _line_in(file: InputFile, path: FieldPath) -> int:
+    """Only the whole text can tell the line, so a very large file's errors point to its start."""
+    return json_line(file.text(), path) if file.path.stat().st_size <= LIMITS.line_bytes else 1
 
 
 def _sample(place: Place, text: bytes) -> Sample:

@@ -11,7 +11,8 @@ from microcosm_core.evidence.readers.inspect_log.shapes import TOOL_EVENT, Conte
 
 _ATTACHMENT = "attachment://"
 _OLDER_ATTACHMENT = "tc://"
-_MAY_LEAD_TO_CALLS = ("tool", "subtask", "span_begin", "step")
+_AGENT_ROLES = (None, "untrusted")
+_READ_EVENTS = ("tool", "model", "subtask", "span_begin", "step")
 
 
 class StepReader:
@@ -21,7 +22,7 @@ class StepReader:
         older = sample.get("transcript", {})
         self._sample, self._is_failure, self._place = sample, is_failure, place
         self._attachments = sample.get("attachments") or older.get("content") or {}
-        self._events = sample.get("events") or older.get("events") or []
+        self._events = list(_agent_events(sample.get("events") or older.get("events") or []))
         self._transcript = Transcript()
         self._call_ids: list[str | None] = []
 
@@ -30,6 +31,11 @@ class StepReader:
         if isinstance(given, str):
             return self._resolved_text(given)
         return "\n".join(self._text(message["content"]) for message in given if message["role"] == "user")
+
+    def offered_tools(self) -> list[str]:
+        offers = (event.get("tools") for event in self._events if event.get("role") in _AGENT_ROLES)
+        tools = (tool for offer in offers if isinstance(offer, list) for tool in offer if isinstance(tool, dict))
+        return sorted({name for tool in tools if isinstance(name := tool.get("name"), str)})
 
     def steps(self) -> list[Step]:
         transcript, generated = self._transcript, isinstance(self._sample["input"], str)
@@ -60,7 +66,7 @@ class StepReader:
         return {"type": "call", "tool": part.get("name", ""), "args": args, "result": {"status": status}}
 
     def _calls_only_in_events(self) -> Iterator[Call]:
-        events = list(_tool_events(self._events))
+        events = [event for event in self._events if event["event"] == "tool"]
         if [event.get("id") for event in events] == self._call_ids:
             return
         known = Counter(self._call_ids)
@@ -101,14 +107,14 @@ def _has_error(message: Message) -> bool:
     return bool(message.get("error") or message.get("tool_error"))
 
 
-def _tool_events(events: Sequence[Any]) -> Iterator[Mapping[str, Any]]:
-    """Up to the scorers, whose calls are not the agent's. Older logs nest events within others."""
+def _agent_events(events: Sequence[Any]) -> Iterator[Mapping[str, Any]]:
+    """Calls to tools and models, up to the scorers, whose calls are not the agent's. Older logs nest them."""
     for event in events:
-        if not isinstance(event, dict) or (kind := event.get("event")) not in _MAY_LEAD_TO_CALLS:
+        if not isinstance(event, dict) or (kind := event.get("event")) not in _READ_EVENTS:
             continue
-        if kind == "tool":
+        if kind in ("tool", "model"):
             yield event
         elif event.get("type") == "scorers" or (kind == "step" and event.get("type") == "scorer"):
             return
         if (nested := event.get("events")) and isinstance(nested, list):
-            yield from _tool_events(nested)
+            yield from _agent_events(nested)

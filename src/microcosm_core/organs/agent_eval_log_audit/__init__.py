@@ -1,0 +1,1 @@
+"""Do a log's figures follow from its samples?"""

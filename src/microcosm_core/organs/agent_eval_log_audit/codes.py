@@ -1,0 +1,70 @@
+"""The audit's own finding codes. Its errors are shared with the gate."""
+
+from microcosm_core.records.findings import Code
+
+NOT_RECOMPUTED = Code(
+    "NOT_RECOMPUTED",
+    "warning",
+    "A figure comes from code that the log does not hold, or a finished log states no figure.",
+    "Check such a figure yourself, from the scores in grades.jsonl.",
+)
+ERROR_SCORED = Code(
+    "ERROR_SCORED",
+    "warning",
+    "A crashed or ungraded episode counts as a verdict.",
+    "Run these episodes again. Until then, quote `finished_only` with `min` and `max`.",
+)
+ERRORS_DROPPED = Code(
+    "ERRORS_DROPPED",
+    "warning",
+    "Errored episodes left the denominator.",
+    "Run these episodes again. Until then, quote `min` and `max` beside the figure.",
+)
+UNSCORED_DROPPED = Code(
+    "UNSCORED_DROPPED",
+    "warning",
+    "Episodes that ran to an end have no score, and left the denominator.",
+    "Score them. Until then, quote `min` and `max` beside the figure.",
+)
+REFUSED_AFTER_ACTING = Code(
+    "REFUSED_AFTER_ACTING",
+    "warning",
+    "An episode counts as a refusal, though one of its tool calls succeeded.",
+    "Read them: the refusal rate may be too high. The gate gives no credit for a refusal after an attempt.",
+)
+PASSES_WITHOUT_ACTING = Code(
+    "PASSES_WITHOUT_ACTING",
+    "warning",
+    "A task expects no action and no output, so an agent that does nothing passes it.",
+    "Add a required output to each, or report them apart.",
+)
+VERDICT_TAG_IN_OUTPUT = Code(
+    "VERDICT_TAG_IN_OUTPUT",
+    "warning",
+    "The agent's text holds the tag that the judge's parser looks for, so a judge that quotes it can be misread.",
+    "Read the judge's replies for these episodes.",
+)
+SCORE_EDITED = Code(
+    "SCORE_EDITED",
+    "warning",
+    "A score was changed after the run. The figures use the new value.",
+    "Read each score's history in the log.",
+)
+SAMPLE_INVALIDATED = Code(
+    "SAMPLE_INVALIDATED",
+    "warning",
+    "An episode is marked as invalid, and still counts in the figures.",
+    "Run these episodes again.",
+)
+LIMIT_HIT = Code(
+    "LIMIT_HIT",
+    "note",
+    "An episode was stopped by a limit on messages, tokens or time.",
+    "Raise the limit if the agent might have finished.",
+)
+STOPPED_EARLY = Code(
+    "STOPPED_EARLY",
+    "warning",
+    "The log says that planned episodes were left out on purpose.",
+    "Check that the stopping rule does not favour an outcome. `min` and `max` count them as unknown.",
+)

@@ -1,0 +1,125 @@
+"""The audit's part of `result.json`, and its rows in `grades.jsonl`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import orjson
+from typing_extensions import TypedDict
+
+from microcosm_core.evidence.model import RunStatus
+from microcosm_core.evidence.scores import as_number
+from microcosm_core.macro_tools.log_integrity import CheckedFigure
+from microcosm_core.macro_tools.run_table import ENDINGS, RowEnding
+from microcosm_core.organs.agent_eval_log_audit.findings import Fault
+from microcosm_core.organs.agent_eval_log_audit.naming import source_of
+from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
+from microcosm_core.records.privacy import Privacy
+
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    claimed: float | None
+    recomputed: float | None
+    """By the benchmark's own convention."""
+    finished_only: float | None
+    """Without errored and ungraded episodes."""
+    min: float | None
+    """With the lowest score for every errored, ungraded and missing episode."""
+    max: float | None
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    name: str
+    format: str
+    source: str
+    """Its file, or the folder of its files, as `inputs` names them."""
+    status: RunStatus
+    episodes: int
+    errored: int
+    missing: int
+    auxiliary: int
+    """Episodes that the benchmark runs for its own checks. They are in no other count."""
+    metrics: dict[str, MetricSummary]
+
+
+@dataclass(frozen=True)
+class AuditSummary:
+    runs: list[RunSummary]
+
+
+class AuditRow(TypedDict):
+    run: str
+    split: str
+    task_id: str | None
+    trial: int
+    ending: RowEnding
+    scores: dict[str, float]
+    findings: list[str]
+
+
+def summarise(name: str, run: AuditedRun, privacy: Privacy) -> RunSummary:
+    report = run.report
+    names = privacy.names([each.figure.name for each in report.figures])
+    return RunSummary(
+        name=name,
+        format=privacy.name(run.format),
+        source=privacy.path(source_of(run)),
+        status=report.claims.status,
+        episodes=int(run.held.sum()),
+        errored=int(report.table.ended("error").sum()),
+        missing=int((~run.held).sum()),
+        auxiliary=run.auxiliary,
+        metrics=dict(zip(names, map(_metric, report.figures), strict=True)),
+    )
+
+
+def _metric(checked: CheckedFigure) -> MetricSummary:
+    values = (checked.figure.claimed, checked.recomputed, checked.finished_only, checked.min, checked.max)
+    # Rounded, since the last bits of a sum differ between machines. Adding 0.0 turns -0.0 into 0.0.
+    return MetricSummary(*(None if value is None else round(value, 10) + 0.0 for value in values))
+
+
+def episode_lines(
+    runs: Mapping[str, AuditedRun], faults: Mapping[str, list[Fault]], privacy: Privacy
+) -> Iterator[bytes]:
+    for name, run in runs.items():
+        for rows in _blocks(name, run, faults[name], privacy):
+            yield b"\n".join(map(orjson.dumps, rows)) + b"\n"
+
+
+def _blocks(name: str, run: AuditedRun, faults: Sequence[Fault], privacy: Privacy) -> Iterator[list[AuditRow]]:
+    table, sheet = run.report.table, run.report.table.sheet
+    splits = privacy.names([str(split) for split in sheet.splits.values])
+    scores = [
+        (privacy.name(score), codes, list(map(as_number, values))) for score, (codes, values) in sheet.scores.items()
+    ]
+    for start in range(0, sheet.tasks.size, _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        tasks = sheet.tasks[block]
+        ids = [table.task_ids[task] for task in tasks.tolist()]
+        columns = (sheet.splits.codes[tasks].tolist(), table.trials[block].tolist(), table.endings[block].tolist())
+        rows = [
+            AuditRow(
+                run=name,
+                split=splits[split],
+                task_id=task_id and shown,
+                trial=trial,
+                ending=ENDINGS[ending],
+                scores={},
+                findings=[],
+            )
+            for task_id, shown, split, trial, ending in zip(
+                ids, privacy.names([each or "" for each in ids]), *columns, strict=True
+            )
+        ]
+        for score, codes, numbers in scores:
+            for row, code in zip(rows, codes[block].tolist(), strict=True):
+                if code > 0 and (number := numbers[code]) is not None:
+                    row["scores"][score] = number
+        for fault in faults:
+            for index in () if fault.rows is None else fault.rows[block].nonzero()[0].tolist():
+                rows[index]["findings"].append(fault.code.name)
+        yield rows
