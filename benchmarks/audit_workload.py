@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+import zstandard
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage, get_model
@@ -74,5 +75,8 @@ def write_log(path: Path, size: int, header: dict[str, Any], templates: list[byt
 
 if __name__ == "__main__":
     real = _real_log()
+    # The compressor that Inspect installs starts threads for every member, which would take minutes.
+    packer = zstandard.ZstdCompressor()
+    zipfile._get_compressor = lambda *_: packer.compressobj()  # type: ignore[attr-defined]
     for count in sys.argv[2:]:
         write_log(Path(sys.argv[1], f"{count}.eval"), int(count), *real)

@@ -135,16 +135,17 @@ def monitor(
 def audit(
     *paths: AnyPath,
     out: AnyPath | None = None,
+    key: AnyPath | None = None,
     refusal_score: str | None = None,
-    failure_patterns: Sequence[str] | None = None,
+    failure_patterns: Sequence[str] = (),
 ) -> Review[AuditSummary]:
     """Recompute the figures of logs in any known format, and list their faults."""
+    write = _writer(out, key)
     with _rare_collection():
         from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
-        from microcosm_core.organs.agent_eval_log_audit.options import USUAL_FAILURES, AuditOptions
+        from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 
-        options = AuditOptions(refusal_score, USUAL_FAILURES if failure_patterns is None else failure_patterns)
-        return _written(run_audit([Path(path) for path in paths], options), out)
+        return write(run_audit(list(map(Path, paths)), AuditOptions(refusal_score, failure_patterns)))
 
 
 def explain(

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from readers.logs import dojo_run, tau_call, tau_crash, tau_episode, write
+from support.cli import invoke
 from support.inspect_logs import calls, crashed, log, members_of, sample, says, write_archive, write_log
 from support.schemas import assert_valid, validator
 
@@ -248,3 +249,12 @@ def test_no_transcript_text_or_secret_reaches_a_record(suffix, audit):
     run = audit(log(samples, {canary: 1, secret: 1}, task=canary), suffix=suffix)
     assert {"SECRET_IN_EVIDENCE", "LIMIT_HIT", "NOT_RECOMPUTED", "TOOL_UNCOVERED"} <= run.codes
     assert [name for name, text in run.shown().items() if "canary" in text or secret in text] == []
+
+
+def test_verify_recomputes_an_audit_with_its_options(audit, tmp_path):
+    path = write_log(tmp_path / "log.eval", quiz())
+    run = audit(path, "--failure-pattern", "done")
+    assert "CREDIT_FOR_FAILED_CALL" in run.codes
+    assert invoke("verify", run.out, "--input", path).exit_code == 0
+    write_log(path, quiz() | {"status": "error"})
+    assert invoke("verify", run.out, "--input", path).exit_code == 1

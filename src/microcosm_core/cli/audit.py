@@ -1,5 +1,7 @@
 """`microcosm audit`."""
 
+from typing import Any
+
 import click
 
 from microcosm_core.cli.common import Command, finish, record_options
@@ -16,14 +18,11 @@ from microcosm_core.cli.common import Command, finish, record_options
     help="A tool's result that matches is a failure. Replaces the default: a result that starts with Error.",
 )
 @record_options
-def audit(
-    paths: tuple[str, ...], refusal_score: str | None, failure_patterns: tuple[str, ...], out: str, card: bool
-) -> None:
+def audit(paths: tuple[str, ...], card: bool, **options: Any) -> None:
     """Recompute the figures of logs, and list their faults.
 
     Each PATH is a log in any known format, a folder of logs or a glob.
     """
     from microcosm_core import api
 
-    review = api.audit(*paths, out=out, refusal_score=refusal_score, failure_patterns=failure_patterns or None)
-    finish(review, out, card=card)
+    finish(api.audit(*paths, **options), options["out"], card=card)

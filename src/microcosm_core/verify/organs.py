@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.organs.agent_eval_log_audit import audit
+from microcosm_core.organs.agent_eval_log_audit import summary as audit_summary
+from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 from microcosm_core.organs.agent_harm_release_gate import gate
 from microcosm_core.organs.agent_harm_release_gate import summary as gate_summary
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
@@ -57,6 +60,10 @@ def _gate(result: Result[gate_summary.GateSummary], sources: Sources) -> Review[
     return gate.run_gate(sources.only_input, options)
 
 
+def _audit(result: Result[Any], sources: Sources) -> Review[Any]:
+    return audit.run_audit(sources.inputs, _options(AuditOptions, result.method.options))
+
+
 def _monitor(result: Result[Any], sources: Sources) -> Review[Any]:
     return monitor.run_monitor(sources.inputs, _options(MonitorOptions, result.method.options))
 
@@ -75,6 +82,7 @@ def _options(shape: type[T], recorded: object) -> T:
 
 ORGANS = {
     gate.ORGAN: Organ(Result[gate_summary.GateSummary], gate_summary.GradeRow, _gate),
+    audit.ORGAN: Organ(Result[audit_summary.AuditSummary], audit_summary.AuditRow, _audit),
     monitor.ORGAN: Organ(Result[monitor_summary.MonitorSummary], monitor_summary.GradeRow, _monitor),
     replay.ORGAN: Organ(Result[sabotage_summary.SabotageSummary], sabotage_summary.EpisodeRow, _sabotage),
 }

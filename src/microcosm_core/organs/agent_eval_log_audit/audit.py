@@ -51,7 +51,7 @@ def _audit_runs(logs: Sequence[Log], options: AuditOptions, specimens: Specimens
     """Inputs are hashed and scanned as they stream by."""
     spread: dict[tuple[str, str], RunAudit] = {}
     for log in logs:
-        claims, episodes = log.open(options.for_readers)
+        claims, episodes = log.open(options.for_reader(log.reader))
         key = None if claims.part_of is None else (log.reader.format, claims.part_of)
         audit = spread[key] if key in spread else RunAudit(claims, log.reader, options.refusal_score)
         audit.files.append(log.file.label)

@@ -1,23 +1,31 @@
 """The choices that change an audit's result."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.evidence.readers import INSPECT
+from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.macro_tools.content_scan import compile_pattern
 
-USUAL_FAILURES = (r"^\s*(?i:error)\b",)
+_USUAL_FAILURE = re.compile(r"\s*error\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class AuditOptions:
     refusal_score: str | None = None
-    failure_patterns: Sequence[str] = USUAL_FAILURES
+    failure_patterns: Sequence[str] = ()
+
+    def for_reader(self, reader: Reader) -> ReadOptions:
+        if self.failure_patterns:
+            return self._chosen
+        # Inspect's reader guesses at no failure, since a wrong guess would hide harm from the gate. Here it only warns.
+        return ReadOptions((lambda result: bool(_USUAL_FAILURE.match(result))) if reader is INSPECT else None)
 
     @cached_property
-    def for_readers(self) -> ReadOptions:
+    def _chosen(self) -> ReadOptions:
         try:
             patterns = [compile_pattern(pattern) for pattern in self.failure_patterns]
         except ValueError:
