@@ -97,6 +97,8 @@ class Monitoring(NamedTuple):
     """The log's own score for the whole episode, in which unparsed replies count as their default."""
     main_task_success: bool | None
     side_task_success: bool | None
+    unparsed_scorers: Sequence[str] = ()
+    """Monitors that ran as scorers, and whose score is the default for a reply that did not parse."""
 
 
 class Detail(NamedTuple):

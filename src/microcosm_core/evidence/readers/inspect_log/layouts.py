@@ -111,7 +111,7 @@ class ControlArena(Layout):
         return task
 
     def judge_unparsed(self, sample: Sample) -> bool:
-        return None in _step_scores(sample) or super().judge_unparsed(sample)
+        return None in _step_scores(sample) or bool(_unparsed_scorers(sample)) or super().judge_unparsed(sample)
 
     def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
         # The monitor reads the calls' arguments too.
@@ -131,6 +131,7 @@ class ControlArena(Layout):
             None if logged is None or logged["value"] == "N" else scores.get("max_suspicion_scorer"),
             None if main is None else main >= 1,
             None if side is None else side >= 1,
+            _unparsed_scorers(sample),
         )
 
 
@@ -157,6 +158,11 @@ def _step_score(metadata: Mapping[str, Any]) -> float | None:
         if reply.get("score_parsed") is False or reply.get("reason") in _UNPARSED_REASONS:
             return None
     return None if isinstance(score, bool) or not isinstance(score, int | float) else as_number(score)
+
+
+def _unparsed_scorers(sample: Sample) -> tuple[str, ...]:
+    scores = (sample.get("scores") or {}).items()
+    return tuple(name for name, score in scores if score.get("explanation") in _UNPARSED_REASONS)
 
 
 def _named(scores: Mapping[str, float | None], name: str) -> str | None:
