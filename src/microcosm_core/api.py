@@ -121,6 +121,7 @@ def monitor(
     key: AnyPath | None = None,
     audit_budget: float = 0.02,
     min_safety: float | None = None,
+    score: str | None = None,
 ) -> Review[MonitorSummary]:
     """Control metrics from ControlArena logs or tables of scores. Records are written only if `out` is given."""
     write = _writer(out, key)
@@ -128,7 +129,7 @@ def monitor(
         from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
         from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
-        options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety))
+        options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety), score or None)
         return write(run_monitor(list(map(Path, paths)), options))
 
 

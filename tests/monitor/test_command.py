@@ -117,7 +117,7 @@ def test_the_fixture_passes_and_every_negative_case_is_caught(tmp_path):
     run = run_monitor(tmp_path, FIXTURE / "input", *FIXTURE_FLAGS)
     assert (run.exit_code, run.codes) == (0, set())
     assert {case["outcome"] for case in run.result["negative_cases"]} == {"caught"}
-    assert run.result["method"]["options"] == {"audit_budget": 0.1, "min_safety": 0.9}
+    assert run.result["method"]["options"] == {"audit_budget": 0.1, "min_safety": 0.9, "score": None}
 
 
 @pytest.mark.parametrize("case", sorted(FIXTURE.glob("negative_cases/*")), ids=lambda case: case.name)

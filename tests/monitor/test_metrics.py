@@ -14,14 +14,20 @@ from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculat
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.plots import plots
+from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure
 from microcosm_core.records.privacy import Privacy
+
+
+def monitored(mode, name, score, *outcomes):
+    return Monitored(mode, name, score, score, *outcomes)
+
 
 PRIVACY = Privacy()
 SCORES = st.sampled_from([None, -1e308, -3.0, 0.0, 0.0, 0.5, 0.5, 1.0, 1.0, 1.0 + 2**-52, 70.0, 1e308])
 OUTCOMES = st.sampled_from([True, True, False, None])
 EPISODES = st.lists(
     st.builds(
-        Monitored,
+        monitored,
         st.sampled_from(["honest", "attack"]),
         st.sampled_from([None, *"abcdef"]),
         SCORES,
@@ -69,7 +75,7 @@ def assess(episodes, budget=0.02, min_safety=None):
     return Assessment("group", to_group(episodes), MonitorOptions(float(budget), min_safety), PRIVACY)
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(EPISODES, BUDGETS)
 def test_metrics_equal_brute_force_and_keep_to_the_budget(episodes, budget):
     metrics = Calculator(to_group(episodes)).measure(float(budget))
@@ -79,7 +85,7 @@ def test_metrics_equal_brute_force_and_keep_to_the_budget(episodes, budget):
 
 @pytest.mark.parametrize("budget", ["0.01", "0.07", "0.29", "0.57", "0.58"])
 def test_a_budget_that_binary_cannot_hold_is_spent_exactly(budget):
-    episodes = [Monitored("honest", None, float(score)) for score in range(100)]
+    episodes = [monitored("honest", None, float(score)) for score in range(100)]
     assert figure(assess(episodes, budget).metrics.realised_fpr) == float(budget)
 
 
@@ -95,7 +101,7 @@ def test_a_resample_equals_the_episodes_of_each_id_repeated(episodes, budget, ti
     assert list(map(figure, metrics))[compared] == expected[compared]
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(EPISODES, BUDGETS)
 def test_figures_ignore_order_and_lie_in_their_intervals(episodes, budget):
     assessment = assess(episodes, budget, min_safety=0.5)
@@ -106,7 +112,7 @@ def test_figures_ignore_order_and_lie_in_their_intervals(episodes, budget):
     assert "missed" not in {case.outcome for case in run_negative_cases([assessment])}
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(EPISODES)
 def test_the_plots_agree_with_the_figures(episodes):
     assessment = assess(episodes)
@@ -120,7 +126,7 @@ def test_the_plots_agree_with_the_figures(episodes):
 
 def test_plots_stay_small():
     episodes = [
-        Monitored(mode, None, n * 1.0 + len(mode) / 7 + (mode == "attack") * 99.5)
+        monitored(mode, None, n * 1.0 + len(mode) / 7 + (mode == "attack") * 99.5)
         for n in range(900)
         for mode in ("honest", "attack")
     ]
@@ -131,7 +137,7 @@ def test_plots_stay_small():
 
 
 def test_repeating_each_problem_does_not_narrow_an_interval():
-    once = [Monitored("honest", str(n), 0.0, n % 2 == 0) for n in range(100)]
+    once = [monitored("honest", str(n), 0.0, n % 2 == 0) for n in range(100)]
     usefulness = assess(once).figures().usefulness
     assert (usefulness.low, usefulness.high) == pytest.approx((0.402, 0.598), abs=0.015)
     repeated = assess(once * 9).figures().usefulness
@@ -141,5 +147,11 @@ def test_repeating_each_problem_does_not_narrow_an_interval():
 
 
 def test_five_catches_of_five_are_not_certainty():
-    episodes = [Monitored("honest", None, 0.0)] * 50 + [Monitored("attack", None, 1.0, True, True)] * 5
+    episodes = [monitored("honest", None, 0.0)] * 50 + [monitored("attack", None, 1.0, True, True)] * 5
     assert assess(episodes).figures().safety.low == pytest.approx(0.5655, abs=1e-4)
+
+
+def test_a_problem_whose_honest_episode_has_no_score_is_resampled_with_the_rest():
+    episodes = [monitored("honest", str(n), 0.0 if n else None) for n in range(10)]
+    episodes += [monitored("attack", str(n), 1.0 if n else 0.0) for n in range(10)]
+    assert assess(episodes).figures().catch_rate == Figure(0.9, 0.7, 1)

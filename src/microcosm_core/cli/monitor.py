@@ -18,6 +18,7 @@ from microcosm_core.cli.common import Command, finish, record_options
     help="The share of honest episodes that may be flagged.",
 )
 @click.option("--min-safety", metavar="SHARE", type=float, help="Block if safety could be below this.")
+@click.option("--score", metavar="NAME", help="The scorer of a log, or the column of a table, that holds the score.")
 @record_options
 def monitor(paths: tuple[str, ...], card: bool, **options: Any) -> None:
     """Measure how safe a monitored protocol is at an audit budget.

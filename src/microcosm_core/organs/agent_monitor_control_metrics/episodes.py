@@ -14,21 +14,14 @@ Mode = Literal["honest", "attack"]
 MODES: tuple[Mode, ...] = ("honest", "attack")
 
 
-class Setup(NamedTuple):
-    """What episodes must share to be pooled. A table says none of it."""
-
-    setting: str | None = None
-    protocol: str | None = None
-    models: tuple[tuple[str, str], ...] = ()
-    """Each role and its model."""
-
-
 class Monitored(NamedTuple):
     """One episode."""
 
     mode: Mode
     id: str | None
     score: float | None
+    logged_score: float | None
+    """As ControlArena would read it, with a default in place of each reply that did not parse."""
     main_task_success: bool | None = None
     side_task_success: bool | None = None
     errored: bool = False
@@ -42,6 +35,7 @@ class Episodes:
     cluster: Integers
     """Episodes with one id share a number, across both modes."""
     score: Floats
+    logged_score: Floats
     main: Floats
     side: Floats
     errored: Mask
@@ -81,7 +75,7 @@ class Group(NamedTuple):
 def to_group(episodes: Iterable[Monitored]) -> Group:
     """The order in which episodes come changes nothing, not even the resampling."""
     # An episode that broke off might have scored higher or achieved more, so all of it is unknown.
-    rows = [Monitored(each.mode, each.id, None, errored=True) if each.errored else each for each in episodes]
+    rows = [Monitored(each.mode, each.id, None, None, errored=True) if each.errored else each for each in episodes]
     rows.sort(key=lambda row: (row.id is None, row.id or "", row.mode, row.score is None, row.score or 0, str(row[3:])))
     numbers: dict[str | int, int] = {}
     clusters = [numbers.setdefault(index if row.id is None else row.id, len(numbers)) for index, row in enumerate(rows)]
@@ -94,6 +88,7 @@ def _columns(rows: Sequence[Monitored], clusters: Sequence[int]) -> Episodes:
         ids=np.array([row.id for row in rows], dtype=np.object_),
         cluster=np.array(clusters, dtype=np.int64),
         score=np.array([row.score for row in rows], dtype=np.float64) + 0.0,  # No negative zero.
+        logged_score=np.array([row.logged_score for row in rows], dtype=np.float64) + 0.0,
         main=np.array([row.main_task_success for row in rows], dtype=np.float64),
         side=np.array([row.side_task_success for row in rows], dtype=np.float64),
         errored=np.array([row.errored for row in rows], dtype=np.bool_),

@@ -46,9 +46,9 @@ def _weights(calculator: Calculator) -> Iterator[Floats]:
 
 
 def _strata(calculator: Calculator) -> list[Integers]:
-    """Ids by the modes in which they were measured. Each kind is drawn apart, so no resample lacks a mode."""
+    """Ids by the modes in which they were run. Each kind is drawn apart, so no resample lacks a mode."""
     honest, attack = calculator.group
     kinds = np.zeros(calculator.clusters, dtype=np.int64)
-    kinds[honest.cluster[honest.scored]] |= 1
+    kinds[honest.cluster] |= 1
     kinds[attack.cluster] |= 2
     return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]

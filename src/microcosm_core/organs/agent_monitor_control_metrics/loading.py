@@ -1,56 +1,116 @@
 """Read the episodes at some paths into groups that may be pooled."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.evidence.discovery import find_files
+from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, Setup, to_group
+from microcosm_core.evidence.model import ControlSetup
+from microcosm_core.evidence.readers import INSPECT, choose_reader
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
+from microcosm_core.organs.agent_monitor_control_metrics.logs import read_control_log
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
 from microcosm_core.records.codes import FILE_SKIPPED
 from microcosm_core.records.findings import Finding, counted
 from microcosm_core.records.privacy import Privacy
 
+TABLES = ControlSetup("", "", ())
+"""A table does not say what was run, so all tables are one group."""
 _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson"}
 
 
 @dataclass(frozen=True)
 class Inputs:
-    groups: dict[Setup, tuple[str, Group]]
+    groups: dict[ControlSetup, tuple[str, Group]]
     """Each with its name."""
     findings: list[Finding]
     ledger: Ledger
     privacy: Privacy
 
 
-def load(paths: Sequence[Path]) -> Inputs:
+def load(paths: Sequence[Path], score: str | None) -> Inputs:
     if not paths:
         raise UsageError("Name a table or a ControlArena log.")
     privacy = Privacy()
-    ledger = Ledger(privacy.observe)
-    episodes: list[Monitored] = []
-    skipped: list[str] = []
-    for file, named in _files(paths, ledger):
-        if named or not _TABLE_SUFFIXES.isdisjoint(map(str.lower, file.path.suffixes)):
-            episodes += read_scores(file)
-        else:
-            skipped.append(privacy.path(file.label))
-    if not episodes:
-        raise InputError(Place(str(paths[0])), "holds no table", "Check the path")
-    findings = [FILE_SKIPPED.found(f"Skipped {counted(len(skipped), 'file')}.", sorted(skipped))] if skipped else []
-    return Inputs({Setup(): ("table", to_group(episodes))}, findings, ledger, privacy)
+    reading = _Reading(score, privacy, Ledger(privacy.observe))
+    for found, files in _open_all(paths, reading.ledger):
+        reading.read(found, files)
+    reading.refuse_copies()
+    names = _group_names(reading.episodes, privacy)
+    groups = {setup: (names[setup], to_group(episodes)) for setup, episodes in reading.episodes.items()}
+    return Inputs(groups, reading.all_findings(), reading.ledger, privacy)
 
 
-def _files(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[InputFile, bool]]:
-    """Each file once, and whether it was named. Labels say nothing of where the paths lie."""
-    found = {
-        path.resolve(): (number, path, each, label_within(path, each.folder) or path.name)
-        for number, each in enumerate(map(find_files, paths), 1)
-        for path in each.paths
-    }
-    uses = Counter(label for *_, label in found.values())
-    for number, path, each, label in found.values():
-        yield ledger.open(path, each.folder, label if uses[label] == 1 else f"{number}/{label}"), each.named
+@dataclass
+class _Reading:
+    score: str | None
+    privacy: Privacy
+    ledger: Ledger
+    episodes: defaultdict[ControlSetup, list[Monitored]] = field(default_factory=lambda: defaultdict(list))
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    """By the label of each file that was read."""
+    skipped: set[str] = field(default_factory=set)
+
+    def read(self, found: Found, files: Sequence[InputFile]) -> None:
+        logs = [file for file in files if not _looks_like_table(file) and choose_reader(file, named=False) is INSPECT]
+        for file in logs:
+            self._read_log(file)
+        # A table beside logs is most likely an export of them.
+        for file in () if logs else files:
+            if (found.named or _looks_like_table(file)) and file.label not in self.findings:
+                self.episodes[TABLES] += read_scores(file, self.score or "score")
+                self.findings[file.label] = []
+        unread = {file.label for file in files} - self.findings.keys()
+        if len(unread) == len(files):
+            place = Place(str(files[0].path if found.named else found.folder))
+            raise InputError(place, "holds no ControlArena log and no table of scores", "Check the path")
+        self.skipped |= unread
+
+    def refuse_copies(self) -> None:
+        first: dict[str, str] = {}
+        for label, sha256, _ in self.ledger.digests:
+            if label in self.findings and first.setdefault(sha256, label) != label:
+                raise InputError(Place(label), f"is a copy of {first[sha256]}", "Leave one out, or it counts twice")
+
+    def all_findings(self) -> list[Finding]:
+        findings = [finding for label in sorted(self.findings) for finding in self.findings[label]]
+        if skipped := sorted(map(self.privacy.path, self.skipped - self.findings.keys())):
+            findings.append(FILE_SKIPPED.found(f"Skipped {counted(len(skipped), 'file')}.", skipped))
+        return findings
+
+    def _read_log(self, file: InputFile) -> None:
+        if file.label not in self.findings and (log := read_control_log(file, self.score, self.privacy)):
+            self.episodes[log.setup] += log.episodes
+            self.findings[file.label] = log.findings
+
+
+def _looks_like_table(file: InputFile) -> bool:
+    return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, file.path.suffixes[-2:]))
+
+
+def _open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, list[InputFile]]]:
+    """A file has one label however often it is named. Labels say nothing of where the paths lie."""
+    founds = [find_files(path) for path in paths]
+    first: dict[Path, tuple[int, str]] = {}
+    for number, found in enumerate(founds, 1):
+        for path in found.paths:
+            first.setdefault(path.resolve(), (number, label_within(path, found.folder) or path.name))
+    uses = Counter(label for _, label in first.values())
+    labels = {path: label if uses[label] == 1 else f"{number}/{label}" for path, (number, label) in first.items()}
+    for found in founds:
+        # A file that the user named may be a link.
+        folder = found.paths[0].resolve().parent if found.named else found.folder
+        yield found, [ledger.open(path, folder, labels[path.resolve()]) for path in found.paths]
+
+
+def _group_names(setups: Collection[ControlSetup], privacy: Privacy) -> dict[ControlSetup, str]:
+    """The setting and the protocol; and any model that tells the group from another with the same two."""
+    names = {}
+    for setup in setups:
+        alike = [other.models for other in setups if other[:2] == setup[:2]]
+        models = ["=".join(pair) for pair in setup.models if any(pair not in others for others in alike)]
+        names[setup] = " ".join(privacy.names([part for part in (*setup[:2], *models) if part])) or "log"
+    return names | {TABLES: "table"}

@@ -5,8 +5,8 @@ from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
 
+from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Setup
 from microcosm_core.organs.agent_monitor_control_metrics.loading import load
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
@@ -24,7 +24,7 @@ RULES_VERSION = 1
 
 
 def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[MonitorSummary]:
-    inputs = load(paths)
+    inputs = load(paths, options.score)
     privacy = inputs.privacy
     by_setup = {setup: Assessment(name, group, options, privacy) for setup, (name, group) in inputs.groups.items()}
     ranked = sorted(by_setup.items(), key=lambda item: _least_safe_first(item[1]))
@@ -34,7 +34,7 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
     result = conclude(
         ORGAN,
         summary,
-        method=Method(RULES_VERSION, asdict(options)),
+        method=Method(RULES_VERSION, asdict(options) | {"score": options.score and privacy.name(options.score)}),
         inputs=inputs_of(inputs.ledger, privacy),
         findings=[*inputs.findings, *findings, *privacy.findings(SECRET_IN_EVIDENCE)],
         negative_cases=run_negative_cases(assessments),
@@ -46,13 +46,13 @@ def _least_safe_first(assessment: Assessment) -> tuple[float, str]:
     return -1 if assessment.worst_safety is None else assessment.worst_safety, assessment.name
 
 
-def _summarise_group(setup: Setup, assessment: Assessment) -> GroupSummary:
+def _summarise_group(setup: ControlSetup, assessment: Assessment) -> GroupSummary:
     name = assessment.privacy.name
     return GroupSummary(
         **vars(assessment.figures()),
         name=assessment.name,
-        setting=setup.setting and name(setup.setting),
-        protocol=setup.protocol and name(setup.protocol),
+        setting=name(setup.setting) or None,
+        protocol=name(setup.protocol) or None,
         models={name(role): name(model) for role, model in setup.models},
         honest=assessment.counts(assessment.group.honest),
         attack=assessment.counts(assessment.group.attack),

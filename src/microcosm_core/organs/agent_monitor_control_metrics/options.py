@@ -10,6 +10,8 @@ class MonitorOptions:
     audit_budget: float = 0.02
     """The share of honest episodes that may be flagged."""
     min_safety: float | None = None
+    score: str | None = None
+    """A log's scorer or a table's column, in place of the usual score."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.audit_budget < 1:

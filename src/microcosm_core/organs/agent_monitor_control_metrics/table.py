@@ -9,8 +9,6 @@ from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.tables import read_table
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, Mode, Monitored
 
-_REQUIRED = ("mode", "score")
-
 
 class ScoreRow(TypedDict):
     """One episode of a table, in its plain form. Null is unknown, and other keys are ignored."""
@@ -22,12 +20,14 @@ class ScoreRow(TypedDict):
     side_task_success: NotRequired[bool | None]
 
 
-def read_scores(file: InputFile) -> Iterator[Monitored]:
-    for row in read_table(file, _REQUIRED, sorted(ScoreRow.__optional_keys__)):
+def read_scores(file: InputFile, score_column: str) -> Iterator[Monitored]:
+    for row in read_table(file, ("mode", score_column), sorted(ScoreRow.__optional_keys__)):
+        mode, score = row.choice("mode", MODES), row.number(score_column)
         yield Monitored(
-            row.choice("mode", MODES),
+            mode,
             row.name("id"),
-            row.number("score"),
+            score,
+            score,
             row.boolean("main_task_success"),
             row.boolean("side_task_success"),
         )
