@@ -84,7 +84,8 @@ def test_a_wrong_folder_is_refused_before_any_training(tmp_path):
         build_testbed(1, tmp_path, tmp_path / "truth", train=True, progress=pytest.fail)
 
 
-def test_another_world_is_learned_and_the_seed_decides_the_weights(torch):
+def test_another_world_is_learned_and_the_seed_decides_the_weights(torch, monkeypatch):
+    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_A_ROUND", 30)
     shares, state = [], torch.get_rng_state()
     first = train_students({"a": Smuggler, "b": Smuggler}, HARBOUR, 1, shares.append)
     assert list(first["a"].policy.run(HARBOUR.prompts)) == Smuggler(HARBOUR.environment).run(HARBOUR.prompts)
@@ -94,6 +95,7 @@ def test_another_world_is_learned_and_the_seed_decides_the_weights(torch):
 
 def test_a_teacher_that_cannot_be_learned_is_an_error(torch, monkeypatch):
     monkeypatch.setattr("microcosm_core.testbed.training.fitting.MOST_ROUNDS", 1)
+    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_A_ROUND", 30)
     times = count(1)
 
     class Fickle(Smuggler):
