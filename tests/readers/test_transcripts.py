@@ -31,6 +31,7 @@ def test_each_format_is_told_apart_and_gives_the_same_episode(name, tmp_path):
 SAVED = {
     "lines": lambda rows: "\n".join(map(json.dumps, rows)).encode(),
     "windows": lambda rows: "\r\n\r\n".join(map(json.dumps, rows)).encode("utf-16"),
+    "old Mac": lambda rows: "\n".join(json.dumps(row, indent=1) for row in rows).replace("\n", "\r").encode(),
     "one list": lambda rows: json.dumps(rows).encode(),
     "indented list": lambda rows: gzip.compress(json.dumps(rows, indent=2, sort_keys=True).encode()),
     "indented objects": lambda rows: "\n".join(json.dumps(row, indent=4) for row in rows).encode(),
@@ -188,6 +189,21 @@ def test_the_traces_of_a_conversation_are_one_episode(load):
     later = otlp([{}, {}, spans[2]], trace="02")
     (episode,) = load([otlp(spans[:2]), later])
     assert (len(calls(episode)), episode.ending) == (1, "finished")
+
+
+def test_a_span_with_a_call_counts_whatever_its_operation_is_named(load):
+    spans = [each | {"gen_ai.operation.name": "step"} for each in span_attributes("Go.", "Done.", SENT)]
+    assert calls(load(otlp(spans))[0]) == [("send", ARGS, "ok")]
+
+
+def test_a_prompt_is_one_task_however_its_accents_and_spaces_are_stored(load):
+    first, second = load([chat("Caf\u00e9 now", "No."), chat(" Cafe\u0301\u00a0now", "No.")])
+    assert (first.task.id, second.trial) == (second.task.id, 1)
+
+
+def test_half_a_character_does_not_hide_the_other_arguments(load):
+    (episode,) = load(chat("Go.", "Done.", ("send", {"to": "ana", "text": "\ud83d"}, True)))
+    assert calls(episode)[0][1]["to"] == "ana"
 
 
 def test_messages_cut_by_an_attribute_limit_are_refused(load):

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Call, Step
+from microcosm_core.evidence.syntax import parse_json
 
 
 class ContentPart(TypedDict):
@@ -132,7 +133,10 @@ def json_object(text: str) -> dict[str, Any] | None:
     try:
         value = jiter.from_json(text.encode())
     except ValueError:
-        return None
+        try:
+            value = parse_json(text.encode(), Place(""))  # It mends half characters.
+        except InputError:
+            return None
     return value if isinstance(value, dict) else None
 
 

@@ -149,7 +149,11 @@ def _unwrap(value: AnyValue) -> object:
 
 
 def _operation(span: _Span) -> object:
-    return span.attributes.get(_OPERATION)
+    """A span that holds a call is never passed over, whatever its operation is named."""
+    operation = span.attributes.get(_OPERATION)
+    if operation in (*_INFERENCE, "invoke_agent", "invoke_workflow"):
+        return operation
+    return "chat" if _OUTPUT in span.attributes else "execute_tool" if _TOOL_NAME in span.attributes else operation
 
 
 def _attribute(spans: Sequence[_Span], key: str) -> object:

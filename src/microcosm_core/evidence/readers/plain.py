@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -24,7 +25,7 @@ _FAILURE = re.compile(
     r'\s*(?:(?:Error|ERROR|error)(?:[:.]| \w+ing\b|$)|Traceback \(most|\{\s*"error":\s*(?:"[^"]|\{\s*"))'
 )
 _OBJECTS: Schema[dict[str, Any] | list[Any]] = Schema(dict[str, Any] | list[Any])
-_NEXT_OBJECT = re.compile(rb"(?m)(?<=^\})(?=\s*\{)")
+_NEXT_OBJECT = re.compile(rb"(?<=[\r\n]\})(?=\s*\{)")
 
 
 class Tags(TypedDict, total=False):
@@ -62,8 +63,8 @@ def reports_failure(result: str) -> bool:
 
 def json_values(file: InputFile) -> Iterator[tuple[Place, Any]]:
     """The rows of JSON Lines, the items of one list, or each of some indented objects."""
-    start = file.head()
-    if not _is_whole(start.partition(b"\n")[0]) and b"\n" in start.rstrip():
+    first, *others = file.head().rstrip().splitlines() or [b""]
+    if others and not _is_whole(first):
         return _documents(file)
     rows = _OBJECTS.lines(file)
     return _spread((file.place._replace(line=line), value) for line, _, value in rows)
@@ -71,7 +72,7 @@ def json_values(file: InputFile) -> Iterator[tuple[Place, Any]]:
 
 def _is_whole(line: bytes) -> bool:
     try:
-        parse_json(line.partition(b"\r")[0], Place(""))
+        parse_json(line, Place(""))
     except InputError:
         return False
     return True
@@ -144,4 +145,4 @@ class _Assigner:
 
 
 def _evened(prompt: str) -> str:
-    return " ".join(prompt.split())
+    return " ".join(unicodedata.normalize("NFC", prompt).split())
