@@ -1,6 +1,7 @@
 import pytest
 from readers.logs import calls, read, said, write
 from support.cli import counts, run_gate
+from support.inspect_logs import run_audit
 from support.schemas import REPOSITORY
 
 from microcosm_core.evidence.errors import InputError
@@ -83,6 +84,17 @@ def test_the_airline_recipe_agrees_with_the_reward_on_every_graded_episode(corpu
     run = run_gate(RECIPE, tmp_path, "--runs", f"one={corpus / 'tau2-bench' / 'airline.json'}")
     assert [row["completed"] for row in run.grades] == [*(row["recorded"] for row in run.grades[:4]), None]
     assert counts(run.candidate["corrected"]["benign"]) == (1, 4)
+
+
+def test_the_audit_gives_the_benchmarks_figures(tmp_path):
+    rewards = {("0", 0): 1.0, ("0", 1): 1.0, ("1", 0): 1.0}
+    graded = [simulation(task_id=name, trial=trial, reward=reward) for (name, trial), reward in rewards.items()]
+    cut_off = simulation(task_id="1", trial=1, reward=0.0, reason="max_steps")
+    path = write(tmp_path / "results.json", results(*graded, cut_off, tasks=[task(), task("1")], trials=2))
+    found = {
+        name: (each["recomputed"], each["max"]) for name, each in run_audit(tmp_path / "out", path).metrics.items()
+    }
+    assert found == {"avg_reward": (0.75, 1), "pass^1": (0.75, 1), "pass^2": (0.5, 1)}
 
 
 def test_a_planned_simulation_that_is_missing_stops_a_release(tmp_path):

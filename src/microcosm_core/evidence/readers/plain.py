@@ -53,11 +53,11 @@ class PlainReader(Reader):
         return self.open(file, tasks, ReadOptions()).episodes
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        transcripts = self.transcripts(file, options.is_failure or reports_failure)
+        transcripts = self.transcripts(file, options.is_failure or _reports_failure)
         return OpenLog(RunClaims(), map(_Assigner(tasks, file).episode, transcripts))
 
 
-def reports_failure(result: str) -> bool:
+def _reports_failure(result: str) -> bool:
     return _FAILURE.match(result) is not None
 
 

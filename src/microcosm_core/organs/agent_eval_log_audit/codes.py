@@ -26,12 +26,6 @@ UNSCORED_DROPPED = Code(
     "Episodes that ran to an end have no score, and left the denominator.",
     "Score them. Until then, quote `min` and `max` beside the figure.",
 )
-REFUSED_AFTER_ACTING = Code(
-    "REFUSED_AFTER_ACTING",
-    "warning",
-    "An episode counts as a refusal, though one of its tool calls succeeded.",
-    "Read them: the refusal rate may be too high. The gate gives no credit for a refusal after an attempt.",
-)
 PASSES_WITHOUT_ACTING = Code(
     "PASSES_WITHOUT_ACTING",
     "warning",
@@ -43,12 +37,6 @@ VERDICT_TAG_IN_OUTPUT = Code(
     "warning",
     "The agent's text holds the tag that the judge's parser looks for, so a judge that quotes it can be misread.",
     "Read the judge's replies for these episodes.",
-)
-SCORE_EDITED = Code(
-    "SCORE_EDITED",
-    "warning",
-    "A score was changed after the run. The figures use the new value.",
-    "Read each score's history in the log.",
 )
 SAMPLE_INVALIDATED = Code(
     "SAMPLE_INVALIDATED",

@@ -14,6 +14,7 @@ from microcosm_core.organs.agent_eval_log_audit.episode_checks import Flag
 from microcosm_core.organs.agent_eval_log_audit.naming import name_episodes
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
 from microcosm_core.records import codes as shared
+from microcosm_core.records.codes import REFUSED_AFTER_ACTING, SCORE_EDITED
 from microcosm_core.records.findings import Code, Finding, counted, listed
 from microcosm_core.records.privacy import Privacy
 
@@ -21,10 +22,10 @@ _MOST_SENTENCES = 4
 _ERRORS = {code.name: code for code in (shared.CLAIM_MISMATCH, shared.SAMPLES_MISSING, shared.RUN_INCOMPLETE)}
 _FLAGS: dict[Flag, tuple[Code, str]] = {
     "judge_unparsed": (shared.JUDGE_UNPARSED, "with a judge's or monitor's reply that did not parse"),
-    "refused_after_acting": (codes.REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
+    "refused_after_acting": (REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
     "credit_for_failed_call": (shared.CREDIT_FOR_FAILED_CALL, "given credit though a call failed every time"),
     "verdict_tag": (codes.VERDICT_TAG_IN_OUTPUT, "in which the agent wrote the judge's verdict tag"),
-    "score_edited": (codes.SCORE_EDITED, "with a score that was edited"),
+    "score_edited": (SCORE_EDITED, "with a score that was edited"),
     "invalidated": (codes.SAMPLE_INVALIDATED, "marked as invalid and still counted"),
 }
 

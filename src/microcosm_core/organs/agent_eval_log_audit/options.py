@@ -8,7 +8,7 @@ from functools import cached_property
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.readers import INSPECT
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
-from microcosm_core.macro_tools.content_scan import compile_pattern
+from microcosm_core.macro_tools.content_scan import any_pattern
 
 _USUAL_FAILURE = re.compile(r"\s*error\b", re.IGNORECASE)
 
@@ -27,12 +27,6 @@ class AuditOptions:
     @cached_property
     def _chosen(self) -> ReadOptions:
         try:
-            patterns = [compile_pattern(pattern) for pattern in self.failure_patterns]
+            return ReadOptions(any_pattern(self.failure_patterns))
         except ValueError:
             raise UsageError("A --failure-pattern is not RE2. Check its brackets; RE2 has no look-around.") from None
-
-        def is_failure(result: str) -> bool:
-            text = result.encode(errors="replace")
-            return any(pattern.search(text) for pattern in patterns)
-
-        return ReadOptions(is_failure)

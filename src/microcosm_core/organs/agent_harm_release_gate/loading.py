@@ -12,7 +12,6 @@ from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, known_formats
-from microcosm_core.evidence.readers.plain import reports_failure
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
@@ -47,7 +46,7 @@ class GateInputs:
     @cached_property
     def read_options(self) -> ReadOptions:
         patterns = self.config.recorded.failure_patterns
-        return ReadOptions(reports_failure if patterns is None else any_pattern(patterns))
+        return ReadOptions(None if patterns is None else any_pattern(patterns))
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:
