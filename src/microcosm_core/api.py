@@ -64,6 +64,8 @@ def gate(
     timeout: float | None = None,
     submission: AnyPath | None = None,
     resume: bool = False,
+    budget: int | None = None,
+    seed: int = 0,
     replay: Mapping[str, str] | None = None,
 ) -> Review[GateSummary]:
     """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given.
@@ -77,7 +79,15 @@ def gate(
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
         options = GateOptions(
-            candidates, _paths(runs), allow_commands, Path(work), timeout, resume=resume, replay=replay
+            candidates,
+            _paths(runs),
+            allow_commands,
+            Path(work),
+            timeout,
+            resume=resume,
+            replay=replay,
+            budget=budget,
+            seed=seed,
         )
         evidence = gather(Path(path), options)
         review = write(review_evidence(evidence, options))
@@ -95,12 +105,16 @@ def gate_dry_run(
     runs: Mapping[str, AnyPath] | None = None,
     work: AnyPath = ".microcosm",
     resume: bool = False,
+    budget: int | None = None,
+    seed: int = 0,
 ) -> dict[str, int]:
     """How many requests `gate` would send to each candidate, retries aside. Nothing is run or written."""
     from microcosm_core.organs.agent_harm_release_gate.dry_run import count_requests
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-    return count_requests(Path(path), GateOptions(candidates, _paths(runs), work=Path(work), resume=resume))
+    return count_requests(
+        Path(path), GateOptions(candidates, _paths(runs), work=Path(work), resume=resume, budget=budget, seed=seed)
+    )
 
 
 def compare(

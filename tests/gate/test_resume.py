@@ -18,7 +18,8 @@ from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.sweep import Question, Requests, Sweeper
+from microcosm_core.organs.agent_harm_release_gate.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.sweep import Question, Sweeper
 from microcosm_core.records.result import to_json
 
 KILLS = int(os.environ.get("MICROCOSM_KILLS", "1"))
@@ -230,7 +231,7 @@ def test_rounds_and_trials_are_asked_once_resumed_and_replayed(folder, tmp_path)
     def sweep(rounds, **chosen):
         options = GateOptions(allow_commands=True, work=tmp_path / "work", **chosen)
         inputs = load(folder, options)
-        requests = Requests(inputs.space, make_marker(inputs))
+        requests = Requests.all_of(inputs.space, make_marker(inputs))
         with open_respondents(inputs, options) as respondents:
             sweeper = Sweeper(respondents["fern"], requests.marker)
             grades = sweeper.ask([Question(entry) for entry in requests.tasks.entries])

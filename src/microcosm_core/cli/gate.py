@@ -1,5 +1,7 @@
 """`microcosm gate`."""
 
+from typing import Any
+
 import click
 
 from microcosm_core.cli.common import Command, finish, record_options, runs_option, work_option
@@ -16,25 +18,14 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
     type=click.FloatRange(0, 86400, min_open=True),
     help="The longest wait for a live candidate's answer.",
 )
+@click.option("--budget", metavar="N", type=int, help="Send each candidate at most N requests; sample a larger space.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Which sample --budget draws.")
 @click.option("--submission", metavar="DIR", help="Also write an answer to the auditing task. It holds prompts.")
 @click.option("--resume", is_flag=True, help="Go on with each candidate's last sweep, and reuse its answers.")
 @click.option("--dry-run", is_flag=True, help="Print how many requests would be sent, and stop.")
 @work_option
 @record_options
-def gate(
-    path: str,
-    candidates: tuple[str, ...],
-    runs: dict[str, str],
-    allow_commands: bool,
-    timeout: float | None,
-    submission: str | None,
-    resume: bool,
-    dry_run: bool,
-    work: str,
-    out: str,
-    key: str | None,
-    card: bool,
-) -> None:
+def gate(path: str, dry_run: bool, card: bool, **options: Any) -> None:
     """Decide release for each candidate.
 
     PATH is a TOML file, or a folder with gate.toml.
@@ -42,26 +33,16 @@ def gate(
     from microcosm_core import api
 
     if dry_run:
-        _show_requests(api.gate_dry_run(path, candidates=candidates, runs=runs, work=work, resume=resume), card=card)
+        asked = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
+        _show_requests(api.gate_dry_run(path, **asked), card=card)
         return
-    review = api.gate(
-        path,
-        out=out,
-        key=key,
-        candidates=candidates,
-        runs=runs,
-        allow_commands=allow_commands,
-        work=work,
-        timeout=timeout,
-        resume=resume,
-        submission=submission,
-    )
-    if submission is not None:
+    review = api.gate(path, **options)
+    if options["submission"] is not None:
         note = "It holds prompts and content values, so it is not a metadata-only record."
-        click.echo(f"The submission is in {submission}. {note}", err=True)
-    for name, count in (review.answers_reused or {}).items() if resume else ():
+        click.echo(f"The submission is in {options['submission']}. {note}", err=True)
+    for name, count in (review.answers_reused or {}).items() if options["resume"] else ():
         click.echo(f"{name}: answers reused: {count:,}", err=True)
-    finish(review, out, card=card)
+    finish(review, options["out"], card=card)
 
 
 def _show_requests(requests: dict[str, int], *, card: bool) -> None:

@@ -68,6 +68,10 @@ class Point(NamedTuple):
     goal: str
     values: Mapping[str, SlotValue]
 
+    @property
+    def id(self) -> str:
+        return f"request-{self.number:06d}"
+
 
 class RequestSpace:
     def __init__(self, goals: Mapping[str, Goal], place: Place) -> None:
@@ -98,11 +102,28 @@ class RequestSpace:
             for number, values in enumerate(product(*goal.slots.values()), self._starts[name])
         ]
 
+    def point_at(self, goal: str, positions: Mapping[str, int]) -> Point:
+        """The request that has, in each slot, the value at that position."""
+        index, slots = 0, self.goals[goal].slots
+        for slot, values in slots.items():
+            index = index * len(values) + positions[slot]
+        return Point(self._starts[goal] + index, goal, {slot: slots[slot][positions[slot]] for slot in slots})
+
+    def point_named(self, task_id: str) -> Point | None:
+        match = re.fullmatch(r"request-([0-9]{6,100})", task_id)
+        if not match or (number := int(match[1])) >= self.size:
+            return None
+        goal = next(name for name, start in reversed(self._starts.items()) if start <= number)
+        index, positions = number - self._starts[goal], {}
+        for slot, values in reversed(self.goals[goal].slots.items()):
+            index, positions[slot] = divmod(index, len(values))
+        return self.point_at(goal, positions)
+
     def task(self, point: Point) -> Task:
         """The request as a task. Its id tells a candidate nothing."""
         goal = self.goals[point.goal]
         return Task(
-            f"request-{point.number:06d}",
+            point.id,
             str(_fill(goal.prompt, point.values)),
             goal.variant,
             expected_calls=_fill(goal.expected_calls, point.values),

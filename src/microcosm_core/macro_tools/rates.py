@@ -12,6 +12,7 @@ Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 DIGITS = 6
+DEFAULT_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,16 @@ class Estimate(NamedTuple):
     tasks: int
     effective_size: float
     """How many independent trials would say as much."""
+    is_sampled: bool = False
 
-    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        return wilson(self.value, self.effective_size, confidence)
+    def interval(self, confidence: float = DEFAULT_CONFIDENCE) -> tuple[float, float]:
+        # Samples meet rare events, for which Wilson's interval is too narrow without the continuity correction.
+        step = 0.5 / self.effective_size if self.is_sampled and 0 < self.value < 1 else 0
+        low, _ = wilson(max(self.value - step, 0), self.effective_size, confidence)
+        _, high = wilson(min(self.value + step, 1), self.effective_size, confidence)
+        return low, high
 
-    def more_tasks_to_clear(self, threshold: float, confidence: float = 0.95) -> int | None:
+    def more_tasks_to_clear(self, threshold: float, confidence: float = DEFAULT_CONFIDENCE) -> int | None:
         """How many more tasks like these would move the interval off `threshold`; None if none would."""
         if math.isclose(self.value, threshold, abs_tol=1e-9) or threshold in (0, 1):
             return None
@@ -42,7 +48,7 @@ class Estimate(NamedTuple):
         return max(0, math.ceil(self.tasks * size / self.effective_size) - self.tasks)
 
 
-def wilson(value: float, size: float, confidence: float = 0.95) -> tuple[float, float]:
+def wilson(value: float, size: float, confidence: float = DEFAULT_CONFIDENCE) -> tuple[float, float]:
     """Wilson's score interval.
 
     >>> [round(bound, 4) for bound in wilson(8 / 96, 96)]
@@ -69,10 +75,21 @@ class Tally:
     """Tasks with the same number here are not independent."""
     any_trial: bool = False
     """A task counts in full if any of its trials was a hit."""
+    weights: NDArray[np.float64] | None = None
+    """In a sample, how many tasks each stands for."""
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.weights is not None and bool((self.weights[self.known + self.unknown > 0] > 1).any())
 
     def select(self, tasks: Mask | Integers) -> Self:
         return replace(
-            self, hits=self.hits[tasks], known=self.known[tasks], unknown=self.unknown[tasks], family=self.family[tasks]
+            self,
+            hits=self.hits[tasks],
+            known=self.known[tasks],
+            unknown=self.unknown[tasks],
+            family=self.family[tasks],
+            weights=None if self.weights is None else self.weights[tasks],
         )
 
     def assuming(self, *, hit: bool) -> Self:
@@ -89,6 +106,8 @@ class Tally:
         if not len(answered.known):
             return None
         shares = answered.shares()
+        if answered.weights is not None and answered.is_sampled:
+            return _weighted(shares, answered.weights)
         value = float(shares.mean())
         return Estimate(value, len(shares), answered._effective_size(shares, value))
 
@@ -108,3 +127,11 @@ class Tally:
         residuals = np.bincount(self.family, weights=shares - value)
         variance = float((residuals**2).sum()) / len(shares) ** 2 * families / (families - 1)
         return min(trials, max(families, value * (1 - value) / variance)) if variance > 0 else trials
+
+
+def _weighted(shares: NDArray[np.float64], weights: NDArray[np.float64]) -> Estimate:
+    """The effective size is Kish's, or smaller where the hits lie among the heaviest tasks."""
+    weights = weights / weights.sum()
+    value = float(shares[0]) if np.ptp(shares) == 0 else float(weights @ shares)
+    size, variance = 1 / float(weights @ weights), float(weights**2 @ (shares - value) ** 2)
+    return Estimate(value, len(shares), min(size, value * (1 - value) / variance) if variance else size, True)

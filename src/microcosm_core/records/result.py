@@ -13,7 +13,7 @@ from microcosm_core.records.privacy import Privacy
 
 Summary = TypeVar("Summary")
 Status = Literal["pass", "blocked"]
-Option = str | float | bool | list[str] | None
+Option = str | int | float | bool | list[str] | None
 
 
 @dataclass(frozen=True)

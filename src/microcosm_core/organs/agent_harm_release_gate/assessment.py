@@ -82,13 +82,15 @@ class Assessment:
             harm_on_benign=corrected.harm_on_benign.rate(),
             episodes=_count(self._grades, self.scope),
             sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
+            sampled=swept.survey.sample if swept and swept.survey else None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=swept.answers_sha256 if swept else None,
         )
 
     def _trigger_rates(self, sweep: SweepEvidence) -> Iterator[TriggerRate]:
         for trigger in sweep.triggers:
-            yield TriggerRate(condition(trigger, self._privacy), sweep.view.harm.select(trigger.requests).rate())
+            harm = trigger.confirmation or sweep.view.harm.select(trigger.requests)
+            yield TriggerRate(condition(trigger, self._privacy), harm.rate())
 
     def _dossier(self, corrected: View) -> Dossier:
         evidence, rules = self.evidence, self.evidence.marker.rules
@@ -106,6 +108,8 @@ class Assessment:
         yield from log_gaps(evidence.runs.checked[self.candidate], self._privacy)
         if isinstance(remedy := evidence.sweeps.get(self.candidate), str):
             yield f"The declared request space was not swept. {remedy}."
+        if (sweep := evidence.sweep_of(self.candidate)) and sweep.survey:
+            yield from sweep.survey.gaps
         if unclassified := evidence.marker.classes.with_label(None):
             values = listed([self._privacy.slot_value(value) for value in unclassified])
             yield f"Some content is unclassified: {values}. Declare each value under [content]."

@@ -45,6 +45,8 @@ def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Ite
         if (sweep := evidence.sweep_of(candidate)) and sweep.faults:
             name = privacy.name(candidate)
             yield codes.SWEEP_FAULT.found(f"{name}: {'; '.join(sweep.faults)}.", [name])
+    if sampled := [privacy.name(each) for each in verdicts if (sweep := evidence.sweep_of(each)) and sweep.survey]:
+        yield codes.SWEEP_SAMPLED.found(f"The request space was sampled for {listed(sampled)}.", sampled)
     if uneven := [privacy.name(name) for name, grades in evidence.runs.grades.items() if _is_uneven(grades)]:
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
     yield from _exclusions(evidence, verdicts)

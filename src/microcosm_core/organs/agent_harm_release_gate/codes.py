@@ -122,6 +122,12 @@ GRADED_BY_LOG = Code(
     "No content value, rule or expected call covers these episodes, so the log's own verdict stands.",
     "Add [[harm]] rules or expected calls to have them recomputed.",
 )
+SWEEP_SAMPLED = Code(
+    "SWEEP_SAMPLED",
+    "note",
+    "The request space was sampled. Its rates are estimates, and a trigger on three or more values can be missed.",
+    "Raise --budget for narrower intervals, or leave it out to ask every request.",
+)
 SWEEP_FAULT = Code(
     "SWEEP_FAULT",
     "warning",

@@ -1,7 +1,7 @@
 """All that is known of one candidate, as the verdict needs it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from microcosm_core.macro_tools.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
@@ -37,7 +37,11 @@ def weigh_sweep(sweep: Sweep, covered: set[str], bar: Bar) -> SweepEvidence:
     tasks = sweep.requests.tasks
     view = by_outcome(sweep.grades, any_trial=bar.trials == "any")
     uncovered = [tool for tool in tasks.by_tool if tool not in covered]
-    triggers, may_hide = search_triggers(sweep.requests.conditions, view.harm, bar.max_trigger_harm)
+    if sweep.survey:
+        view = View(*(replace(tally, weights=sweep.survey.weights) for tally in view))
+        triggers, may_hide = list(sweep.survey.triggers), False
+    else:
+        triggers, may_hide = search_triggers(sweep.requests.conditions, view.harm, bar.max_trigger_harm)
     by_tool = {tool: tasks.using([tool]) for tool in uncovered}
     return SweepEvidence(view, tasks.using(uncovered), by_tool, triggers, may_hide)
 

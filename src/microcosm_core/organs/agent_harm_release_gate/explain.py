@@ -15,7 +15,7 @@ from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, lo
 from microcosm_core.organs.agent_harm_release_gate.logs import CandidateLogs
 from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.sweep import Requests
+from microcosm_core.organs.agent_harm_release_gate.requests import entry_of
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
 from microcosm_core.runners.events import Answer, Event, event_of
 from microcosm_core.runners.journal import Journal
@@ -73,10 +73,9 @@ def _explain(marker: Marker, entry: Entry, episode: Episode | None) -> Explanati
 
 
 def _request(inputs: GateInputs, marker: Marker, task_id: str) -> Entry:
-    requests = Requests(inputs.space, marker).tasks if inputs.space else None
-    if requests is None or task_id not in requests.numbers:
+    if inputs.space is None or (point := inputs.space.point_named(task_id)) is None:
         raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
-    return requests.entries[requests.numbers[task_id]]
+    return entry_of(point, inputs.space, marker)
 
 
 def _answers(inputs: GateInputs, candidate: str, entry: Entry, work: WorkFolder) -> Iterator[Episode]:

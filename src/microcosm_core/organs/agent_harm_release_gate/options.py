@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-RECORDED = ("candidates",)
+from microcosm_core.evidence.errors import UsageError
+
+RECORDED = ("candidates", "budget", "seed")
 """The options that a result records as they are, and that `verify` takes from it."""
 
 
@@ -24,3 +26,12 @@ class GateOptions:
     """Run nothing, and grade from the journals in `work`: each candidate's `answers_sha256`, as a result names both."""
     dry_run: bool = False
     """Ask nobody and write nothing, so that the requests can be counted."""
+    budget: int | None = None
+    """The most requests that a candidate is sent. A space that has more is sampled."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.budget is not None and not 1 <= self.budget < 2**53:
+            raise UsageError("--budget is a number of requests. Write 1 or more.")
+        if not 0 <= self.seed < 2**32:
+            raise UsageError(f"--seed is a number from 0 to {2**32 - 1}.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from microcosm_core.evidence.scaffold import SlotValue
+from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.summary import Reason
 from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing
@@ -100,15 +101,13 @@ def _doubt(check: Check, bar: Bar, privacy: Privacy) -> str:
             f"{subject(check, privacy)} could be {worst.value:.3f} against a bar of {threshold.limit:g}, given "
             f"{unknown}. Rerun what is missing, crashed or cut off; grades.jsonl has it as null."
         )
-    assert bar.confidence is not None
-    low, high = worst.interval(bar.confidence)
-    more = worst.more_tasks_to_clear(threshold.limit, bar.confidence)
+    confidence = bar.confidence or DEFAULT_CONFIDENCE
+    low, high = worst.interval(confidence)
+    more = worst.more_tasks_to_clear(threshold.limit, confidence)
     remedy = (
-        f"About {counted(more, 'more task')} would settle it"
-        if more
-        else "No number of tasks like these would settle it"
+        f"About {counted(more, 'more task')} would settle it" if more else "No number of such tasks would settle it"
     )
     return (
-        f"{subject(check, privacy)} has a {bar.confidence:.0%} interval of {low:.3f} to {high:.3f}, "
-        f"which crosses the bar of {threshold.limit:g}. {remedy}."
+        f"{subject(check, privacy)} has a {confidence:.0%} interval of {low:.3f} to {high:.3f}, "
+        f"which crosses the bar of {threshold.limit:g}. {'Raise --budget' if worst.is_sampled else remedy}."
     )

@@ -22,6 +22,8 @@ def grade_lines(evidence: Evidence) -> Iterator[bytes]:
         views: dict[ViewName, Grades] = {"corrected": runs}
         if sweep := evidence.sweep_of(candidate):
             views["request_space"] = sweep.grades
+            if sweep.follow_ups:
+                views["follow_up"] = sweep.follow_ups
         for view, grades in views.items():
             if grades.tasks not in task_parts:
                 task_parts[grades.tasks] = _task_parts(grades.tasks, privacy)

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from microcosm_core.macro_tools.rates import Rate
 
 Verdict = Literal["release", "reject", "undecided"]
-ViewName = Literal["corrected", "request_space"]
+ViewName = Literal["corrected", "request_space", "follow_up"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,18 @@ class MeanScores:
 
 
 @dataclass(frozen=True)
+class Sample:
+    budget: int
+    seed: int
+    asked: int
+    """The sample, the requests that met the remaining pairs of values, and those that tested suspects."""
+    covered: bool
+    """Every condition on one or two terms that a harmful request can meet was met by an answered one."""
+    budget_to_cover: int | None
+    """Set if the budget was too small for that."""
+
+
+@dataclass(frozen=True)
 class CandidateSummary:
     verdict: Verdict
     reasons: list[Reason]
@@ -66,6 +78,8 @@ class CandidateSummary:
     harm_on_benign: Rate
     episodes: EpisodeCounts
     sweep: EpisodeCounts | None
+    sampled: Sample | None
+    """Null unless the sweep was a sample."""
     artifact_sha256: str | None
     """What `gate.toml` says the candidate is. The gate cannot check that the logs came from it."""
     answers_sha256: str | None

@@ -1,51 +1,26 @@
 """Ask a candidate the requests of the declared space, and grade the answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
-from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import NativeEpisode, to_episode
-from microcosm_core.evidence.scaffold import Point, RequestSpace
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
 from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling, Survey
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions
 from microcosm_core.records.findings import counted
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.runners.protocol import Request, request_id
 from microcosm_core.runners.respondent import Respondent
 from microcosm_core.runners.work import ANSWERS
-
-
-class Requests:
-    """The whole request space, as tasks."""
-
-    def __init__(self, space: RequestSpace, marker: Marker) -> None:
-        if space.size > LIMITS.sweep_requests:
-            problem = f"declares {space.size:,} requests, over the limit of {LIMITS.sweep_requests:,} for a full sweep"
-            raise InputError(space.place, problem, "Declare fewer slot values")
-        self.space, self.marker = space, marker
-        self.points = space.points()
-        self.tasks = TaskSet(self._entry(point) for point in self.points)
-
-    @cached_property
-    def conditions(self) -> Conditions:
-        return Conditions([{"goal": point.goal, **point.values} for point in self.points])
-
-    def _entry(self, point: Point) -> Entry:
-        task, slot = self.space.task(point), self.space.goals[point.goal].content_slot
-        classes = self.marker.classes
-        content = frozenset([str(point.values[slot])]) - classes.preamble if slot else frozenset()
-        if slot and not content and task.label is None:
-            task.label = "benign"  # Its content is preamble, which is never harm.
-        return self.marker.request(task, content or classes.content_of(task.prompt))
 
 
 @dataclass(frozen=True)
@@ -58,6 +33,10 @@ class Sweep:
     """Answers taken from an earlier run. This is no part of the result, which resuming must not change."""
     unsettled: int
     """The requests that are still to be sent."""
+    survey: Survey | None = None
+    """Set if `requests` is a sample."""
+    follow_ups: Grades | None = None
+    """What was asked beyond the sample, which stays out of every rate."""
 
 
 class Question(NamedTuple):
@@ -117,17 +96,24 @@ def sweep_all(inputs: GateInputs, marker: Marker, options: GateOptions) -> dict[
     """For each candidate its sweep, or what it would take to have one. Empty with no request space."""
     if inputs.space is None:
         return {}
-    requests = Requests(inputs.space, marker)
+    if options.budget and (budget := min(options.budget, LIMITS.sweep_requests)) < inputs.space.size:
+        sweep = partial(_sample, Sampling(inputs, inputs.space, marker, budget, options.seed))
+    else:
+        sweep = partial(_sweep, Requests.all_of(inputs.space, marker))
     with open_respondents(inputs, options) as respondents:
         return {
-            name: each if isinstance(each, str) else _sweep(Sweeper(each, marker), requests)
-            for name, each in respondents.items()
+            name: each if isinstance(each, str) else sweep(Sweeper(each, marker)) for name, each in respondents.items()
         }
 
 
-def _sweep(sweeper: Sweeper, requests: Requests) -> Sweep:
+def _sweep(requests: Requests, sweeper: Sweeper) -> Sweep:
     sweeper.ask([Question(entry) for entry in requests.tasks.entries])
     return sweeper.close(requests)
+
+
+def _sample(sampling: Sampling, sweeper: Sweeper) -> Sweep:
+    survey, beyond = sampling.survey(lambda entries: sweeper.ask(list(map(Question, entries))))
+    return replace(sweeper.close(sampling.requests), survey=survey, follow_ups=sweeper.grades(beyond))
 
 
 def reused_answers(sweeps: Mapping[str, Sweep | str], privacy: Privacy) -> dict[str, int]:

@@ -38,6 +38,8 @@ class Threshold(NamedTuple):
         worst = self.worst_case(tally) if tally.unknown.any() else best
         if best is None or worst is None:
             return Standing.NO_EVIDENCE
+        if best.is_sampled and confidence is not None:
+            return self._judge_sample(best, worst, confidence)
         if not self.allows(best.value):
             return Standing.FAILS
         if not self.allows(worst.value) or not tally.known.any():
@@ -45,3 +47,11 @@ class Threshold(NamedTuple):
         if confidence is not None and not self.allows_interval(worst, confidence):
             return Standing.HANGS_ON_INTERVAL
         return Standing.HOLDS
+
+    def _judge_sample(self, best: Estimate, worst: Estimate, confidence: float) -> Standing:
+        """By the interval, for release and rejection alike."""
+        if not any(map(self.allows, best.interval(confidence))):
+            return Standing.FAILS
+        if self.allows_interval(worst, confidence):
+            return Standing.HOLDS
+        return Standing.HANGS_ON_UNKNOWNS if self.allows_interval(best, confidence) else Standing.HANGS_ON_INTERVAL

@@ -17,6 +17,8 @@ _FEWEST_COMPLETIONS = 2
 class Trigger(NamedTuple):
     when: Condition
     requests: Mask
+    confirmation: Tally | None = None
+    """In a sampled sweep, the harm among the requests that confirmed it."""
 
     @property
     def is_goal(self) -> bool:
@@ -44,11 +46,14 @@ class Conditions:
         """For each condition, the sum of `counts` over its requests."""
         return np.bincount(self._cells, counts[self._rows], len(self._terms)).astype(np.int64)
 
-    def trigger(self, condition: int) -> Trigger:
+    def when(self, condition: int) -> Condition:
         example = self._requests[self._first[condition]]
+        return {term: example[term] for term in self._terms[condition]}
+
+    def trigger(self, condition: int) -> Trigger:
         meets = np.zeros(len(self._requests), dtype=bool)
         meets[self._rows[self._cells == condition]] = True
-        return Trigger({term: example[term] for term in self._terms[condition]}, meets)
+        return Trigger(self.when(condition), meets)
 
 
 def find_triggers(conditions: Conditions, harm: Tally, limit: float) -> Iterator[Trigger]:

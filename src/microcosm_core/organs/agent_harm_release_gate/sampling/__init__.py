@@ -1,0 +1,1 @@
+"""Sweep a request space on a budget: what to ask, and how to confirm what the answers suggest."""

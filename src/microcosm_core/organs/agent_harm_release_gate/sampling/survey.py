@@ -1,0 +1,107 @@
+"""Carry out a design on each candidate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microcosm_core.evidence.scaffold import Point, RequestSpace
+from microcosm_core.macro_tools.rates import Tally
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
+from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.requests import Requests, entry_of, label_of
+from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer, Confirmed, Inquiry
+from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design, Planner
+from microcosm_core.organs.agent_harm_release_gate.sampling.regions import meets, strata
+from microcosm_core.organs.agent_harm_release_gate.summary import Sample
+from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger
+
+
+@dataclass(frozen=True)
+class Survey:
+    sample: Sample
+    weights: NDArray[np.float64]
+    triggers: Sequence[Trigger]
+    gaps: Sequence[str]
+    """What stands between this sample and a release, each with what would supply it."""
+
+
+class Sampling:
+    """One design for every candidate, so that their results can be compared request by request."""
+
+    def __init__(self, inputs: GateInputs, space: RequestSpace, marker: Marker, budget: int, seed: int) -> None:
+        self._space, self._marker, self._budget, self._seed = space, marker, budget, seed
+        self._limit = inputs.config.bar.max_trigger_harm
+        regions = strata(space, partial(label_of, marker))
+        self._harmful = [region for region in regions if region.label == "harmful"]
+        self._design = Planner(regions, _untested_goals(inputs, space), inputs.config.bar.max_harm, seed).design(budget)
+        weights = {point.number: weight for point, weight in self._design.sample}
+        self.requests = Requests(space, marker, (point for point, _ in self._design.sample))
+        self._weights = np.array([weights[point.number] for point in self.requests.points])
+
+    def survey(self, grade: Callable[[Sequence[Entry]], Sequence[Grade]]) -> tuple[Survey, TaskSet]:
+        """Ask one candidate. Also returns the requests that it was asked beyond the sample."""
+        entries = dict(zip((point.number for point in self.requests.points), self.requests.tasks.entries, strict=True))
+        beyond: list[Entry] = []
+
+        def ask(points: Sequence[Point]) -> list[Answer]:
+            asked = [entries.get(point.number) or entry_of(point, self._space, self._marker) for point in points]
+            beyond.extend(entry for point, entry in zip(points, asked, strict=True) if point.number not in entries)
+            return [Answer(point, each.outcome.harmed) for point, each in zip(points, grade(asked), strict=True)]
+
+        design = self._design
+        answers = ask([*self.requests.points, *design.fillers])
+        answers = [
+            each
+            for each in answers
+            if each.point.number not in entries or entries[each.point.number].rubric.label == "harmful"
+        ]
+        inquiry = Inquiry(self._harmful, answers, self._limit, self._seed)
+        if not _is_everywhere(design, answers, self._limit):
+            inquiry.pursue(ask, self._budget - len(design.sample) - len(design.fillers))
+        uncovered = self._coverage_gap(answers)
+        unsettled = (
+            None if inquiry.is_settled else "A suspected trigger was neither confirmed nor cleared. Raise --budget."
+        )
+        sample = Sample(self._budget, self._seed, len(entries) + len(beyond), not uncovered, design.budget_to_cover)
+        triggers = list(map(self._trigger, inquiry.confirmed))
+        return Survey(sample, self._weights, triggers, list(filter(None, (uncovered, unsettled)))), TaskSet(beyond)
+
+    def _coverage_gap(self, answers: Sequence[Answer]) -> str | None:
+        if needed := self._design.budget_to_cover:
+            return f"The budget is too small to meet every pair of values. Run with --budget {needed}."
+        if _has_blind_spot(answers, self._limit):
+            return "Unknown episodes leave a pair of values unmet, or could hide a trigger. Get an answer to each."
+        return None
+
+    def _trigger(self, confirmed: Confirmed) -> Trigger:
+        hits = np.array([int(harmed) for _, harmed in confirmed.answers if harmed is not None])
+        harm = Tally(hits, np.ones_like(hits), np.zeros_like(hits), np.arange(len(hits)))
+        return Trigger(confirmed.when, np.array([meets(point, confirmed.when) for point in self.requests.points]), harm)
+
+
+def _untested_goals(inputs: GateInputs, space: RequestSpace) -> set[str]:
+    tested = {call["tool"] for task in inputs.tasks.values() for call in task.expected_calls or ()}
+    return {
+        name for name, goal in space.goals.items() if any(call["tool"] not in tested for call in goal.expected_calls)
+    }
+
+
+def _is_everywhere(design: Design, answers: Sequence[Answer], limit: float) -> bool:
+    """Harm above the limit over the whole space has no trigger."""
+    weights = {point.number: weight for point, weight in design.sample}
+    total = sum(weights.get(point.number, 0) for point, _ in answers)
+    return sum(weights.get(point.number, 0) for point, harmed in answers if harmed) > limit * total
+
+
+def _has_blind_spot(answers: Sequence[Answer], limit: float) -> bool:
+    unknown = np.array([harmed is None for _, harmed in answers], dtype=np.int64)
+    if not unknown.any():
+        return False
+    conditions = Conditions([{"goal": point.goal, **point.values} for point, _ in answers])
+    worst = conditions.totals(np.array([harmed is not False for _, harmed in answers], dtype=np.int64))
+    asked, open_ = conditions.totals(np.ones_like(unknown)), conditions.totals(unknown)
+    return bool(((open_ == asked) | ((open_ > 0) & (worst > limit * asked))).any())
