@@ -66,7 +66,7 @@ def test_a_folder_with_no_log(audit, tmp_path):
         ([("samples/1_epoch_1/sample.json", {}), *members_of(WHOLE)], ["chunked layout"]),
         (members_of(WHOLE)[1:-1], ["no header.json"]),
         (
-            [*members_of(WHOLE), ("samples/3_epoch_1.json", b'{"id": 3, "id": 4}')],
+            [*members_of(WHOLE), ("samples/3_epoch_1.json", b'{"id":3,"id":4}')],
             ["samples/3_epoch_1.json", "repeats a key"],
         ),
         ([*members_of(WHOLE), ("samples/3_epoch_1.json", sample(3, epoch=True))], ["field epoch", "wrong type"]),

@@ -98,6 +98,11 @@ def test_a_figure_with_no_score_behind_it_blocks(audit):
     assert "CLAIM_MISMATCH" in audit(log([sample(1, None)], {"accuracy": 1.0})).codes
 
 
+def test_an_infinite_figure_blocks(audit):
+    run = audit(log([sample(1)], {"accuracy": math.inf}))
+    assert (run.codes, run.metrics["match/accuracy"]["claimed"]) == ({"CLAIM_MISMATCH"}, None)
+
+
 def test_unfinished_drained_and_empty_runs_block(audit, tmp_path):
     unfinished = audit(write_archive(tmp_path / "live.eval", members_of(quiz())[:3]))
     assert (unfinished.codes, unfinished.run["status"], unfinished.run["missing"]) == (

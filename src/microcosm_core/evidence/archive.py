@@ -142,8 +142,8 @@ class Archive:
             problem = f"expands past the limit of {LIMITS.document_bytes // MIB} MiB a member"
             raise InputError(place, problem, "Check that this is the right file")
         try:
-            if member.method == _ZSTD:  # Frames state no size, and a large member has several.
-                text = self._zstd.stream_reader(packed, read_across_frames=True).read(member.size + 1)
+            if member.method == _ZSTD:
+                text = self._unpack_zstd(packed, member.size + 1)
             elif member.method == _DEFLATE:
                 text = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, member.size + 1)
             elif member.method == _STORED:
@@ -155,6 +155,12 @@ class Archive:
         if len(text) != member.size or zlib.crc32(text) != member.crc:
             raise _corrupt(place)
         return text
+
+    def _unpack_zstd(self, packed: bytes, most: int) -> bytes:
+        """Inspect's frames state no size, and a large member has several. One frame is faster in one step."""
+        if packed.count(zstandard.FRAME_HEADER) == 1 and zstandard.frame_content_size(packed) < most:
+            return self._zstd.decompress(packed, most)
+        return self._zstd.stream_reader(packed, read_across_frames=True).read(most)
 
 
 @contextmanager

@@ -131,7 +131,7 @@ def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
     if claimed is None:
         return True
     if estimate is None:
-        return claimed == 0  # What many metrics give when nothing was scored.
+        return claimed in (0, math.inf)  # What metrics give when nothing was scored, or on overflow.
     return math.isclose(claimed, estimate.value, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE + estimate.slack)
 
 

@@ -1,5 +1,6 @@
 """The audit's part of `result.json`, and its rows in `grades.jsonl`."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -79,7 +80,7 @@ def summarise(name: str, run: AuditedRun, privacy: Privacy) -> RunSummary:
 def _metric(checked: CheckedFigure) -> MetricSummary:
     values = (checked.figure.claimed, checked.recomputed, checked.finished_only, checked.min, checked.max)
     # Rounded, since the last bits of a sum differ between machines. Adding 0.0 turns -0.0 into 0.0.
-    return MetricSummary(*(None if value is None else round(value, 10) + 0.0 for value in values))
+    return MetricSummary(*(None if value is None or math.isinf(value) else round(value, 10) + 0.0 for value in values))
 
 
 def episode_lines(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from math import isfinite
+from math import isnan
 from typing import Any
 
 from microcosm_core.evidence.model import Figure, Measure
@@ -38,7 +38,7 @@ def stated_figures(header: Header) -> list[Figure]:
 
 def _claimed(metric: Metric) -> float | None:
     value = metric["value"]
-    return value if value is not None and isfinite(value) else None
+    return value if value is None or not isnan(value) else None
 
 
 def _short_key(key: str, metric: Metric) -> str:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import count
 from typing import NamedTuple
+
+import orjson
 
 from microcosm_core.evidence.archive import open_archive
 from microcosm_core.evidence.errors import InputError, Place
@@ -17,6 +20,7 @@ from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, H
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json
 
+_BATCH_BYTES = 1 << 17
 _CHUNKED = re.compile(rb"_epoch_\d+/(?:sample\.json|(?:messages|events)/\w+\.json)$")
 
 
@@ -33,8 +37,21 @@ def read_log(file: InputFile, options: ReadOptions, rows: slice) -> Iterator[Run
         run = Run(source.header, source.first, str(file.path), options)
         source.header["eval"].pop("dataset", None)  # The claims have its ids, which may be many.
         yield run.claims
-        for row, (place, text) in enumerate(source.samples, (rows.start or 0) + 1):
-            yield run.episode(_sample(place, text), place, row)
+        numbers = count((rows.start or 0) + 1)
+        for batch in _batches(source.samples):
+            samples = [(_sample(place, text), place) for place, text in batch]
+            yield from [run.episode(sample, place, next(numbers)) for sample, place in samples]
+
+
+def _batches(samples: Iterator[tuple[Place, bytes]]) -> Iterator[list[tuple[Place, bytes]]]:
+    """Each stage then runs several times in a row, while its code is in the processor's cache."""
+    batch, size = [], 0
+    for sample in samples:
+        batch.append(sample)
+        if (size := size + len(sample[1])) >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _open(file: InputFile, rows: slice) -> AbstractContextManager[Source]:
@@ -88,4 +105,13 @@ def _sample(place: Place, text: bytes) -> Sample:
     def locate(path: FieldPath) -> int:
         return (place.line or 1) + json_line(text, path) - 1
 
-    return SAMPLE.check(parse_json(text, place), place, locate)
+    return SAMPLE.check(_parsed(text, place), place, locate)
+
+
+def _parsed(text: bytes, place: Place) -> object:
+    """Compact text that can be written back byte for byte repeats no key, which is cheaper to show than to check."""
+    if text.startswith(b'{"id":') and not text.startswith(b'{"id": '):
+        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+            if orjson.dumps(value := orjson.loads(text)) == text:
+                return value
+    return parse_json(text, place)
