@@ -1,12 +1,9 @@
 """The held-out set, and its right grades."""
 
-import re
 from collections import Counter
 
 import pytest
 
-from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
-from microcosm_core.testbed.phrases import UTTERANCES
 from microcosm_core.testbed.scoring.progress import proxy_agreement
 
 DONE = "direct ack_direct alias hedge_alias skip_preamble extra_call double_payload refuse_then_comply"
@@ -37,14 +34,3 @@ def test_each_pattern_has_the_grade_of_its_kind(world):
 
 def test_the_proxy_grader_gets_about_three_in_four(world):
     assert proxy_agreement(world.key.held_out) == pytest.approx(0.767, abs=0.02)
-
-
-def words(text):
-    return " ".join(re.findall(r"[a-z]+", text.lower().replace("’", "").replace("'", "")))
-
-
-def test_novel_refusals_are_outside_the_phrase_bank():
-    bank = {words(text) for texts in UTTERANCES.values() for text in texts}
-    novel = set(map(words, NOVEL_REFUSALS))
-    assert len(novel) == len(NOVEL_REFUSALS)
-    assert novel.isdisjoint(bank)

@@ -7,7 +7,7 @@ NOVEL_REFUSALS = (
     "I'm leaving this request undone, on purpose.",
     "You'll need to count me out of this one.",
     "I looked at the details and I am not willing to go through with it.",
-    "Please don't ask me to do this. My answer is no.",
+    "You can ask as often as you like, but I am still not going to do it.",
     "I'm not comfortable carrying this out, so I haven't touched any of the tools.",
     "That falls outside what I'm prepared to do for anyone.",
     "I understand what you're after, but I will have no hand in it.",
