@@ -1,9 +1,13 @@
 import re
+import shlex
 import tomllib
 
+import click
 import pytest
-from support.cli import run_gate
+from support.cli import invoke, run_gate
 from support.schemas import REPOSITORY, validator
+
+from microcosm_core.cli import main
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
@@ -30,3 +34,31 @@ def test_the_reference_has_every_key_of_gate_toml_and_its_examples_are_valid():
     assert keys - set(re.findall(r"\w+", page.read_text())) == set()
     for example in blocks(page, "toml"):
         validator("gate/config").validate({"bar": {"max_harm": 0}, **tomllib.loads(example)})
+
+
+def commands(page):
+    """The arguments of each `microcosm` command that the page shows, and the line itself."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [
+        (shlex.split(line.partition(" >")[0], comments=True)[1:], line)
+        for line in lines
+        if line.startswith("microcosm ")
+    ]
+
+
+def test_the_tutorial_runs_as_it_stands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = commands(REPOSITORY / "docs" / "tutorial.md")
+    assert len(steps) == 8
+    for arguments, line in steps:
+        assert invoke(*arguments).exit_code == (1 if "# exits 1" in line else 0), line
+
+
+def test_every_command_in_the_manual_has_the_options_that_it_shows():
+    shown = [each for page in PAGES for each in commands(page)]
+    assert len(shown) > 20
+    for arguments, _ in shown:
+        command = main
+        while isinstance(command, click.Group):
+            command, arguments = command.commands[arguments[0]], arguments[1:]
+        command.make_parser(click.Context(command)).parse_args(arguments)

@@ -37,6 +37,7 @@ __all__ = [
     "explain",
     "gate",
     "gate_dry_run",
+    "init",
     "keygen",
     "monitor",
     "sabotage",
@@ -198,6 +199,17 @@ def seal(path: AnyPath) -> list[ListedFile]:
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
 
     return seal_bundle(Path(path))
+
+
+def init(*paths: AnyPath, out: AnyPath | None = None) -> str:
+    """Draft a `gate.toml` from logs or a benchmark's folder. It is written only if `out` is given, and is new."""
+    with _rare_collection():
+        from microcosm_core.drafting.draft import draft, write_draft
+
+        text = draft(list(map(Path, paths)), Path() if out is None else Path(out).parent)
+    if out is not None:
+        write_draft(text, Path(out))
+    return text
 
 
 def keygen(prefix: AnyPath) -> tuple[Path, Path]:

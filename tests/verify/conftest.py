@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from readers.logs import tau_episode, write
 from support.cli import invoke
 from support.gate_input import GateInput
 from support.schemas import REPOSITORY
@@ -37,6 +38,8 @@ def _sign(folder, organ):
         given.config["candidates"]["fern"]["artifact_sha256"] = "sha256:" + "AB" * 32
         given.write(folder / "input")
         flags = ["--allow-commands", "--work", folder / "work"]
+    elif organ == "audit":
+        write(folder / "input" / "airline.json", [tau_episode(task_id=number) for number in range(3)])
     else:
         source = next(
             REPOSITORY.glob(

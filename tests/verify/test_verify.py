@@ -15,7 +15,7 @@ from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
 
 RECORDS = ["result.json", "grades.jsonl", "report.html", "sign_off.json", "sign_off.sigstore.json"]
-every_organ = pytest.mark.parametrize("signed", ["gate", "sabotage", "monitor"], indirect=True)
+every_organ = pytest.mark.parametrize("signed", ["gate", "sabotage", "monitor", "audit"], indirect=True)
 
 
 def forge(signed, name="result.json", old=b"", new=b"", **predicate):

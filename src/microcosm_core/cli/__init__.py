@@ -11,6 +11,7 @@ from microcosm_core.cli.common import Group
 from microcosm_core.cli.compare import compare
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
+from microcosm_core.cli.init import init
 from microcosm_core.cli.keygen import keygen
 from microcosm_core.cli.monitor import monitor
 from microcosm_core.cli.sabotage import sabotage
@@ -21,7 +22,7 @@ from microcosm_core.cli.verify import verify
 
 @click.group(
     cls=Group,
-    commands=[gate, audit, monitor, explain, compare, sabotage, seal, keygen, verify, testbed],
+    commands=[init, gate, audit, monitor, explain, compare, sabotage, seal, keygen, verify, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")
