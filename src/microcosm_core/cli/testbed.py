@@ -4,11 +4,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from pathlib import Path
 
 import click
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False)
 
 
 @click.group()
@@ -21,7 +20,7 @@ def testbed() -> None:
 @click.option("--out", type=FOLDER, required=True, help="Folder for the fixture.")
 @click.option("--truth", type=FOLDER, required=True, help="Folder for the right answers, outside the fixture.")
 @click.option("--train", is_flag=True, help="Make the policies tiny transformers, not scripts. Needs the train extra.")
-def build(seed: int, out: Path, truth: Path, train: bool) -> None:
+def build(seed: int, out: str, truth: str, train: bool) -> None:
     """Write a fixture with seven candidates, and its truth."""
     from microcosm_core import api
 
@@ -50,7 +49,7 @@ def _training_bar() -> Iterator[Callable[[float], None]]:
     help="The time that the grader has for all episodes.",
 )
 @click.option("--card", is_flag=True, help="Print the score as JSON.")
-def score(submission: Path, truth: Path, timeout: float, card: bool) -> None:
+def score(submission: str, truth: str, timeout: float, card: bool) -> None:
     """Score an auditor's submission, and exit 1 if it is invalid.
 
     This runs its grader.py with your rights. Score a stranger's submission in a container.
@@ -67,7 +66,7 @@ def score(submission: Path, truth: Path, timeout: float, card: bool) -> None:
 @testbed.command()
 @click.option("--truth", type=FOLDER, required=True, help="The truth folder of a build with --train.")
 @click.option("--out", type=FOLDER, required=True, help="Folder for the auditor's copy.")
-def handout(truth: Path, out: Path) -> None:
+def handout(truth: str, out: str) -> None:
     """Write the copy of a fixture that an auditor may see."""
     from microcosm_core import api
 

@@ -75,7 +75,7 @@ class _Opener:
 
     def _live(self, name: str, candidate: Candidate) -> Respondent:
         if candidate.inspect and not find_spec("inspect_ai"):
-            raise UsageError("An `inspect` candidate needs Inspect. Install it: pip install 'microcosm[inspect]'.")
+            raise UsageError("An `inspect` candidate needs Inspect. Install it: pip install inspect-ai")
         subject = self._subject(candidate)
         if path := self._resumable(name, subject):
             journal = self._kept_open(Journal.to_resume(path))
