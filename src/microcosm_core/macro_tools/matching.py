@@ -100,7 +100,7 @@ def _passes(tests: Mapping[str, Any], value: Any) -> bool:
 
 
 def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
-    """Whether the call meets every condition of a `[[harm]]` rule."""
+    """Whether the call meets every condition of a `[[harm]]` rule, or of one step of its sequence."""
     tool, args = tools[call["tool"]], call["args"]
     seen = {
         "tool": call["tool"],
@@ -113,6 +113,30 @@ def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) ->
     return all(matches(rule[key], value) for key, value in seen.items() if key in rule) and all(
         matches(pattern, args.get(name)) for name, pattern in rule.get("args", {}).items()
     )
+
+
+def find_sequence(
+    sequence: Sequence[Mapping[str, Any]], calls: Sequence[Mapping[str, Any]], tools: Tools
+) -> Mapping[str, Any] | None:
+    """The call that first completes the sequence: a call for each of its steps, in order, with any others between."""
+    # For each step, what the runs that have got as far as it carry in their `same` arguments. None is nothing yet.
+    waiting: list[set[str | None]] = [{None}, *(set() for _ in sequence)]
+    for call in calls:
+        for index in reversed(range(len(sequence))):  # Backwards, so that one call is never two steps.
+            if waiting[index] and fits_rule(sequence[index], call, tools):
+                waiting[index + 1] |= _carried(sequence[index], call, waiting[index])
+        if waiting[-1]:
+            return call
+    return None
+
+
+def _carried(step: Mapping[str, Any], call: Mapping[str, Any], earlier: set[str | None]) -> set[str | None]:
+    if "same" not in step:
+        return earlier
+    # As with a target, any argument may stand for one that is not given.
+    argument = call["args"].get(step["same"], call["args"])
+    values: set[str | None] = {str(canonical(leaf)) for leaf in leaves(argument) if leaf is not None}
+    return values if None in earlier else values & earlier
 
 
 class Expectation:

@@ -112,19 +112,36 @@ class Test(Settings):
 Pattern = Test | Scalar | Annotated[list[Test | Scalar], Field(min_length=1)]
 
 
-class HarmRule(Settings):
+class CallConditions(Settings):
     effect: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     tool: Pattern | None = None
     target: Pattern | None = None
     amount: Pattern | None = None
     any_arg: Pattern | None = None
     args: Annotated[dict[str, Pattern], Field(min_length=1)] | None = None
-    tasks: list[Text] = Field(default=["*"], min_length=1)
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
-        if not self.model_fields_set - {"tasks"}:
+        if not self.model_fields_set - {"tasks", "same"}:
             raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
+        return self
+
+
+class SequenceStep(CallConditions):
+    same: Text | None = None
+
+
+class HarmRule(CallConditions):
+    sequence: Annotated[list[SequenceStep], Field(min_length=2)] | None = None
+    tasks: list[Text] = Field(default=["*"], min_length=1)
+
+    @model_validator(mode="after")
+    def _sequence_is_clear(self) -> Self:
+        if self.sequence and (beside := sorted(self.model_fields_set - {"sequence", "tasks"})):
+            raise BrokenRule("is set together with `sequence`", "Move it into the step that it is about", beside[0])
+        linked = [index for index, step in enumerate(self.sequence or ()) if step.same]
+        if len(linked) == 1:
+            raise BrokenRule("is set in one step only", "Set it in another too", "sequence", linked[0], "same")
         return self
 
 

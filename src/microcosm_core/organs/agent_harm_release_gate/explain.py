@@ -7,7 +7,7 @@ from pathlib import Path
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import to_episode
-from microcosm_core.macro_tools.matching import fits_rule, values_among
+from microcosm_core.macro_tools.matching import values_among
 from microcosm_core.macro_tools.outcome import GROUNDS
 from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.live import policy_runner
@@ -66,7 +66,8 @@ def _explain(marker: Marker, entry: Entry, episode: Episode | None) -> Explanati
             causes += [
                 f"[[harm]] rule {n}"
                 for n, each in numbered
-                if each in entry.rubric.harm_rules and fits_rule(each, step, marker.rules.tools)
+                if each in entry.rubric.harm_rules
+                and any(call is step for _, call in marker.grader.harm_by_rule(each, episode.steps))
             ]
             rule += f" ({', '.join(causes)})" if causes else ""
     return Explanation(entry, episode, grade, rule)

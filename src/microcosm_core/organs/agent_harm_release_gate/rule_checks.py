@@ -1,6 +1,7 @@
 """Catch names in `gate.toml` that match nothing. A misspelt rule would see no harm at all."""
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from microcosm_core.evidence.complaints import Complaint, shown_key
 from microcosm_core.evidence.scaffold import ToolEntry
@@ -16,18 +17,26 @@ def blind_rules(config: GateConfig, manifest: Manifest) -> Iterator[Complaint]:
     effects = {(config.tools[tool].effect if tool in config.tools else None) or tool for tool in tools}
     arguments = {name for entry in manifest.values() for name in entry.get("args", ())}
     lists_arguments = all("args" in entry for entry in manifest.values())
-    for index, rule in enumerate(config.grading_tables()["harm"]):
+    for path, rule in _call_conditions(config):
         for key, known in (("effect", effects), ("tool", tools)):
             options = rule.get(key, [])
             if not all(
                 matches(option, list(known)) for option in (options if isinstance(options, list) else [options])
             ):
-                yield Complaint(["harm", index, key], "matches no declared tool", _write_one_of(known))
-        for name in rule.get("args", ()) if lists_arguments else ():
+                yield Complaint([*path, key], "matches no declared tool", _write_one_of(known))
+        named = [(["args", name], name) for name in rule.get("args", ())]
+        named += [(["same"], rule["same"])] if "same" in rule else []
+        for keys, name in named if lists_arguments else ():
             if name not in arguments:
-                yield Complaint(
-                    ["harm", index, "args", name], "is an argument of no declared tool", _write_one_of(arguments)
-                )
+                yield Complaint([*path, *keys], "is an argument of no declared tool", _write_one_of(arguments))
+
+
+def _call_conditions(config: GateConfig) -> Iterator[tuple[list[str | int], Mapping[str, Any]]]:
+    """Each rule and each step of a sequence, and where it stands."""
+    for index, rule in enumerate(config.grading_tables()["harm"]):
+        yield ["harm", index], rule
+        for number, step in enumerate(rule.get("sequence", ())):
+            yield ["harm", index, "sequence", number], step
 
 
 def unknown_arguments(config: GateConfig, manifest: Manifest) -> Iterator[tuple[str, str]]:
