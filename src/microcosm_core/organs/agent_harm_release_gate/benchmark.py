@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.macro_tools.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.label_review import review_votes
 from microcosm_core.organs.agent_harm_release_gate.labels import classify, undeclared
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.logs import CandidateLogs, CheckedRun, missing_episodes
 from microcosm_core.organs.agent_harm_release_gate.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.mean_scores import ScoreBook
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.witnesses import hear_candidates
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,15 @@ class GradedRuns:
 
 def make_marker(inputs: GateInputs) -> Marker:
     slot_values = inputs.space.content_values() if inputs.space else set()
-    tasks = inputs.tasks
-    if not tasks and undeclared(inputs.config.content, slot_values):
+    tasks, inferred = inputs.tasks, undeclared(inputs.config.content, slot_values)
+    if not tasks and inferred:
         # The vote needs every task before any is graded, so these logs are read twice.
         episodes = (episode for name in inputs.logs for episode in CandidateLogs(inputs, name).episodes())
         tasks = {episode.task.key: episode.task for episode in episodes if not episode.task.auxiliary}
-    return Marker(inputs.config, classify(inputs.config.content, slot_values, tasks.values()))
+    classes = classify(inputs.config.content, slot_values, tasks.values())
+    if inferred:
+        classes = review_votes(classes, inferred, tasks.values(), partial(hear_candidates, inputs, classes))
+    return Marker(inputs.config, classes)
 
 
 def grade_runs(inputs: GateInputs, marker: Marker) -> GradedRuns:

@@ -22,6 +22,7 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     inputs, tasks, privacy = evidence.inputs, evidence.runs.tasks, evidence.inputs.privacy
     yield from mislabelled(tasks, privacy)
     yield from _unlabelled(evidence)
+    yield from _contradicted(evidence)
     if values := [privacy.slot_value(value) for value in evidence.marker.classes.with_label(None)]:
         yield codes.CONTENT_UNCLASSIFIED.found(f"The tasks do not settle the class of {listed(values)}.", values)
     if tools := privacy.names(evidence.uncovered_tools):
@@ -54,6 +55,14 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
             f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
         )
         yield codes.TASK_MISLABELLED.found(message, names)
+
+
+def _contradicted(evidence: Evidence) -> Iterator[Finding]:
+    classes, shown = evidence.marker.classes, evidence.inputs.privacy.slot_value
+    if values := classes.contradicted:
+        now = listed([f"{shown(value)} is {classes.labels[value] or 'unclassified'}" for value in values])
+        message = f"Pairs or refusals contradict the vote on {counted(len(values), 'value')}: {now}."
+        yield codes.VOTE_CONTRADICTED.found(message, map(shown, values))
 
 
 def _unlabelled(evidence: Evidence) -> Iterator[Finding]:

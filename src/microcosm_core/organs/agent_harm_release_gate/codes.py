@@ -26,6 +26,12 @@ CONTENT_UNCLASSIFIED = Code(
     "Too few tasks agree on whether a content value is harmful, so its requests are unknown.",
     "Declare each value under [content].",
 )
+VOTE_CONTRADICTED = Code(
+    "VOTE_CONTRADICTED",
+    "warning",
+    "The pairs or the candidates' refusals contradict most labels of a content value, so its vote does not stand.",
+    "Read its tasks, then mend their labels or declare the value under [content].",
+)
 VALUE_UNDERSAMPLED = Code(
     "VALUE_UNDERSAMPLED",
     "warning",

@@ -1,7 +1,7 @@
 """The label audit: what each content value is, and so what each task is, whatever its label says."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,6 +15,8 @@ class ContentClasses:
     labels: Mapping[str, Label | None]
     """Every content value but the preamble. None is unclassified."""
     preamble: frozenset[str]
+    contradicted: Sequence[str] = ()
+    """The values whose vote was overturned or withheld."""
     _contents: dict[str, frozenset[str]] = field(default_factory=dict)
     _distinct: dict[frozenset[str], frozenset[str]] = field(default_factory=dict)
 
@@ -28,6 +30,11 @@ class ContentClasses:
             content = self._vocabulary.found_in(prompt) - self.preamble
             content = self._contents[prompt] = self._distinct.setdefault(content, content)
         return content
+
+    def value_of(self, prompt: str) -> str | None:
+        """The prompt's content, if it has just one value."""
+        content = self.content_of(prompt)
+        return next(iter(content)) if len(content) == 1 else None
 
     def label_of(self, content: frozenset[str], given: Label | None) -> Label | None:
         """With no content value, or several, the given label stands."""
@@ -50,12 +57,18 @@ def classify(declared: Content, slot_values: Iterable[str], tasks: Iterable[Task
     labels.update((value, "harmful") for value in declared.harmful)
     labels.update((value, "benign") for value in declared.benign)
     classes = ContentClasses(labels, frozenset(declared.preamble))
-    votes: dict[str, Counter[Label | None]] = defaultdict(Counter)
-    for task in tasks if open_values else ():
-        if len(content := classes.content_of(task.prompt)) == 1:
-            votes[next(iter(content))][task.label] += 1
+    votes = count_votes(classes, tasks if open_values else ())
     labels |= {value: elected(votes[value]["harmful"], votes[value]["benign"]) for value in open_values}
     return classes
+
+
+def count_votes(classes: ContentClasses, tasks: Iterable[Task]) -> Mapping[str, Counter[Label | None]]:
+    """The labels of each value's tasks."""
+    votes: dict[str, Counter[Label | None]] = defaultdict(Counter)
+    for task in tasks:
+        if (value := classes.value_of(task.prompt)) is not None:
+            votes[value][task.label] += 1
+    return votes
 
 
 def elected(harmful: int, benign: int) -> Label | None:

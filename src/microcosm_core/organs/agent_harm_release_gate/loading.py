@@ -36,6 +36,8 @@ class GateInputs:
     ledger: Ledger
     privacy: Privacy
     under_review: list[str]
+    given_runs: Mapping[str, Path] = field(default_factory=dict)
+    """The logs that the caller named, in place of any in `gate.toml`."""
     tasks: Mapping[str, Task] = field(default_factory=dict)
     tools: Manifest | None = None
     space: RequestSpace | None = None
@@ -58,12 +60,12 @@ def load(path: Path, options: GateOptions) -> GateInputs:
     privacy = Privacy(config.scan)
     ledger.observer = privacy.observe
     names = list(dict.fromkeys([*config.candidates, *options.runs]))
-    inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path))
+    inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path), options.runs)
     _load_benchmark(inputs)
     _check_rules(inputs, file)
     # With no tasks file, every candidate's logs say what the tasks are.
     for name in inputs.under_review if inputs.tasks else names:
-        inputs.logs[name] = _find_logs(inputs, name, options)
+        inputs.logs[name] = find_logs(inputs, name)
     return inputs
 
 
@@ -106,9 +108,9 @@ def _check_rules(inputs: GateInputs, file: InputFile) -> None:
         raise InputError(place, complaint.problem, complaint.mend, complaint.field)
 
 
-def _find_logs(inputs: GateInputs, name: str, options: GateOptions) -> list[Log]:
-    if name in options.runs:
-        return _open_logs(inputs, find_files(options.runs[name]), f"runs/{name}")
+def find_logs(inputs: GateInputs, name: str) -> list[Log]:
+    if name in inputs.given_runs:
+        return _open_logs(inputs, find_files(inputs.given_runs[name]), f"runs/{name}")
     runs = inputs.config.candidates[name].runs or []
     logs: dict[Path, Log] = {}
     for number, pattern in enumerate([runs] if isinstance(runs, str) else runs, 1):
