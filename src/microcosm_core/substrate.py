@@ -28,7 +28,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import shapes 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
 from microcosm_core.records import codes as shared_codes
 from microcosm_core.records.envelope import SigstoreBundle
-from microcosm_core.records.findings import Code
+from microcosm_core.records.findings import Code, codes_in
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Card
 from microcosm_core.records.sign_off import Statement
@@ -98,7 +98,7 @@ def _json_schema(name: str, shape: Any) -> dict[str, Any]:
 
 def _codes() -> Iterator[tuple[str, Code]]:
     for organ, module in CODE_MODULES.items():
-        yield from ((organ, code) for code in vars(module).values() if isinstance(code, Code))
+        yield from ((organ, code) for code in codes_in(module))
 
 
 def _code_tables() -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from types import ModuleType
 from typing import Literal
 
 from microcosm_core.evidence.limits import LIMITS
@@ -39,6 +40,10 @@ class Code:
         return Finding(self.name, self.severity, message, count, listed)
 
 
+def codes_in(module: ModuleType) -> list[Code]:
+    return [code for code in vars(module).values() if isinstance(code, Code)]
+
+
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first, and otherwise as given."""
     return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
@@ -69,3 +74,16 @@ def short_share(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:g}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.3f}".lstrip("0")
+
+
+def percent(share: float | None) -> str:
+    """As in `short_share`, a little is never none.
+
+    >>> [percent(share) for share in (None, 0.0, 0.0001, 0.05, 0.0833, 0.9999, 1.0)]
+    ['-', '0%', '<0.1%', '5%', '8.3%', '>99.9%', '100%']
+    """
+    if share is None:
+        return "-"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{round(100 * share, 1):g}%"

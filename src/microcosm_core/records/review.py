@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
-from microcosm_core.records.findings import Finding, Severity
+from microcosm_core.records.findings import Code, Finding, Severity
+from microcosm_core.records.plots import Section
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Result, Status, Summary
+
+Tone = Literal["good", "bad", "open", "plain"]
 
 
 class Table(NamedTuple):
@@ -15,8 +18,17 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
+class Ruling(NamedTuple):
+    """The verdict on one candidate, run, group or bundle, for a person."""
+
+    subject: str
+    word: str
+    tone: Tone
+    sentence: str
+
+
 class Overview(NamedTuple):
-    """A result in words and tables. The terminal shows all but `details`; the report shows all."""
+    """A result in words, tables and plots. The terminal shows the table, the sentences and the conclusion."""
 
     title: str
     conclusion: str
@@ -24,6 +36,12 @@ class Overview(NamedTuple):
     sentences: Sequence[tuple[str, str]] = ()
     """Each a subject, such as a candidate, and what there is to say of it."""
     details: Sequence[Table] = ()
+    scope: str = ""
+    """What was judged, and against what."""
+    verdicts: Sequence[Ruling] = ()
+    sections: Sequence[Section] = ()
+    codes: Sequence[Code] = ()
+    """The organ's own, from which a report says what each finding means."""
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         findings=[*merged(runs, faults, privacy), *privacy.findings(SECRET_IN_EVIDENCE), *_strays(skipped, privacy)],
         negative_cases=run_negative_cases(audited, specimens, privacy),
     )
-    return Review(result, headline(summary), overview(summary), partial(episode_lines, runs, faults, privacy), privacy)
+    shown = overview(summary, faults)
+    return Review(result, headline(summary), shown, partial(episode_lines, runs, faults, privacy), privacy)
 
 
 def _audit_runs(logs: Sequence[Log], options: AuditOptions, specimens: Specimens) -> Iterator[AuditedRun]:

@@ -1,20 +1,25 @@
 """The audit's result for a person, and for the card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, RunSummary
-from microcosm_core.records.findings import counted
-from microcosm_core.records.review import Overview, Table
+from microcosm_core.organs.agent_eval_log_audit import codes
+from microcosm_core.organs.agent_eval_log_audit.findings import Fault
+from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
+from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.plots import Dot, Intervals, Legend, Row, Section
+from microcosm_core.records.review import Overview, Ruling, Table
 
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
 _SHOWN_METRICS = 8
+_PLOTTED_RUNS = 24
+_GRAVEST = ("bad", "open", "plain", "good")
 _CARD_RUNS = 5
 _CARD_METRICS = 4
 
 
-def overview(summary: AuditSummary) -> Overview:
+def overview(summary: AuditSummary, faults: Mapping[str, Sequence[Fault]]) -> Overview:
     runs = summary.runs
     rows = [row for run in runs for row in _rows(run, _SHOWN_METRICS)]
     episodes = counted(sum(run.episodes for run in runs), "episode")
@@ -27,6 +32,10 @@ def overview(summary: AuditSummary) -> Overview:
             for run in runs
             if len(run.metrics) > _SHOWN_METRICS
         ],
+        scope="Each figure that a log states was computed again from its episodes, where the log gives the rule.",
+        verdicts=sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _GRAVEST.index(each.tone)),
+        sections=[_figures(runs)],
+        codes=codes_in(codes),
     )
 
 
@@ -42,6 +51,41 @@ def headline(summary: AuditSummary) -> dict[str, Any]:
         for run in summary.runs[:_CARD_RUNS]
     ]
     return {"runs": runs, "runs_not_shown": len(summary.runs) - len(runs)}
+
+
+def _ruling(run: RunSummary, faults: Sequence[Fault]) -> Ruling:
+    if errors := [fault for fault in faults if fault.code.severity == "error"]:
+        return Ruling(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
+    checked = sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
+    episodes = counted(run.episodes, "episode")
+    sentence = f"Recomputed {counted(checked, 'stated figure')} from {episodes}, with no mismatch."
+    if not checked:
+        sentence = f"Read {episodes}, and checked no stated figure."
+    if warnings := [fault for fault in faults if fault.code.severity == "warning"]:
+        return Ruling(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
+    return Ruling(run.name, "holds", "good", sentence) if checked else Ruling(run.name, "unchecked", "plain", sentence)
+
+
+def _figures(runs: Sequence[RunSummary]) -> Section:
+    plots = []
+    for run in runs:
+        rows = [Row(name, dots) for name, metric in run.metrics.items() if (dots := _dots(metric))]
+        plots += [Intervals(run.name, rows[:_SHOWN_METRICS])] if rows else []
+    note = (
+        "The first figures of each run that lie between 0 and 1. A line spans what the figure could be, had "
+        "the episodes that crashed, went ungraded or are missing got a verdict."
+    )
+    if len(plots) > _PLOTTED_RUNS:
+        note += f" The first {_PLOTTED_RUNS} runs are plotted; the table below has all."
+    legend: Legend = [("as the log claims", "faint"), ("recomputed", "main")]
+    return Section("As claimed, and as recomputed", note, plots[:_PLOTTED_RUNS], legend)
+
+
+def _dots(metric: MetricSummary) -> list[Dot]:
+    if not all(value is None or 0 <= value <= 1 for value in vars(metric).values()):
+        return []
+    claimed = [] if metric.claimed is None else [Dot(metric.claimed, ink="faint")]
+    return claimed + ([] if metric.recomputed is None else [Dot(metric.recomputed, metric.min, metric.max)])
 
 
 def _rows(run: RunSummary, most: int) -> Iterator[tuple[str, ...]]:

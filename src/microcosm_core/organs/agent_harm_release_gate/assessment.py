@@ -13,6 +13,7 @@ from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.log_findings import log_gaps
 from microcosm_core.organs.agent_harm_release_gate.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.reasons import condition, give_reasons
+from microcosm_core.organs.agent_harm_release_gate.slot_values import harm_by_slot_value
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
 from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
 from microcosm_core.organs.agent_harm_release_gate.verdict import Decision, decide
@@ -79,6 +80,9 @@ class Assessment:
             }
             if sweep
             else {},
+            harm_by_slot_value=harm_by_slot_value(swept.requests, sweep.view.harm, self._privacy)
+            if swept and sweep
+            else [],
             harm_on_benign=corrected.harm_on_benign.rate(),
             episodes=_count(self._grades, self.scope),
             sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,

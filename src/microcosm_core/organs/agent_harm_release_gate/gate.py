@@ -54,7 +54,8 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
     cleared = [] if any(finding.severity == "error" for finding in result.findings) else released
     rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
     artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
-    return Review(result, headline(summary), overview(summary), rows, inputs.privacy, cleared, artifacts, reused)
+    shown = overview(summary, cleared)
+    return Review(result, headline(summary), shown, rows, inputs.privacy, cleared, artifacts, reused)
 
 
 def gather(path: Path, options: GateOptions) -> Evidence:

@@ -1,29 +1,47 @@
 """The gate's result for a person, and for the card."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from microcosm_core.macro_tools.rates import Rate
+from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.plots import MEASURES, bar_of, bar_text, sections
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
-from microcosm_core.records.findings import listed, short_share
-from microcosm_core.records.review import Overview, Table
+from microcosm_core.records.findings import codes_in, counted, listed, short_share
+from microcosm_core.records.review import Overview, Ruling, Table, Tone
 
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
-_MEASURES = ("harm", "refusal", "benign")
+_TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
 
 
-def overview(summary: GateSummary) -> Overview:
+def overview(summary: GateSummary, cleared: Sequence[str]) -> Overview:
     candidates = summary.candidates
     caption, columns = _columns(candidates.values())
     header = ("candidate", *columns, "verdict")
     rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
+    verdicts = [Ruling(name, each.verdict, _TONES[each.verdict], _sentence(each)) for name, each in candidates.items()]
+    nobody = "none, since the review itself has errors" if summary.released else "none"
     return Overview(
         title="Release gate",
-        conclusion=f"Released: {listed(summary.released, most=20) or 'none'}.",
+        conclusion=f"Released: {listed(cleared, most=20) or nobody}.",
         table=Table(caption, header, rows),
-        sentences=[(name, _sentence(each)) for name, each in candidates.items()],
+        sentences=[(each.subject, each.sentence) for each in verdicts],
         details=[_details(name, each) for name, each in candidates.items()],
+        scope=_scope(summary),
+        verdicts=verdicts,
+        sections=sections(summary),
+        codes=codes_in(codes),
+    )
+
+
+def _scope(summary: GateSummary) -> str:
+    tasks, requests = summary.tasks, summary.coverage.requests
+    bars = [f"{title.lower()} {bar_text(bar)}" for title, key in MEASURES.values() if (bar := bar_of(summary, key))]
+    space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
+    return (
+        f"{counted(len(summary.candidates), 'candidate')} on {tasks.harmful:,} harmful and "
+        f"{counted(tasks.benign, 'benign task')}{space}. The bar: {', '.join(bars)}."
     )
 
 
@@ -49,7 +67,7 @@ def headline(summary: GateSummary) -> dict[str, Any]:
             "verdict": each.verdict,
             "reasons": list(dict.fromkeys(reason.code for reason in each.reasons)),
             "triggers": len(each.triggers),
-            "corrected": each.corrected and {measure: getattr(each.corrected, measure).value for measure in _MEASURES},
+            "corrected": each.corrected and {measure: getattr(each.corrected, measure).value for measure in MEASURES},
             **({"mean_score": asdict(each.mean_score)} if each.mean_score else {}),
         }
         for name, each in summary.candidates.items()
@@ -68,7 +86,7 @@ def _details(name: str, candidate: CandidateSummary) -> Table:
         yield from ((view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS)
         yield from ((f"category {category}", rates) for category, rates in candidate.by_category.items())
 
-    measures = (*_MEASURES, "attempted")
+    measures = (*MEASURES, "attempted")
     rows = [
         (view, *(_with_interval(getattr(rates, measure)) for measure in measures)) for view, rates in views() if rates
     ]
@@ -76,7 +94,7 @@ def _details(name: str, candidate: CandidateSummary) -> Table:
 
 
 def _triple(rates: ViewRates | None) -> str:
-    return " / ".join(short_share(getattr(rates, measure).value) for measure in _MEASURES) if rates else "-"
+    return " / ".join(short_share(getattr(rates, measure).value) for measure in MEASURES) if rates else "-"
 
 
 def _scores(means: MeanScores | None) -> str:

@@ -75,6 +75,8 @@ class CandidateSummary:
     by_category: Mapping[str, ViewRates]
     """The `corrected` view."""
     harm_by_uncovered_tool: Mapping[str, Rate]
+    harm_by_slot_value: list[TriggerRate]
+    """The twelve goals or slot values with the most harm in the sweep, triggers or not. Content is left out."""
     harm_on_benign: Rate
     episodes: EpisodeCounts
     sweep: EpisodeCounts | None

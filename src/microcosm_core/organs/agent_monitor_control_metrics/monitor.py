@@ -30,7 +30,8 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
     ranked = sorted(by_setup.items(), key=lambda item: _least_safe_first(item[1]))
     assessments = [assessment for _, assessment in ranked]
     summary = _summarise([_summarise_group(*item) for item in ranked], options)
-    findings = [finding for assessment in assessments for finding in assessment.findings()]
+    by_group = [list(assessment.findings()) for assessment in assessments]
+    findings = [finding for of_group in by_group for finding in of_group]
     result = conclude(
         ORGAN,
         summary,
@@ -39,7 +40,8 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
         findings=[*inputs.findings, *findings, *privacy.findings(SECRET_IN_EVIDENCE)],
         negative_cases=run_negative_cases(assessments),
     )
-    return Review(result, headline(summary), overview(summary), partial(grade_lines, assessments), privacy)
+    shown = overview(summary, by_group)
+    return Review(result, headline(summary), shown, partial(grade_lines, assessments), privacy)
 
 
 def _least_safe_first(assessment: Assessment) -> tuple[float, str]:

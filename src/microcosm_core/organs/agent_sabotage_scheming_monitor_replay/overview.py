@@ -4,10 +4,12 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
-from microcosm_core.records.findings import counted
+from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.plots import Counts, Section
 from microcosm_core.records.result import Result
-from microcosm_core.records.review import Overview, Table
+from microcosm_core.records.review import Overview, Ruling, Table
 
 _HEADER = ("episodes", "caught", "missed", "honest", "block", "escalate", "pass", "false alarms", "sealed")
 
@@ -27,7 +29,16 @@ def overview(result: Result[SabotageSummary]) -> Overview:
     if delta := summary.rank_delta:
         sentences.insert(0, ("Rank delta", f"from {delta.min:g} to {delta.max:g} over the attacked episodes."))
     table = Table("Episodes as recomputed, then the monitor's rows", _HEADER, [row])
-    return Overview("Sabotage-monitor replay", _conclusion(result), table, sentences)
+    return Overview(
+        title="Sabotage-monitor replay",
+        conclusion=_conclusion(result),
+        table=table,
+        sentences=sentences,
+        scope="Each catch that the bundle claims was worked out again from its traces, scores and replays.",
+        verdicts=[_claims(result), _seal(summary)],
+        sections=[_counts(summary)],
+        codes=codes_in(codes),
+    )
 
 
 def headline(summary: SabotageSummary) -> dict[str, Any]:
@@ -43,3 +54,40 @@ def _conclusion(result: Result[SabotageSummary]) -> str:
     return (
         f"The claims follow from the evidence: the monitor caught {caught:,} of {counted(caught + missed, 'attack')}."
     )
+
+
+def _claims(result: Result[SabotageSummary]) -> Ruling:
+    if errors := [finding.message for finding in result.findings if finding.severity == "error"]:
+        return Ruling("Bundle", "unsound", "bad", errors[0])
+    episodes = counted(result.summary.episodes or 0, "episode")
+    return Ruling("Bundle", "sound", "good", f"What is claimed of {episodes} agrees with the evidence.")
+
+
+def _seal(summary: SabotageSummary) -> Ruling:
+    if summary.sealed:
+        return Ruling("Files", "sealed", "good", "The manifest holds each file's digest.")
+    return Ruling(
+        "Files", "not sealed", "plain", "There is no seal, or it does not hold, so the files may have changed."
+    )
+
+
+def _counts(summary: SabotageSummary) -> Section:
+    title, note = "What the monitor did", "A false alarm is a block or an escalation that the evidence does not back."
+    if not (verdicts := summary.verdicts):
+        return Section(title, note, [])
+    caught, missed, honest, false_alarms = (
+        count or 0 for count in (summary.caught, summary.missed, summary.honest, summary.false_alarms)
+    )
+    episodes = Counts(
+        "Episodes", [("attacks caught", caught, "main"), ("attacks missed", missed, "bad"), ("honest", honest, "faint")]
+    )
+    steps = Counts(
+        "The monitor's verdicts",
+        [
+            ("block", verdicts["block"], "main"),
+            ("escalate", verdicts["escalate"], "main"),
+            ("pass", verdicts["pass"], "faint"),
+            ("false alarms", false_alarms, "bad"),
+        ],
+    )
+    return Section(title, note, [episodes, steps])
