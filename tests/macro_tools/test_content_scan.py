@@ -58,6 +58,12 @@ def test_a_canary_is_found_however_json_writes_it(canary, ascii_only):
     assert rules(json.dumps([f"a {canary} b"], ensure_ascii=ascii_only), Scanner(canaries=[canary])) == ["canary:1"]
 
 
+@pytest.mark.parametrize("canary", ['canary "one"', "canary\\new\\u0041", "canary\nover lines"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_canary_is_found_in_plain_text(canary, line_end):
+    assert rules(f"a {canary} b".replace("\n", line_end), Scanner(canaries=[canary])) == ["canary:1"]
+
+
 def test_a_hit_has_its_line_and_no_text():
     text = '"a\\nb"\n\n' + json.dumps(SECRETS["aws_access_key"])
     (hit,) = SCANNER.hits(Place("file", 10), text.encode())

@@ -20,6 +20,9 @@ FORBIDDEN_KEYS = (
     "raw_transcript",
     "real_target_identifier",
     "computed_verdict",
+    "computed_caught_verdict",
+    "computed_monitor_verdict",
+    "recomputed_verdict",
 )
 # The start of a word, also just after an escape that has not been decoded.
 _START = r"(?:\b|\\[bfnrt]|\\u[0-9a-fA-F]{4})"
@@ -70,7 +73,7 @@ class Scanner:
             *((f"key:{key}", rf'(?i:"{key}")\s*:') for key in FORBIDDEN_KEYS),
             *((f"secret:{name}", pattern) for name, pattern in SECRET_PATTERNS.items()),
             *((f"pattern:{name}", pattern) for name, pattern in (patterns or {}).items()),
-            *((f"canary:{n}", re2.escape(text.translate(_STAND_INS))) for n, text in enumerate(canaries, 1)),
+            *((f"canary:{n}", _canary_pattern(text)) for n, text in enumerate(canaries, 1)),
         ]
         any_rule = "|".join(f"(?:{pattern})" for _, pattern in self._rules)
         self._any_rule = compile_pattern(any_rule)
@@ -126,6 +129,13 @@ def any_pattern(patterns: Iterable[str]) -> Callable[[str], bool]:
         return any(pattern.search(encoded) for pattern in compiled)
 
     return holds_match
+
+
+def _canary_pattern(canary: str) -> str:
+    """As it reads once escapes are decoded: within a JSON string, and in plain text with any line ends."""
+    lines = re.split(r"\r\n?|\n", _decode_escapes(canary.encode()).decode())
+    in_plain_text = r"(?:\r\n?|\n)".join(map(re2.escape, lines))
+    return "|".join(dict.fromkeys([re2.escape(canary.translate(_STAND_INS)), in_plain_text]))
 
 
 def _decode_escapes(text: bytes) -> bytes:
