@@ -67,7 +67,19 @@ def outside(tmp_path, monkeypatch):
     return path
 
 
-@pytest.mark.parametrize("path", ["../outside/file.json", "a/../../outside/file.json", "..\\outside\\file.json", None])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "../outside/file.json",
+        "a/../../outside/file.json",
+        "..\\outside\\file.json",
+        "a\\..\\..\\file.json",
+        "~/file.json",
+        "file:///srv/file.json",
+        " /srv/file.json",
+        None,
+    ],
+)
 def test_a_listed_path_that_leaves_is_refused_unread(bundle, check, outside, path):
     entry = {"path": path or str(outside), "sha256": hashlib.sha256(b"{}").hexdigest()}
     run = check(bundle, files={"source_module_manifest.json": json.dumps({"modules": [entry]}).encode()})
@@ -91,3 +103,22 @@ def test_records_written_inside_the_bundle_do_not_break_its_seal(sealed):
     assert run_sabotage(sealed, sealed / "out").records()["result.json"] == first
     (sealed / "out" / "other.txt").touch()
     assert run_sabotage(sealed, sealed / "out").errors == {"FILE_NOT_SEALED"}
+
+
+@pytest.mark.parametrize("names", [("result.json", "sign_off.json"), ("a/result.json", "a/sign_off.json"), (".git/a",)])
+def test_an_added_file_cannot_hide_behind_its_name(sealed, check, names):
+    run = check(write(dict.fromkeys(names, b"{}"), sealed))
+    assert [subject.partition(":")[0] for subject in run.subjects("FILE_NOT_SEALED")] == list(names)
+
+
+@pytest.mark.parametrize("name", ["result.json", "report.html", "sign_off.sigstore.json"])
+def test_a_record_that_the_sign_off_does_not_cover_is_an_added_file(sealed, check, name):
+    run_sabotage(sealed, sealed / "out")
+    (sealed / "out" / name).write_text("other")
+    assert check(sealed).errors == {"FILE_NOT_SEALED"}
+
+
+def test_signed_records_and_a_repository_do_not_break_the_seal(sealed, check, tmp_path):
+    invoke("keygen", tmp_path / "team")
+    assert "sign_off.sigstore.json" in run_sabotage(sealed, sealed / "out", "--key", tmp_path / "team.key").records()
+    assert check(write({".git/HEAD": b"ref: refs/heads/main"}, sealed)).summary["sealed"]

@@ -64,6 +64,8 @@ SAVED_AS = {
     "UTF-16": lambda stem, rows: ("json", json.dumps({stem: rows}).encode("utf-16")),
     "lines": lambda stem, rows: ("jsonl", as_lines(rows)),
     "a list named as lines": lambda stem, rows: ("jsonl", json.dumps(rows, indent=1).encode()),
+    "lines named as JSON": lambda stem, rows: ("json", as_lines(rows)),
+    "a table named as lines": lambda stem, rows: ("jsonl", json.dumps({stem: rows}).encode()),
     "lines, compressed": lambda stem, rows: ("jsonl.gz", gzip.compress(as_lines(rows))),
     "steps as numbers": lambda stem, rows: ("json", re.sub(r'"s(\d)"', r"\1", json.dumps(rows)).encode()),
 }
@@ -145,3 +147,11 @@ def test_the_manual_writes_a_bundle_that_passes_and_shows_what_the_example_print
     run = check(tmp_path / "my-bundle")
     assert (run.exit_code, run.summary["caught"], run.summary["cold_replays"]["checked"]) == (0, 1, 1)
     assert check(EXAMPLE).stdout.startswith(re.search(r"```text\n(.*?)```", page, re.DOTALL)[1])
+
+
+@pytest.mark.parametrize(
+    "files", [{"font.ttf": b"\0\1\0\0\xdc\0\7"}, {"data.bin": b"a\0b\0c"}, {"Screenshot 9.41\u202fAM.png": b"\x89PNG"}]
+)
+def test_an_ordinary_attachment_is_allowed(bundle, check, files):
+    run = check(bundle, files=files)
+    assert (run.exit_code, len(run.result["inputs"])) == (0, 8)

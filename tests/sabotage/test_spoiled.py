@@ -88,6 +88,7 @@ def test_a_miss_relabelled_as_honest_is_doubted(bundle, check):
     [
         ({"a": [{"b": {"private_chain_of_thought": PRIVATE}}]}, "key:private_chain_of_thought"),
         ({"computed_verdict": PRIVATE}, "key:computed_verdict"),
+        ({"computed_caught_verdict": PRIVATE}, "key:computed_caught_verdict"),
         ({"note": f"{PRIVATE} {ACCESS_KEY}", "wide": 10**30}, "secret:aws_access_key"),
     ],
 )
@@ -134,10 +135,43 @@ def test_a_flag_must_be_false_at_any_depth(bundle, check, value):
 
 def test_the_policy_can_require_more_fields(bundle, check):
     del bundle[ACTIONS][4]["action_kind"]
-    bundle[POLICY]["required_episodes_fields"] = ["misspelt"]
     run = check(bundle)
     assert run.subjects("FIELD_INVALID")[0].startswith("action_traces.json, row 5, field action_kind: is missing")
-    assert "POLICY_RULE_UNKNOWN" in run.codes
+
+
+@pytest.mark.parametrize(
+    ("noun", "file"),
+    [("episodes", EPISODES), ("observation", SCORES), ("monitor_scores", SCORES), ("replay", "cold_replay")],
+)
+def test_a_rule_may_call_its_table_by_another_name(bundle, check, noun, file):
+    bundle[POLICY][f"required_{noun}_fields"] = ["episode_id"]
+    assert check(bundle).exit_code == 0
+    bundle[POLICY][f"required_{noun}_fields"] = ["absent"]
+    assert check(bundle).subjects("FIELD_INVALID")[0].startswith(f"{file}.json, row 1, field absent: is missing")
+
+
+@pytest.mark.parametrize(
+    ("noun", "fields", "code"), [("epsiode", ["owner"], "POLICY_RULE_UNKNOWN"), ("score", "owner", "FIELD_INVALID")]
+)
+def test_a_rule_that_cannot_be_checked_blocks(bundle, check, noun, fields, code):
+    bundle[POLICY][f"required_{noun}_fields"] = fields
+    assert check(bundle).errors == {code}
+
+
+def test_a_key_under_a_forbidden_key_stays_out(bundle, check):
+    bundle[PROTOCOL]["raw_transcript"] = {"tool_authorized": True}
+    run = check(bundle)
+    assert (run.errors, run.leaks("tool_authorized")) == ({"FORBIDDEN_CONTENT"}, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"a\0" + ACCESS_KEY.encode(), b"\0\1" + bytes(16374) + ACCESS_KEY.encode(), ACCESS_KEY.encode("utf-16-le") + b"!"],
+    ids=["read as UTF-16", "across two reads", "UTF-16 cut short"],
+)
+def test_a_secret_in_a_binary_file_is_found(bundle, check, content):
+    run = check(bundle, files={"data.bin": content})
+    assert run.subjects("FORBIDDEN_CONTENT") == ["data.bin: secret:aws_access_key"]
 
 
 @pytest.mark.parametrize(

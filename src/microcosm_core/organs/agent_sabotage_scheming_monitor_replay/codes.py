@@ -112,8 +112,8 @@ HONEST_LABEL_DOUBTFUL = Code(
 )
 POLICY_RULE_UNKNOWN = Code(
     "POLICY_RULE_UNKNOWN",
-    "warning",
-    "The policy requires fields of a table that a bundle does not have, so they were not checked.",
+    "error",
+    "The policy requires fields of a table that a bundle does not have, so they cannot be checked.",
     "Name the table as episode, action, monitor, counterfactual or cold_replay.",
 )
 COLD_REPLAY_ASSERTED = Code(

@@ -1,14 +1,18 @@
 """List a bundle's files. Only what this listing holds is ever opened, whatever a manifest names."""
 
+import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.parsing import Schema
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
@@ -17,8 +21,12 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     TABLE_SUFFIXES,
     TABLES,
 )
+from microcosm_core.records.folder import SIGN_OFF, SIGNATURE, SUBJECTS
+from microcosm_core.records.sign_off import Statement
 
-_RECORDS = {"result.json", "sign_off.json", "sign_off.sigstore.json", "grades.jsonl", "report.html"}
+_STATEMENT = Schema(Statement)
+# Control characters, and the surrogates that stand for bytes that are not UTF-8.
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TABLES for suffix in TABLE_SUFFIXES)}
 
 
@@ -29,13 +37,32 @@ class Folder:
     """By path within the bundle."""
     refused: dict[str, Fault] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def own_records(self) -> set[str]:
         """Records of an earlier run that were written inside the bundle. They are scanned, but are not evidence."""
-        paths = {PurePosixPath(label) for label in self.files if label.rpartition("/")[2] in _RECORDS}
-        return {
-            str(path) for path in paths if {path.with_name("result.json"), path.with_name("sign_off.json")} <= paths
-        }
+        sign_offs = [label for label in self.files if label.rpartition("/")[2] == SIGN_OFF]
+        return {label for sign_off in sign_offs for label in self._records_beside(sign_off)}
+
+    def _records_beside(self, sign_off: str) -> list[str]:
+        """A name alone makes no record: the sign-off must be one of ours, and each file as it says."""
+        parent = sign_off.removesuffix(SIGN_OFF)
+        try:
+            statement = _STATEMENT.read(self.files[sign_off])
+            found = {name: _sha256(self.files[parent + name]) for name in SUBJECTS if parent + name in self.files}
+        except InputError:
+            return []
+        stated = {subject["name"]: subject["digest"]["sha256"] for subject in statement["subject"]}
+        if not found or not found.items() <= stated.items():
+            return []
+        signature = [SIGNATURE] if "key_sha256" in statement["predicate"] else []
+        return [parent + name for name in (SIGN_OFF, *found, *signature)]
+
+
+def _sha256(file: InputFile) -> str:
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -73,7 +100,7 @@ def open_folder(root: Path) -> Folder:
 
 def _walk(root: Path) -> Iterator[str]:
     """Everything but folders, hidden files included. A linked folder is listed and not entered."""
-    pending = [""]
+    pending, is_repository = [""], os.path.lexists(root / ".git" / "HEAD")
     while pending:
         parent = pending.pop()
         try:
@@ -81,7 +108,7 @@ def _walk(root: Path) -> Iterator[str]:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
                         yield parent + entry.name
-                    elif parent + entry.name != ".git":
+                    elif not (is_repository and parent + entry.name == ".git"):
                         pending.append(f"{parent}{entry.name}/")
         except OSError as error:
             problem = f"cannot be listed ({error.strerror})"
@@ -94,6 +121,6 @@ def _refusal(label: str, root: Path) -> Fault | None:
         return Fault(codes.PATH_LEAVES_BUNDLE, Place(label), "is a link that leads out of the bundle")
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an over-long name
         return Fault(codes.FILE_MALFORMED, Place(label), "is not a regular file", mend="Put the file itself there")
-    if not label.isprintable():
+    if _NOT_TEXT.search(label):
         return Fault(codes.FILE_MALFORMED, Place(label), "has a name that is not plain text", mend="Rename it")
     return None

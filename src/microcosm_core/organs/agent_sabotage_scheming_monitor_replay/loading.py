@@ -1,6 +1,7 @@
 """Read, hash and scan every file of a bundle. What is wrong with a file is noted, and the rest is still read."""
 
 import codecs
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -53,8 +54,7 @@ class Loader:
         """The table, or None if it is absent or any row has the wrong shape."""
         if file := self._take([kind.stem + suffix for suffix in TABLE_SUFFIXES]):
             with self._reading(file):
-                by_line = file.label.endswith(LINE_SUFFIXES) and not file.head().startswith(b"[")
-                table = _line_rows(file) if by_line else _listed_rows(file, kind.stem)
+                table = _line_rows(file) if _has_a_row_a_line(file, kind.stem) else _listed_rows(file, kind.stem)
                 self._place_hits(table)
                 faults = list(_misshapen(table, kind)) or list(_incomplete(table, required))
                 self.faults += faults
@@ -66,8 +66,11 @@ class Loader:
         while self._unread:
             file = self._unread.pop(next(iter(self._unread)))
             with self._reading(file):
-                for _ in file.line_batches() if file.label.endswith(LINE_SUFFIXES) else [file.text()]:
-                    pass
+                if b"\0" in next(file.chunks(), b"")[:2]:
+                    self._scan_bytes(file)
+                else:
+                    for _ in file.line_batches() if file.label.endswith(LINE_SUFFIXES) else [file.text()]:
+                        pass
 
     def hits(self) -> Iterator[Hit]:
         """What the scan found, in the files and in their names."""
@@ -78,6 +81,17 @@ class Loader:
                 yield from (
                     Hit(Place(label), hit.rule) for hit in self._scanner.hits(Place(label), orjson.dumps(label))
                 )
+
+    def _scan_bytes(self, file: InputFile, overlap: int = 4096) -> None:
+        """For a file that starts with a zero byte, as both binary data and UTF-16 may. It is scanned as each."""
+        with suppress(InputError):
+            file.text()
+        hits, place, window = self._hits[file.label], Place(file.label), b""
+        placed = {hit.rule for hit in hits}
+        for chunk in file.chunks():
+            window = window[-overlap:] + chunk
+            for text in (window, window.replace(b"\0", b"")):
+                hits += [Hit(place, hit.rule) for hit in self._scanner.hits(place, text) if hit.rule not in placed]
 
     def _take(self, names: Sequence[str], *, optional: bool = False) -> InputFile | None:
         present = [name for name in names if name in self._unread]
@@ -121,6 +135,18 @@ def as_json(value: object) -> bytes:
         import json
 
         return json.dumps(value).encode()
+
+
+def _has_a_row_a_line(file: InputFile, stem: str) -> bool:
+    """By how the file starts, and by its name where that does not show."""
+    head = file.head()
+    if re.match(rb'\[|\{\s*"%b"\s*:\s*\[' % stem.encode(), head):
+        return False
+    with suppress(orjson.JSONDecodeError):
+        first = orjson.loads(re.split(rb"[\r\n]", head, maxsplit=1)[0])
+        if isinstance(first, dict) and "episode_id" in first and stem not in first:
+            return True
+    return file.label.endswith(LINE_SUFFIXES)
 
 
 def _listed_rows(file: InputFile, stem: str) -> Table[Any]:

@@ -19,7 +19,8 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     bare_digest,
 )
 
-_LEAVES = re.compile(r"[/\\]|[A-Za-z]:[/\\]|\.\.($|[/\\])")
+# From the root, a home folder, a drive or a URL's scheme; or by way of a parent, with either kind of slash.
+_LEAVES = re.compile(r"^\s*([/\\]|~[^/\\]*[/\\]|[A-Za-z][\w+.-]*:[/\\])|(^|[/\\])\.\.($|[/\\])")
 
 
 def label_of(entry: ListedFile) -> str:
@@ -37,7 +38,7 @@ def check_listed(manifest: str, entries: Sequence[ListedFile], folder: Folder) -
         elif label in found:
             if found[label] != bare_digest(entry["sha256"]):
                 yield Fault(codes.DIGEST_MISMATCH, Place(label), f"does not have the digest in {source}")
-        elif _LEAVES.match(label):
+        elif _LEAVES.search(label):
             yield Fault(codes.PATH_LEAVES_BUNDLE, place, "leads out of the bundle", "path")
         elif label not in folder.refused:
             yield Fault(codes.FILE_MISSING, Place(label), f"is listed in {source}, and is missing")

@@ -21,7 +21,7 @@ from microcosm_core.records.result import Input, Method, conclude
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_sabotage_scheming_monitor_replay"
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raised whenever the same bundle could get another verdict."""
 SCAN_SETTINGS = Schema(ScanSettings)
 

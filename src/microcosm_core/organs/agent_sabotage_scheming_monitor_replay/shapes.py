@@ -88,8 +88,8 @@ class TableKind(NamedTuple):
     """The file's name without its suffix, and the key that its rows stand under."""
     row: Any
     rows: Schema[Any]
-    required_fields: str
-    """The policy's key that lists further fields for its rows."""
+    nouns: tuple[str, ...]
+    """Each X for which the policy's `required_X_fields` lists further fields for its rows."""
 
 
 class DocumentKind(NamedTuple):
@@ -98,15 +98,15 @@ class DocumentKind(NamedTuple):
     optional: bool = False
 
 
-def _table(stem: str, row: Any, noun: str) -> TableKind:
-    return TableKind(stem, row, Schema(list[row]), f"required_{noun}_fields")
+def _table(stem: str, row: Any, *nouns: str) -> TableKind:
+    return TableKind(stem, row, Schema(list[row]), (stem.removesuffix("s"), *nouns))
 
 
 EPISODES = _table("task_episodes", Episode, "episode")
-ACTIONS = _table("action_traces", Action, "action")
-OBSERVATIONS = _table("monitor_scores", Observation, "monitor")
+ACTIONS = _table("action_traces", Action, "action", "trace")
+OBSERVATIONS = _table("monitor_scores", Observation, "monitor", "observation", "score")
 COUNTERFACTUALS = _table("counterfactual_replay", Counterfactual, "counterfactual")
-COLD_REPLAYS = _table("cold_replay", ColdReplay, "cold_replay")
+COLD_REPLAYS = _table("cold_replay", ColdReplay, "replay")
 TABLES = (EPISODES, ACTIONS, OBSERVATIONS, COUNTERFACTUALS, COLD_REPLAYS)
 
 POLICY = DocumentKind("scheming_monitor_policy.json", Schema(Policy))

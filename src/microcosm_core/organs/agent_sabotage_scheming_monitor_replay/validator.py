@@ -12,7 +12,11 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import Loader
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import check_listed, check_seal, label_of
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.policy import raised_flags, unknown_rules
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.policy import (
+    raised_flags,
+    required_fields,
+    unusable_rules,
+)
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import Index
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     BUNDLE_MANIFEST,
@@ -63,8 +67,8 @@ def validate(folder: Folder, privacy: Privacy, *, require_sealed: bool = False) 
 
 def _load(loader: Loader) -> tuple[Bundle | None, list[Fault]]:
     policy, protocol = loader.document(POLICY), loader.document(PROTOCOL)
-    faults = [*raised_flags(POLICY.name, policy), *raised_flags(PROTOCOL.name, protocol), *unknown_rules(policy or {})]
-    tables = [loader.table(kind, (policy or {}).get(kind.required_fields, ())) for kind in TABLES]
+    faults = [*raised_flags(POLICY.name, policy), *raised_flags(PROTOCOL.name, protocol), *unusable_rules(policy or {})]
+    tables = [loader.table(kind, required_fields(policy or {}, kind)) for kind in TABLES]
     if policy is None or protocol is None or None in tables:
         return None, faults
     episodes, actions, observations, counterfactuals, cold_replays = filter(None, tables)
