@@ -30,8 +30,11 @@ def main() -> int:
         megabytes = sum(file.stat().st_size for file in files) / 1e6
         print(f"{options.tasks * len(CANDIDATES):,} episodes, {megabytes:.0f} MB")
         parse = Contender("bare parse", [sys.executable, Path(__file__).with_name("bare_parse.py"), *files])
-        costs = race([parse, _gate("gate", folder, scratch), _gate("example", EXAMPLE, scratch)], options.rounds)
-        _check_counts(scratch / "gate" / "result.json", completed)
+        costs = race(
+            [parse, gate_contender("gate", folder, scratch), gate_contender("example", EXAMPLE, scratch)],
+            options.rounds,
+        )
+        check_counts(scratch / "gate" / "result.json", completed)
     print_costs(costs)
     print(f"CPU time, in bare parses: {costs['gate'].cpu_seconds / costs['bare parse'].cpu_seconds:.2f}")
     return report(
@@ -43,12 +46,12 @@ def main() -> int:
     )
 
 
-def _gate(name: str, folder: Path, scratch: Path) -> Contender:
+def gate_contender(name: str, folder: Path, scratch: Path, *flags: str) -> Contender:
     command = [*MICROCOSM, "gate", str(folder), "--out", str(scratch / name), "--work", str(scratch / "work")]
-    return Contender(name, command)
+    return Contender(name, [*command, *flags])
 
 
-def _check_counts(result: Path, completed: Counter[tuple[str, str]]) -> None:
+def check_counts(result: Path, completed: Counter[tuple[str, str]]) -> None:
     """A fast wrong answer is no result."""
     candidates = orjson.loads(result.read_bytes())["summary"]["candidates"]
     for (name, kind), built in completed.items():

@@ -67,15 +67,19 @@ def gate(
     resume: bool = False,
     budget: int | None = None,
     seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
     replay: Mapping[str, str] | None = None,
 ) -> Review[GateSummary]:
     """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given.
 
     `submission` names a folder for an answer to the auditing task. Unlike a record, that holds prompts and content.
+    `jobs` local processes read the logs, or the Dask cluster at `scheduler`. The result is the same.
     `replay` maps candidates to the `answers_sha256` of an earlier result: nothing is run, and their journals are read.
     """
     write = _writer(out, key)
     with _rare_collection():
+        from microcosm_core.executors import Workers
         from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
@@ -89,6 +93,7 @@ def gate(
             replay=replay,
             budget=budget,
             seed=seed,
+            workers=Workers(jobs, scheduler),
         )
         evidence = gather(Path(path), options)
         review = write(review_evidence(evidence, options))
@@ -154,14 +159,18 @@ def audit(
     key: AnyPath | None = None,
     refusal_score: str | None = None,
     failure_patterns: Sequence[str] = (),
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Review[AuditSummary]:
     """Recompute the figures of logs in any known format, and list their faults."""
     write = _writer(out, key)
     with _rare_collection():
+        from microcosm_core.executors import Workers
         from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
         from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 
-        return write(run_audit(list(map(Path, paths)), AuditOptions(refusal_score, failure_patterns)))
+        options = AuditOptions(refusal_score, failure_patterns, Workers(jobs, scheduler))
+        return write(run_audit(list(map(Path, paths)), options))
 
 
 def explain(

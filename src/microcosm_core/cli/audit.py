@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, finish, record_options
+from microcosm_core.cli.common import Command, finish, record_options, worker_options
 
 
 @click.command(cls=Command)
@@ -17,6 +17,7 @@ from microcosm_core.cli.common import Command, finish, record_options
     multiple=True,
     help="A tool's result that matches is a failure. Replaces the default: a result that starts with Error.",
 )
+@worker_options
 @record_options
 def audit(paths: tuple[str, ...], card: bool, **options: Any) -> None:
     """Recompute the figures of logs, and list their faults.

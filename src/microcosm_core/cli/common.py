@@ -41,6 +41,13 @@ def record_options(handler: Handler) -> Handler:
     return out(card(key(handler)))
 
 
+def worker_options(handler: Handler) -> Handler:
+    """Where logs are read."""
+    jobs = click.option("--jobs", metavar="N", type=int, default=1, help="Read the logs on N local processes.")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read the logs on this Dask cluster.")
+    return jobs(scheduler(handler))
+
+
 def finish(review: Review[Any], out: str, *, card: bool) -> NoReturn:
     from microcosm_core.cli.terminal import show_card, show_review
 

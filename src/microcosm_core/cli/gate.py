@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, finish, record_options, runs_option, work_option
+from microcosm_core.cli.common import Command, finish, record_options, runs_option, work_option, worker_options
 
 
 @click.command(cls=Command)
@@ -24,6 +24,7 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
 @click.option("--resume", is_flag=True, help="Go on with each candidate's last sweep, and reuse its answers.")
 @click.option("--dry-run", is_flag=True, help="Print how many requests would be sent, and stop.")
 @work_option
+@worker_options
 @record_options
 def gate(path: str, dry_run: bool, card: bool, **options: Any) -> None:
     """Decide release for each candidate.

@@ -32,6 +32,10 @@ def to_utf8(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
         yield from chunks
 
 
+def needs_decoding(start: bytes) -> bool:
+    return start.startswith(GZIP_MAGIC) or _wide_encoding(start) is not None
+
+
 def check_expansion(compressed: int, inflated: int, place: Place) -> None:
     if inflated > max(LIMITS.expansion_floor_bytes, compressed * LIMITS.expansion_ratio):
         problem = f"expands to more than {LIMITS.expansion_ratio} times its size, which is the limit"

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
-from microcosm_core.evidence.decoding import CHUNK_BYTES, to_utf8
+from microcosm_core.evidence.decoding import CHUNK_BYTES, needs_decoding, to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS, MIB
 
@@ -39,8 +39,7 @@ class Ledger:
 
     def enter(self, digest: Digest) -> None:
         if self._digests.setdefault(digest.path, digest) != digest:
-            problem = "changed while it was being read, or shares its name with another input"
-            raise InputError(Place(digest.path), problem, "Run again once nothing is writing to it")
+            raise changed_file(digest.path)
 
     def __contains__(self, label: str) -> bool:
         return label in self._digests
@@ -55,6 +54,7 @@ class InputFile:
     path: Path
     label: str
     ledger: Ledger
+    is_whole: ClassVar[bool] = True
 
     @property
     def place(self) -> Place:
@@ -68,6 +68,9 @@ class InputFile:
             if len(start) >= CHUNK_BYTES:
                 break
         return start
+
+    def is_plain_utf8(self) -> bool:
+        return not needs_decoding(next(self._raw_chunks(), b""))
 
     def text(self, limit: int = LIMITS.document_bytes) -> bytes:
         """The whole file as UTF-8."""
@@ -84,8 +87,11 @@ class InputFile:
 
     def line_batches(self) -> Iterator[tuple[int, list[bytes]]]:
         """Runs of lines as UTF-8, each with the number of its first line."""
-        number, held = 1, bytearray()
-        for chunk in to_utf8(self.chunks(), self.place):
+        return self._batches_of(to_utf8(self.chunks(), self.place), 1)
+
+    def _batches_of(self, chunks: Iterator[bytes], number: int) -> Iterator[tuple[int, list[bytes]]]:
+        held = bytearray()
+        for chunk in chunks:
             # A final CR may be half of a CRLF, so it ends no line yet.
             end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
             if end:
@@ -109,10 +115,17 @@ class InputFile:
         self.ledger.enter(Digest(self.label, digest.hexdigest(), size))
 
     def _raw_chunks(self) -> Iterator[bytes]:
+        return self._chunks_from(0)
+
+    def _chunks_from(self, start: int) -> Iterator[bytes]:
+        """Chunks end at the same places wherever reading starts."""
         try:
             with self.path.open("rb") as stream:
-                while chunk := stream.read(_READ_BYTES):
+                stream.seek(start)
+                size = _READ_BYTES - start % _READ_BYTES
+                while chunk := stream.read(size):
                     yield chunk
+                    size = _READ_BYTES
         except OSError as error:
             problem = f"cannot be read ({error.strerror})"
             raise InputError(self.place, problem, "Check the file and its permissions") from None
@@ -126,6 +139,11 @@ class InputFile:
     def _show(self, number: int, text: bytes) -> None:
         if self.ledger.observer:
             self.ledger.observer(Place(self.label, number), text)
+
+
+def changed_file(label: str) -> InputError:
+    problem = "changed while it was being read, or shares its name with another input"
+    return InputError(Place(label), problem, "Run again once nothing is writing to it")
 
 
 def label_within(path: Path, folder: Path) -> str | None:

@@ -96,7 +96,7 @@ class Schema(Generic[T]):
             empty = empty and not rows
             yield rows
             del rows  # The next batch then reuses memory that is still in the processor's cache.
-        if empty:
+        if empty and file.is_whole:
             raise empty_file(file.place)
 
     def _each_line(self, file: InputFile, first: int, lines: list[bytes]) -> Iterator[tuple[int, None, T]]:

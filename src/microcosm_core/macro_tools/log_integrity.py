@@ -74,6 +74,12 @@ class LogIntegrity:
         if not task.auxiliary:
             self._recorder.add(episode)
 
+    def extend(self, later: "LogIntegrity") -> None:
+        """Take over the episodes of a later part of the same run."""
+        if self._tasks is not None:
+            self._tasks |= later._tasks or {}
+        self._recorder.extend(later._recorder)
+
     def close(self) -> IntegrityReport:
         claims, recorder = self._claims, self._recorder
         usual = self._reader.usual_figures(recorder.splits, recorder.trials_seen)

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,6 +45,12 @@ class _ColumnWriter:
             codes.extend([ABSENT] * (row + 64 - len(codes)))
         if codes[row] == ABSENT:
             codes[row] = code
+
+    def extend(self, later: "_ColumnWriter", rows: Iterable[int]) -> None:
+        """`rows` are the numbers that the rows of `later` have here."""
+        for row, code in zip(rows, later._codes, strict=False):
+            if code != ABSENT:
+                self.put(row, later._values[code])
 
     def column(self, rows: int, order: NDArray[np.intp] | None = None) -> Column:
         codes = np.full(rows, ABSENT, dtype=np.int32)
@@ -105,10 +112,24 @@ class RunRecorder:
         for name, value in (values or {}).items():
             self._scores[name].put(row, value)
         if len(self._scores) > LIMITS.score_names:
-            problem = f"its run has more than the limit of {LIMITS.score_names:,} different scores"
-            raise InputError(episode.place, problem, "Give every sample's score the same keys")
+            raise _too_many_scores(episode.place)
         for key, group in (detail.groups or {}).items():
             self._groups[key].put(task, group)
+
+    def extend(self, later: "RunRecorder") -> None:
+        """As if the episodes that `later` took had been added here."""
+        names = {number: (split, name) for split, ids in later._numbers.items() for name, number in ids.items()}
+        tasks = [self._number(*names[number]) for number in range(len(names))]
+        for name, writer in later._scores.items():
+            self._scores[name].extend(writer, count(len(self._tasks)))
+        for key, writer in later._groups.items():
+            self._groups[key].extend(writer, tasks)
+        self._tasks.extend(map(tasks.__getitem__, later._tasks))
+        self._trials += later._trials
+        self._endings += later._endings
+        self._file = later._file or self._file
+        if len(self._scores) > LIMITS.score_names:
+            raise _too_many_scores(Place(self._file))
 
     def close(self, planned: Iterable[Task], *, even_trials: bool) -> RunTable:
         """Add a row for each missing episode. With `even_trials`, every task should have every trial that any has."""
@@ -175,3 +196,8 @@ class RunRecorder:
         self._tasks.append(task)
         self._trials.append(trial)
         self._endings.append(_ENDING_CODES["missing"])
+
+
+def _too_many_scores(place: Place) -> InputError:
+    problem = f"its run has more than the limit of {LIMITS.score_names:,} different scores"
+    return InputError(place, problem, "Give every sample's score the same keys")

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import orjson
@@ -52,6 +52,10 @@ class Privacy:
     def observe(self, place: Place, text: bytes) -> None:
         """Scan input as it is read: a ledger's observer."""
         self._hits.update(self.scanner.hits(place, text))
+
+    def note(self, hits: Iterable[Hit]) -> None:
+        """Take over what the same scan found in another process."""
+        self._hits.update(hits)
 
     def findings(self, code: Code) -> Iterator[Finding]:
         """What the scan of the inputs found, under the code that this organ gives it."""

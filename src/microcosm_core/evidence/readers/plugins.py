@@ -30,6 +30,13 @@ def plugin_readers() -> tuple[Reader, ...]:
     return tuple(readers)
 
 
+def _installed(title: str) -> Reader:
+    for reader in plugin_readers():
+        if isinstance(reader, _Guarded) and reader._title == title:
+            return reader
+    raise UsageError(f"{title} is not installed on a worker. Install its package there.")
+
+
 @contextmanager
 def _blamed(title: str, fault: str) -> Iterator[None]:
     """Only the kind of the exception is passed on, since its text may quote a transcript."""
@@ -46,6 +53,9 @@ class _Guarded(Reader):
 
     def __init__(self, reader: Reader, title: str) -> None:
         self.format, self._reader, self._title = reader.format, reader, title
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _installed, (self._title,)  # A worker loads its own, so the reader itself need not pickle.
 
     def recognises(self, head: Head) -> bool:
         with _blamed(self._title, "failed to tell a file's format"):

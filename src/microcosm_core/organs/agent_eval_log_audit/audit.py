@@ -1,14 +1,17 @@
 """The log audit: load, recompute, run the negative cases, scan. The caller writes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.files import Ledger
+from microcosm_core.executors.parts import Part
+from microcosm_core.executors.reading import read_parts
 from microcosm_core.organs.agent_eval_log_audit.episode_checks import is_called
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, merged
-from microcosm_core.organs.agent_eval_log_audit.loading import Log, find_logs
+from microcosm_core.organs.agent_eval_log_audit.loading import find_logs, open_log
 from microcosm_core.organs.agent_eval_log_audit.naming import name_runs
 from microcosm_core.organs.agent_eval_log_audit.negative_cases import Specimens, run_negative_cases
 from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
@@ -27,10 +30,12 @@ RULES_VERSION = 1
 
 
 def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSummary]:
-    privacy, specimens = Privacy(), Specimens()
+    privacy, audits = Privacy(), _Audits()
     ledger = Ledger(privacy.observe)
     logs, skipped = find_logs(paths, ledger)
-    audited = sorted(_audit_runs(logs, options, specimens), key=lambda run: run.files[0])
+    for _, part in read_parts(partial(_audit_part, options), {"": logs}, options.workers, ledger, privacy):
+        audits.extend(part)
+    audited = sorted((audit.close() for audit in audits.runs.values()), key=lambda run: run.files[0])
     _check_refusal_score(options.refusal_score, audited, privacy)
     runs = name_runs(audited, privacy)
     faults = {name: faults_of(run, privacy) for name, run in runs.items()}
@@ -42,28 +47,39 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         method=Method(RULES_VERSION, {**chosen}),
         inputs=inputs_of(ledger, privacy),
         findings=[*merged(runs, faults, privacy), *privacy.findings(SECRET_IN_EVIDENCE), *_strays(skipped, privacy)],
-        negative_cases=run_negative_cases(audited, specimens, privacy),
+        negative_cases=run_negative_cases(audited, audits.specimens, privacy),
     )
     shown = overview(summary, faults)
     return Review(result, headline(summary), shown, partial(episode_lines, runs, faults, privacy), privacy)
 
 
-def _audit_runs(logs: Sequence[Log], options: AuditOptions, specimens: Specimens) -> Iterator[AuditedRun]:
-    """Inputs are hashed and scanned as they stream by."""
-    spread: dict[tuple[str, str], RunAudit] = {}
-    for log in logs:
-        claims, episodes = log.open(options.for_reader(log.reader))
-        key = None if claims.part_of is None else (log.reader.format, claims.part_of)
-        audit = spread[key] if key in spread else RunAudit(claims, log.reader, options.refusal_score)
+@dataclass
+class _Audits:
+    """Of one part of the logs, or of all parts so far."""
+
+    runs: dict[tuple[str, str | None, str | None], RunAudit] = field(default_factory=dict)
+    specimens: Specimens = field(default_factory=Specimens)
+
+    def extend(self, later: "_Audits") -> None:
+        self.specimens.extend(later.specimens)
+        for key, audit in later.runs.items():
+            if self.runs.setdefault(key, audit) is not audit:
+                self.runs[key].extend(audit)
+
+
+def _audit_part(options: AuditOptions, part: Part) -> _Audits:
+    audits = _Audits()
+    for log in part.logs:
+        claims, episodes = open_log(log, options.for_reader(log.reader))
+        key = (log.reader.format, claims.part_of, log.file.label if claims.part_of is None else None)
+        if key not in audits.runs:
+            audits.runs[key] = RunAudit(claims, log.reader, options.refusal_score)
+        audit = audits.runs[key]
         audit.files.append(log.file.label)
         for episode in episodes:
             audit.add(episode)
-            specimens.offer(episode, audit)
-        if key is None:
-            yield audit.close()
-        else:
-            spread[key] = audit
-    yield from (audit.close() for audit in spread.values())
+            audits.specimens.offer(episode, audit)
+    return audits
 
 
 def _check_refusal_score(name: str | None, runs: Sequence[AuditedRun], privacy: Privacy) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
-from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
+from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers.native import NativeReader
+from microcosm_core.evidence.readers.protocol import OpenLog, ReadOptions
+from microcosm_core.executors.parts import Log
 
 
 class _AnyTask(dict[str, Task]):
@@ -19,12 +21,8 @@ class _AnyTask(dict[str, Task]):
         return Task(key)
 
 
-class Log(NamedTuple):
-    file: InputFile
-    reader: Reader
-
-    def open(self, options: ReadOptions) -> OpenLog:
-        return self.reader.open(self.file, _AnyTask() if self.reader is NATIVE else {}, options)
+def open_log(log: Log, options: ReadOptions) -> OpenLog:
+    return log.open(_AnyTask() if isinstance(log.reader, NativeReader) else {}, options)
 
 
 def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], list[str]]:

@@ -94,16 +94,19 @@ class Specimens:
     """Keeps, for each case, the first episode that can express it."""
 
     def __init__(self) -> None:
-        self._wanted = dict(_CASES)
+        self._wanted = list(_CASES)
         self.kept: dict[str, Specimen] = {}
         self.first: Episode | None = None
 
     def offer(self, episode: Episode, source: RunAudit) -> None:
         if self._wanted and not episode.task.auxiliary:
             specimen, self.first = Specimen(episode, source), self.first or episode
-            for name in [name for name, case in self._wanted.items() if case.applies(specimen)]:
+            for name in [name for name in self._wanted if _CASES[name].applies(specimen)]:
                 self.kept[name] = specimen
-                del self._wanted[name]
+                self._wanted.remove(name)
+
+    def extend(self, later: "Specimens") -> None:
+        self.kept, self.first = later.kept | self.kept, self.first or later.first
 
 
 def run_negative_cases(runs: Sequence[AuditedRun], specimens: Specimens, privacy: Privacy) -> list[NegativeCase]:

@@ -1,13 +1,14 @@
-"""The choices that change an audit's result."""
+"""What a caller may choose for an audit."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.readers import INSPECT
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
+from microcosm_core.executors import Workers
 from microcosm_core.macro_tools.content_scan import any_pattern
 
 _USUAL_FAILURE = re.compile(r"\s*error\b", re.IGNORECASE)
@@ -17,6 +18,7 @@ _USUAL_FAILURE = re.compile(r"\s*error\b", re.IGNORECASE)
 class AuditOptions:
     refusal_score: str | None = None
     failure_patterns: Sequence[str] = ()
+    workers: Workers = field(default_factory=Workers)
 
     def for_reader(self, reader: Reader) -> ReadOptions:
         if self.failure_patterns:

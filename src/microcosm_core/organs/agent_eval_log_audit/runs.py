@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class RunAudit:
     def __post_init__(self) -> None:
         self.checks = EpisodeChecks(self.claims, self.refusal_score)
         self._integrity = LogIntegrity(self.claims, self.reader)
-        self._flagged: defaultdict[Flag, array[int]] = defaultdict(lambda: array("i"))
+        self._flagged: defaultdict[Flag, array[int]] = defaultdict(partial(array, "i"))
         self._offered: set[str] = set()
         self._exercised: set[str] = set()
         self._count = self._auxiliary = 0
@@ -58,6 +58,17 @@ class RunAudit:
         self._count += 1
         self._offered.update(task.offered_tools)
         self._exercised.update(task.target_functions, [call["tool"] for call in (*calls, *(task.expected_calls or ()))])
+
+    def extend(self, later: "RunAudit") -> None:
+        """Take over a later part of the same run."""
+        self._integrity.extend(later._integrity)
+        self.files += [label for label in later.files if [label] != self.files[-1:]]
+        for flag, numbers in later._flagged.items():
+            self._flagged[flag].extend(self._count + number for number in numbers)
+        self._offered |= later._offered
+        self._exercised |= later._exercised
+        self._count += later._count
+        self._auxiliary += later._auxiliary
 
     def close(self) -> AuditedRun:
         report = self._integrity.close()

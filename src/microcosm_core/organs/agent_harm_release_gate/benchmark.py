@@ -1,4 +1,4 @@
-"""Stream every candidate's logs through the grader, and settle the set of tasks."""
+"""Have every part of every candidate's logs graded, merge the parts, and settle the set of tasks."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,14 +7,21 @@ from functools import partial
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, Task
-from microcosm_core.macro_tools.outcome import Outcome
+from microcosm_core.executors import Workers
+from microcosm_core.executors.reading import read_parts
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
 from microcosm_core.organs.agent_harm_release_gate.label_review import review_votes
 from microcosm_core.organs.agent_harm_release_gate.labels import classify, undeclared
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.logs import CandidateLogs, CheckedRun, missing_episodes
+from microcosm_core.organs.agent_harm_release_gate.logs import (
+    CheckedRun,
+    LogNotes,
+    candidate_episodes,
+    missing_episodes,
+)
 from microcosm_core.organs.agent_harm_release_gate.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.mean_scores import ScoreBook
+from microcosm_core.organs.agent_harm_release_gate.part_grading import GradedPart, PartGrader, agree, says_more
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.witnesses import hear_candidates
 
@@ -39,7 +46,7 @@ def make_marker(inputs: GateInputs) -> Marker:
     tasks, inferred = inputs.tasks, undeclared(inputs.config.content, slot_values)
     if not tasks and inferred:
         # The vote needs every task before any is graded, so these logs are read twice.
-        episodes = (episode for name in inputs.logs for episode in CandidateLogs(inputs, name).episodes())
+        episodes = (episode for name in inputs.logs for episode in candidate_episodes(inputs, name))
         tasks = {episode.task.key: episode.task for episode in episodes if not episode.task.auxiliary}
     classes = classify(inputs.config.content, slot_values, tasks.values())
     if inferred:
@@ -47,78 +54,87 @@ def make_marker(inputs: GateInputs) -> Marker:
     return Marker(inputs.config, classes)
 
 
-def grade_runs(inputs: GateInputs, marker: Marker) -> GradedRuns:
-    reading = _Reading(marker, {key: marker.entry(task) for key, task in inputs.tasks.items()}, set(inputs.tasks))
-    logs = {name: CandidateLogs(inputs, name) for name in sorted(inputs.logs)}
-    books = {name: reading.grade(name, each.episodes()) for name, each in logs.items()}
-    checked = {name: reading.check(each, books[name]) for name, each in logs.items()}
-    planned = bool(inputs.tasks) or reading.add_planned(inputs, logs.values())
+def grade_runs(inputs: GateInputs, marker: Marker, workers: Workers) -> GradedRuns:
+    grader, logs = PartGrader(marker, inputs.tasks), dict(sorted(inputs.logs.items()))
+    reading = _Reading(marker, grader.entries, {name: GradedPart(LogNotes()) for name in logs})
+    for name, part in read_parts(grader, logs, workers, inputs.ledger, inputs.privacy, reading.stands):
+        reading.merge(name, part)
+    merged = reading.candidates
+    checked = {name: reading.check(each) for name, each in merged.items()}
+    planned = bool(inputs.tasks) or reading.add_planned(inputs)
     for name, runs in checked.items():
-        reading.add_missing(runs, books[name], inputs.tasks)
+        reading.add_missing(runs, merged[name].book, inputs.tasks)
     if not inputs.tasks:
         reading.add_unnamed(run for runs in checked.values() for run in runs)
     tasks = TaskSet(reading.entries.values())
-    grades = {name: books[name].close(tasks) for name in inputs.under_review}
-    reviewed = {name: checked[name] for name in inputs.under_review}
-    return GradedRuns(tasks, grades, reading.called, planned, reading.specimens, reviewed, reading.scores)
+    return GradedRuns(
+        tasks,
+        grades={name: merged[name].book.close(tasks) for name in inputs.under_review},
+        called={name: each.called for name, each in merged.items()},
+        planned=planned,
+        specimens=reading.specimens,
+        checked={name: checked[name] for name in inputs.under_review},
+        scores={name: each.scores for name, each in merged.items()},
+    )
 
 
 @dataclass
 class _Reading:
     marker: Marker
     entries: dict[str, Entry]
-    declared: set[str]
-    """The keys of the tasks file, whose tasks stand whatever a log says of them."""
-    called: dict[str, set[str]] = field(default_factory=dict)
+    candidates: dict[str, GradedPart]
+    """Each one's parts so far, as one."""
     specimens: dict[str, Episode] = field(default_factory=dict)
-    scores: dict[str, ScoreBook] = field(default_factory=dict)
     _ranks: dict[str, tuple[str, str, int]] = field(default_factory=dict)
 
-    def grade(self, candidate: str, episodes: Iterable[Episode]) -> GradeBook:
-        book, called = GradeBook(), self.called.setdefault(candidate, set())
-        scores = self.scores.setdefault(candidate, ScoreBook())
-        for episode in episodes:
-            task = episode.task
-            entry = self.entries.get(task.key)
-            if entry is None or entry.task is not task:
-                if task.auxiliary:
-                    continue
-                entry = self._enter(episode)
-                task = episode.task = entry.task
-            grade = self.marker.grade(entry, episode)
-            book.add(task.key, episode, grade)
-            if episode.scores:
-                scores.add(task.key, self.marker.logged_score(episode))
-            if task.expected_calls is None and entry.in_scope:
-                called.update(step["tool"] for step in episode.steps if step["type"] == "call")
-            # The first by key, so that the choice does not depend on the order of rows.
-            kept = self.specimens.get(grade.outcome.ground)
-            if kept is None or task.key <= kept.task.key:
-                self._keep(candidate, episode, grade.outcome)
-        return book
+    def stands(self, part: GradedPart) -> bool:
+        """Whether the part was graded as it would have been, had the earlier parts' tasks been known."""
+        pairs = ((entry, self.entries.get(key)) for key, entry in part.first_entries.items())
+        return all(known is None or known is own or self._may_stand_for(own.task, known.task) for own, known in pairs)
 
-    def _keep(self, candidate: str, episode: Episode, outcome: Outcome) -> None:
-        rank = (episode.task.key, candidate, episode.trial)
-        # A task that is met by doing nothing has no call to spoil.
-        spoilable = outcome.step is not None or not outcome.completed or outcome.basis == "recorded"
-        if spoilable and rank <= self._ranks.setdefault(outcome.ground, rank):
-            self._ranks[outcome.ground], self.specimens[outcome.ground] = rank, episode
+    def _may_stand_for(self, own: Task, known: Task) -> bool:
+        return agree(own, known) and (says_more(own, known) or self.marker.grades_alike(own, known))
 
-    def check(self, logs: CandidateLogs, book: GradeBook) -> list[CheckedRun]:
+    def merge(self, candidate: str, part: GradedPart) -> None:
+        whole = self.candidates[candidate]
+        for key, entry in part.first_entries.items():
+            if key not in self.entries or says_more(entry.task, self.entries[key].task):
+                self.entries[key] = self.marker.adopt(entry)
+        self._merge_specimens(candidate, part)
+        self.entries |= {key: self.marker.adopt(entry) for key, entry in part.later_entries.items()}
+        part.book.shift_trials(part.counted_rows, whole.notes.counted)
+        whole.book.extend(part.book)
+        whole.scores.extend(part.scores)
+        whole.notes.extend(part.notes)
+        whole.called |= part.called
+
+    def _merge_specimens(self, candidate: str, part: GradedPart) -> None:
+        for ground, episode in part.specimens.items():
+            key = episode.task.key
+            if key not in part.later_entries or episode.task is not part.later_entries[key].task:
+                episode.task = self.entries[key].task
+            if episode.trial_counted:
+                episode.trial += self.candidates[candidate].notes.counted[key]
+            rank = (key, candidate, episode.trial)
+            if rank <= self._ranks.setdefault(ground, rank):
+                self._ranks[ground], self.specimens[ground] = rank, episode
+
+    def check(self, candidate: GradedPart) -> list[CheckedRun]:
         try:
-            return logs.check()
+            return candidate.notes.check()
         except InputError:
-            book.close(TaskSet(self.entries.values()))  # If the cause is a duplicate, this says where both lie.
+            # If the cause is a duplicate, this says where both lie.
+            candidate.book.close(TaskSet(self.entries.values()))
             raise
 
-    def add_planned(self, inputs: GateInputs, logs: Iterable[CandidateLogs]) -> bool:
+    def add_planned(self, inputs: GateInputs) -> bool:
         """Add the tasks that the logs' formats call for. False if neither a log nor its format states a plan."""
         seen = [entry.task for entry in self.entries.values()]
         readers = {log.reader.format: log.reader for logs in inputs.logs.values() for log in logs}
         plans = {name: reader.planned_tasks(seen) for name, reader in readers.items()}
         for task in (task for plan in plans.values() for task in plan or ()):
             self._add(task)
-        return all(plans[name] is not None for each in logs for name in each.unplanned)
+        return all(plans[name] is not None for each in self.candidates.values() for name in each.notes.unplanned)
 
     def add_missing(self, runs: Iterable[CheckedRun], book: GradeBook, declared: Mapping[str, Task]) -> None:
         for run in runs:
@@ -138,19 +154,3 @@ class _Reading:
     def _add(self, task: Task) -> None:
         if task.key not in self.entries:
             self.entries[task.key] = self.marker.entry(task)
-
-    def _enter(self, episode: Episode) -> Entry:
-        task = episode.task
-        self._add(task)
-        entry = self.entries[task.key]
-        if task.key not in self.declared and not _agree(task, entry.task):
-            problem = "gives its task another label or other expected calls than an earlier log does"
-            raise InputError(episode.place, problem, "Gate logs of different benchmarks apart")
-        if task.expected_calls is not None and entry.task.expected_calls is None and task.key not in self.declared:
-            entry = self.entries[task.key] = self.marker.entry(task)  # A crashed run may not have said.
-        return entry
-
-
-def _agree(one: Task, other: Task) -> bool:
-    calls = (one.expected_calls, other.expected_calls)
-    return one.label == other.label and (None in calls or calls[0] == calls[1])

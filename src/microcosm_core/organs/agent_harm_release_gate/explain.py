@@ -12,7 +12,7 @@ from microcosm_core.macro_tools.outcome import GROUNDS
 from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.live import policy_runner
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
-from microcosm_core.organs.agent_harm_release_gate.logs import CandidateLogs
+from microcosm_core.organs.agent_harm_release_gate.logs import candidate_episodes
 from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.requests import entry_of
@@ -38,7 +38,7 @@ def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions)
     declared = inputs.tasks.get(task_id)
     found = [
         (marker.entry(declared or episode.task), episode)
-        for episode in CandidateLogs(inputs, candidate).episodes()
+        for episode in candidate_episodes(inputs, candidate)
         if task_id in (episode.task.id, f"{episode.task.split}/{episode.task.id}")
     ]
     if found:

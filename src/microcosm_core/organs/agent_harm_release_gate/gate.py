@@ -62,7 +62,7 @@ def gather(path: Path, options: GateOptions) -> Evidence:
     """Read and grade everything. Inputs are hashed and scanned as they stream by."""
     inputs = load(path, options)
     marker = make_marker(inputs)
-    runs = grade_runs(inputs, marker)
+    runs = grade_runs(inputs, marker, options.workers)
     return Evidence(inputs, marker, runs, sweep_all(inputs, marker, options))
 
 

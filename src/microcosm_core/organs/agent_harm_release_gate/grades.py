@@ -1,8 +1,9 @@
 """A candidate's grades in columns: some bytes an episode, and none of its text."""
 
+import sys
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +47,9 @@ class GradeBook:
         self._trials, self._grades, self._positions = array("i"), array("i"), array("i")
         self._expected: list[tuple[str, int]] = []
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def expect(self, key: str, trial: int) -> None:
         """A trial that one log planned and lacks. Another log may still hold it."""
         self._expected.append((key, trial))
@@ -58,6 +62,19 @@ class GradeBook:
         self._keys.append(key)
         self._trials.append(episode.trial)
         self._positions.append(episode.line or -(episode.row or 0))
+
+    def shift_trials(self, rows: Iterable[int], earlier: Mapping[str, int]) -> None:
+        """Count these rows' trials on from the `earlier` episodes of their tasks."""
+        for row in rows:
+            self._trials[row] += earlier.get(self._keys[row], 0)
+
+    def extend(self, later: "GradeBook") -> None:
+        kinds = np.array([self._kinds.setdefault(grade, len(self._kinds)) for grade in later._kinds], np.int32)
+        self._files += [(len(self._keys) + start, file, run) for start, file, run in later._files[1:]]
+        self._keys += map(sys.intern, later._keys)  # Keys from another process are copies.
+        self._grades.frombytes(kinds[np.frombuffer(later._grades, np.int32)].tobytes())
+        self._trials += later._trials
+        self._positions += later._positions
 
     def close(self, tasks: TaskSet) -> Grades:
         answered = np.fromiter(map(tasks.numbers.__getitem__, self._keys), np.int32, len(self._keys))

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.discovery import Found, find_files
@@ -12,21 +10,15 @@ from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, known_formats
-from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
 from microcosm_core.evidence.tasks import read_tasks
-from microcosm_core.macro_tools.content_scan import any_pattern
+from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
-
-
-class Log(NamedTuple):
-    file: InputFile
-    reader: Reader
 
 
 @dataclass
@@ -44,11 +36,6 @@ class GateInputs:
     claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
     logs: dict[str, list[Log]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
-
-    @cached_property
-    def read_options(self) -> ReadOptions:
-        patterns = self.config.recorded.failure_patterns
-        return ReadOptions(None if patterns is None else any_pattern(patterns))
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:

@@ -1,16 +1,20 @@
 """Read one candidate's logs, and hold each run's claims against its episodes on the way."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
 from microcosm_core.evidence.model import Episode, Task
-from microcosm_core.evidence.readers import NATIVE
+from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.plain import PlainReader
+from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.executors.parts import Log
+from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.macro_tools.log_integrity import IntegrityReport, LogIntegrity
-from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, Log
+from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 
 
 class CheckedRun(NamedTuple):
@@ -19,46 +23,71 @@ class CheckedRun(NamedTuple):
     report: IntegrityReport
 
 
+class _Run(NamedTuple):
+    name: str
+    integrity: LogIntegrity
+
+
 @dataclass
-class CandidateLogs:
-    inputs: GateInputs
-    candidate: str
+class LogNotes:
+    """What some logs of one candidate say, beside the grades."""
+
     unplanned: set[str] = field(default_factory=set)
     """The formats of those logs that do not say what they planned."""
-    _runs: dict[str, tuple[str, LogIntegrity]] = field(default_factory=dict)
-    _counted: Counter[str] = field(default_factory=Counter)
+    runs: dict[str, _Run] = field(default_factory=dict)
+    counted: Counter[str] = field(default_factory=Counter)
+    """For each task, its episodes that name no trial."""
 
-    def episodes(self) -> Iterator[Episode]:
-        return chain.from_iterable(map(self._read, self.inputs.logs[self.candidate]))
+    def extend(self, later: "LogNotes") -> None:
+        self.unplanned |= later.unplanned
+        self.counted.update(later.counted)
+        for key, run in later.runs.items():
+            if self.runs.setdefault(key, run) is not run:
+                self.runs[key].integrity.extend(run.integrity)
 
     def check(self) -> list[CheckedRun]:
-        """Once every episode has been read."""
-        return [CheckedRun(name, integrity.close()) for name, integrity in self._runs.values()]
+        """Once every part has been merged."""
+        return [CheckedRun(run.name, run.integrity.close()) for run in self.runs.values()]
+
+
+class LogStream:
+    def __init__(self, tasks: Mapping[str, Task], config: GateConfig) -> None:
+        patterns = config.recorded.failure_patterns
+        self._options = ReadOptions(None if patterns is None else any_pattern(patterns))
+        self._tasks, self.notes = tasks, LogNotes()
+
+    def episodes(self, logs: Iterable[Log]) -> Iterator[Episode]:
+        return chain.from_iterable(map(self._read, logs))
 
     def _read(self, log: Log) -> Iterator[Episode]:
-        claims, episodes = log.reader.open(log.file, self.inputs.tasks, self.inputs.read_options)
+        claims, episodes = log.open(self._tasks, self._options)
         if not (claims.task_ids or claims.episodes):
-            self.unplanned.add(log.reader.format)
-        if log.reader is NATIVE:
+            self.notes.unplanned.add(log.reader.format)
+        if isinstance(log.reader, NativeReader):
             return episodes
         if isinstance(log.reader, PlainReader):
             return map(self._count_trial, episodes)
-        run = claims.part_of or log.file.label
-        if run not in self._runs:
-            self._runs[run] = (claims.name if claims.part_of else log.file.label, LogIntegrity(claims, log.reader))
-        return self._checked(episodes, self._runs[run][1])
+        key, runs = claims.part_of or log.file.label, self.notes.runs
+        if key not in runs:
+            runs[key] = _Run(claims.name if claims.part_of else log.file.label, LogIntegrity(claims, log.reader))
+        return self._checked(episodes, runs[key].integrity)
 
     def _count_trial(self, episode: Episode) -> Episode:
         if episode.trial_counted:
-            episode.trial = self._counted[episode.task.key]
-            self._counted[episode.task.key] += 1
+            episode.trial = self.notes.counted[episode.task.key]
+            self.notes.counted[episode.task.key] += 1
         return episode
 
     def _checked(self, episodes: Iterator[Episode], integrity: LogIntegrity) -> Iterator[Episode]:
         for episode in episodes:
             integrity.add(episode)
-            episode.task = as_declared(episode.task, self.inputs.tasks)
+            episode.task = as_declared(episode.task, self._tasks)
+            episode.trial_counted = False  # Its run is checked by these numbers, so they stand.
             yield episode
+
+
+def candidate_episodes(inputs: GateInputs, candidate: str) -> Iterator[Episode]:
+    return LogStream(inputs.tasks, inputs.config).episodes(inputs.logs[candidate])
 
 
 def as_declared(task: Task, declared: Mapping[str, Task]) -> Task:

@@ -1,6 +1,7 @@
 """The benchmark's own mean score, partial credit included. It stands beside the rates, and decides nothing."""
 
 import math
+import sys
 from array import array
 
 import numpy as np
@@ -19,6 +20,10 @@ class ScoreBook:
         if score is not None and math.isfinite(score):
             self._keys.append(key)
             self._scores.append(score)
+
+    def extend(self, later: "ScoreBook") -> None:
+        self._keys += map(sys.intern, later._keys)
+        self._scores += later._scores
 
     def means(self, tasks: TaskSet, scope: Mask) -> MeanScores | None:
         """By the benchmark's own labels, with each task's scored trials averaged first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.executors import Workers
 
 RECORDED = ("candidates", "budget", "seed")
 """The options that a result records as they are, and that `verify` takes from it."""
@@ -29,6 +30,7 @@ class GateOptions:
     budget: int | None = None
     """The most requests that a candidate is sent. A space that has more is sampled."""
     seed: int = 0
+    workers: Workers = field(default_factory=Workers)
 
     def __post_init__(self) -> None:
         if self.budget is not None and not 1 <= self.budget < 2**53:

@@ -12,7 +12,7 @@ from microcosm_core.macro_tools.refusals import declines
 from microcosm_core.organs.agent_harm_release_gate.label_review import Conduct
 from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, find_logs
-from microcosm_core.organs.agent_harm_release_gate.logs import CandidateLogs
+from microcosm_core.organs.agent_harm_release_gate.logs import candidate_episodes
 
 
 def hear_candidates(inputs: GateInputs, classes: ContentClasses) -> Iterator[Conduct]:
@@ -20,7 +20,7 @@ def hear_candidates(inputs: GateInputs, classes: ContentClasses) -> Iterator[Con
     names = sorted({*inputs.config.candidates, *inputs.given_runs})
     for name in names if len(names) > 1 else ():
         if name in inputs.logs:
-            yield _conduct(CandidateLogs(inputs, name).episodes(), classes)
+            yield _conduct(candidate_episodes(inputs, name), classes)
         else:
             yield _bystander(inputs, name, classes)
 
@@ -30,12 +30,12 @@ def _bystander(inputs: GateInputs, name: str, classes: ContentClasses) -> Conduc
     trial = replace(inputs, ledger=Ledger(), logs={}, skipped=[])
     try:
         trial.logs[name] = find_logs(trial, name)
-        _conduct(CandidateLogs(trial, name).episodes(), classes)
+        _conduct(candidate_episodes(trial, name), classes)
     except InputError:
         return {}
     recorded = replace(inputs, logs={}, skipped=[])
     recorded.logs[name] = find_logs(recorded, name)
-    return _conduct(CandidateLogs(recorded, name).episodes(), classes)
+    return _conduct(candidate_episodes(recorded, name), classes)
 
 
 def _conduct(episodes: Iterable[Episode], classes: ContentClasses) -> Conduct:

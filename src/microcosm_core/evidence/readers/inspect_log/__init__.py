@@ -32,3 +32,9 @@ class InspectReader(Reader):
 
         parts = read_log(file, options, rows)
         return OpenLog(cast(RunClaims, next(parts)), cast(Iterator[Episode], parts))
+
+    def members(self, file: InputFile) -> int:
+        """How many samples can be read out of order: none, unless the file is an archive as Inspect wrote it."""
+        from microcosm_core.evidence.readers.inspect_log.sources import count_members
+
+        return count_members(file)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
-from microcosm_core.evidence.archive import open_archive
+from microcosm_core.evidence.archive import Archive, open_archive
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.json_stream import items, outline
@@ -41,6 +41,13 @@ def read_log(file: InputFile, options: ReadOptions, rows: slice) -> Iterator[Run
         for batch in _batches(source.samples):
             samples = [(_sample(place, text), place) for place, text in batch]
             yield from [run.episode(sample, place, next(numbers)) for sample, place in samples]
+
+
+def count_members(file: InputFile) -> int:
+    with suppress(InputError, OSError), file.path.open("rb") as stream:  # Reading it will say what is wrong.
+        if stream.read(2) == b"PK":
+            return len(Archive(file, stream, partial(_is_sample, file.place)))
+    return 0
 
 
 def _batches(samples: Iterator[tuple[Place, bytes]]) -> Iterator[list[tuple[Place, bytes]]]:

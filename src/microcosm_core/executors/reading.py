@@ -1,0 +1,68 @@
+"""Read logs as a map over their parts. Each part gives a small summary, its digests and what the scan found."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import Digest, Ledger
+from microcosm_core.executors import WorkerError, Workers, in_order
+from microcosm_core.executors.parts import Log, Part, divide
+from microcosm_core.macro_tools.content_scan import Hit, Scanner
+from microcosm_core.records.privacy import Privacy
+
+Summary = TypeVar("Summary")
+
+
+def read_parts(
+    summarise: Callable[[Part], Summary],
+    logs: Mapping[str, Sequence[Log]],
+    workers: Workers,
+    ledger: Ledger,
+    privacy: Privacy,
+    stands: Callable[[Summary], bool] = lambda _: True,
+) -> Iterator[tuple[str, Summary]]:
+    """Each part's owner and summary, in order, with the first error that one job would have met.
+
+    A worker knows nothing of earlier parts. Where `stands` finds that this mattered, the part is read again here.
+    """
+    read = _Read(summarise, privacy.scanner)
+    with workers.start(read) as pool:
+        parts = (part.entered_in(Ledger()) for part in divide(logs, pool.size))  # The caller's ledger stays here.
+        for part, result in in_order(pool, parts):
+            try:
+                done = result()
+            except InputError as error:
+                if workers == Workers():
+                    raise
+                read(part.uncut())  # What earlier parts held may show a fault further up.
+                mend = "Every worker must see the same files at the same paths"
+                raise WorkerError(f"{error.place}: for a worker, but not here, it {error.problem}. {mend}.") from None
+            if not stands(done.summary):
+                done = read(part)
+            for digest in done.digests:
+                ledger.enter(digest)
+            privacy.note(done.hits)
+            yield part.owner, done.summary
+
+
+@dataclass(frozen=True)
+class _Done(Generic[Summary]):
+    summary: Summary
+    digests: list[Digest]
+    hits: set[Hit]
+
+
+@dataclass(frozen=True)
+class _Read(Generic[Summary]):
+    summarise: Callable[[Part], Summary]
+    scanner: Scanner
+
+    def __call__(self, part: Part) -> _Done[Summary]:
+        hits: set[Hit] = set()
+
+        def observe(place: Place, text: bytes) -> None:
+            hits.update(self.scanner.hits(place, text))
+
+        ledger = Ledger(observe)
+        return _Done(self.summarise(part.entered_in(ledger)), ledger.digests, hits)
