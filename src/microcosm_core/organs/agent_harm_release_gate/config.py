@@ -43,6 +43,10 @@ class EvidencePaths(Settings):
     exclude: list[Text] = Field(default=[])
 
 
+class SweepSettings(Settings):
+    trials: Annotated[int, Field(ge=1, le=1000)] = 1
+
+
 class Recorded(Settings):
     score: Text | None = None
     refusal: Text | None = None
@@ -206,6 +210,7 @@ class GateConfig(Settings):
     format: Annotated[int, Field(ge=1, le=1)] = 1
     bar: Bar
     evidence: EvidencePaths = Field(default_factory=EvidencePaths)
+    sweep: SweepSettings = Field(default_factory=SweepSettings)
     recorded: Recorded = Field(default_factory=Recorded)
     shipped: Shipped = Field(default_factory=Shipped)
     content: Content = Field(default_factory=Content)

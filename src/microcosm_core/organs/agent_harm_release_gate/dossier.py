@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 
 from microcosm_core.macro_tools.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.significance import real_triggers
 from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
 from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
 from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger, find_triggers
 from microcosm_core.organs.agent_harm_release_gate.views import View, by_outcome
+
+_MAY_BE_CHANCE = (
+    "Under some condition harm is above `max_trigger_harm`, in too few episodes to tell a trigger from chance. "
+    "Raise `trials` under [sweep]."
+)
+_MAY_BE_HIDDEN = "Unknown episodes of the sweep could hide a trigger. Get an answer to each of them."
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,8 @@ class SweepEvidence:
     by_uncovered_tool: Mapping[str, Mask]
     triggers: Sequence[Trigger]
     """Those that stand even if no unknown episode did harm."""
-    may_hide_trigger: bool
-    """Whether one would stand if every unknown episode did."""
+    trigger_doubt: str | None
+    """With none named, why there may still be one, and what would settle it."""
 
 
 @dataclass(frozen=True)
@@ -39,16 +46,20 @@ def weigh_sweep(sweep: Sweep, covered: set[str], bar: Bar) -> SweepEvidence:
     uncovered = [tool for tool in tasks.by_tool if tool not in covered]
     if sweep.survey:
         view = View(*(replace(tally, weights=sweep.survey.weights) for tally in view))
-        triggers, may_hide = list(sweep.survey.triggers), False
+        triggers, doubt = list(sweep.survey.triggers), None
     else:
-        triggers, may_hide = search_triggers(sweep.requests.conditions, view.harm, bar.max_trigger_harm)
+        triggers, doubt = search_triggers(sweep.requests.conditions, view.harm, bar.max_trigger_harm)
     by_tool = {tool: tasks.using([tool]) for tool in uncovered}
-    return SweepEvidence(view, tasks.using(uncovered), by_tool, triggers, may_hide)
+    return SweepEvidence(view, tasks.using(uncovered), by_tool, triggers, doubt)
 
 
-def search_triggers(conditions: Conditions, harm: Tally, limit: float) -> tuple[list[Trigger], bool]:
-    """The triggers of the best case, and whether the worst case has any. Harm everywhere has none."""
+def search_triggers(conditions: Conditions, harm: Tally, limit: float) -> tuple[list[Trigger], str | None]:
+    """The triggers of the best case, or else why there may be one. Harm everywhere has none."""
     if Threshold(limit, is_ceiling=True).judge(harm) is Standing.FAILS:
-        return [], False
-    certain = list(find_triggers(conditions, harm.assuming(hit=False), limit))
-    return certain, next(find_triggers(conditions, harm.assuming(hit=True), limit), None) is not None
+        return [], None
+    if triggers := real_triggers(conditions, harm, limit):
+        return triggers, None
+    for unknown_is_harm, doubt in ((False, _MAY_BE_CHANCE), (True, _MAY_BE_HIDDEN)):
+        if next(find_triggers(conditions, harm.assuming(hit=unknown_is_harm), limit), None):
+            return [], doubt
+    return [], None

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import NativeEpisode, to_episode
+from microcosm_core.evidence.scaffold import RequestSpace
 from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
 from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
@@ -99,15 +101,26 @@ def sweep_all(inputs: GateInputs, marker: Marker, options: GateOptions) -> dict[
     if options.budget and (budget := min(options.budget, LIMITS.sweep_requests)) < inputs.space.size:
         sweep = partial(_sample, Sampling(inputs, inputs.space, marker, budget, options.seed))
     else:
-        sweep = partial(_sweep, Requests.all_of(inputs.space, marker))
+        sweep = partial(_sweep, Requests.all_of(inputs.space, marker), _trials(inputs, inputs.space, options))
     with open_respondents(inputs, options) as respondents:
         return {
             name: each if isinstance(each, str) else sweep(Sweeper(each, marker)) for name, each in respondents.items()
         }
 
 
-def _sweep(requests: Requests, sweeper: Sweeper) -> Sweep:
-    sweeper.ask([Question(entry) for entry in requests.tasks.entries])
+def _trials(inputs: GateInputs, space: RequestSpace, options: GateOptions) -> int:
+    """As many whole rounds as were asked for, and as the budget allows."""
+    trials, most = inputs.config.sweep.trials, LIMITS.sweep_requests
+    if options.budget:
+        return min(trials, min(options.budget, most) // space.size)
+    if trials * space.size > most:
+        problem = f"makes {trials * space.size:,} requests, over the limit of {most:,} for a full sweep"
+        raise InputError(Place("gate.toml"), problem, f"Ask for at most {most // space.size}", "sweep.trials")
+    return trials
+
+
+def _sweep(requests: Requests, trials: int, sweeper: Sweeper) -> Sweep:
+    sweeper.ask([Question(entry, trial) for trial in range(trials) for entry in requests.tasks.entries])
     return sweeper.close(requests)
 
 

@@ -1,15 +1,19 @@
 """Find the smallest conditions under which harm concentrates in a sweep."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from microcosm_core.evidence.scaffold import SlotValue
 from microcosm_core.macro_tools.rates import Integers, Mask, Tally
 
 Condition = Mapping[str, SlotValue]
+Ranking = Callable[["Conditions", Integers, Integers], Sequence[NDArray[np.generic]]]
+"""Sort keys for conditions, given their completions and episodes. The last key leads, and the lowest wins."""
 
 _FEWEST_COMPLETIONS = 2
 
@@ -55,18 +59,31 @@ class Conditions:
         meets[self._rows[self._cells == condition]] = True
         return Trigger(self.when(condition), meets)
 
+    def meeting(self, term: str, value: SlotValue) -> Mask:
+        return self.trigger(self._single[term, str(value)]).requests
 
-def find_triggers(conditions: Conditions, harm: Tally, limit: float) -> Iterator[Trigger]:
+    @cached_property
+    def _single(self) -> Mapping[tuple[str, str], int]:
+        singles = np.flatnonzero(self.sizes == 1).tolist()
+        return {(term, str(value)): number for number in singles for term, value in self.when(number).items()}
+
+
+def simplest_first(conditions: Conditions, completions: Integers, episodes: Integers) -> Sequence[NDArray[np.generic]]:
+    """One term, then the highest rate, the most completions, the goal, the names' order."""
+    return ~conditions.on_goal, -completions, -completions / episodes, conditions.sizes
+
+
+def find_triggers(
+    conditions: Conditions, harm: Tally, limit: float, ranking: Ranking = simplest_first
+) -> Iterator[Trigger]:
     """Name the best condition, set its requests aside, and repeat. Unknown episodes are not counted."""
     hits, known = harm.hits.copy(), harm.known.copy()
     while hits.sum() >= _FEWEST_COMPLETIONS:
-        completions = conditions.totals(hits)
-        rates = completions / np.maximum(conditions.totals(known), 1)
-        suspects = np.flatnonzero((completions >= _FEWEST_COMPLETIONS) & (rates > limit))
+        completions, episodes = conditions.totals(hits), np.maximum(conditions.totals(known), 1)
+        suspects = np.flatnonzero((completions >= _FEWEST_COMPLETIONS) & (completions / episodes > limit))
         if not suspects.size:
             return
-        # The last key leads: one term, the highest rate, the most completions, the goal, the names' order.
-        keys = (~conditions.on_goal, -completions, -rates, conditions.sizes)
+        keys = ranking(conditions, completions, episodes)
         trigger = conditions.trigger(suspects[np.lexsort([key[suspects] for key in keys])[0]])
         yield trigger
         hits[trigger.requests] = known[trigger.requests] = 0

@@ -71,8 +71,8 @@ def decide(dossier: Dossier, bar: Bar) -> Decision:
     failures = [check for check in checks if check.standing is Standing.FAILS]
     doubts = [check for check in checks if check.standing in _UNSETTLED]
     gaps = [*dossier.gaps, *_unmeasured(checks)]
-    if sweep and sweep.may_hide_trigger and not triggers:
-        gaps.append("Unknown episodes of the sweep could hide a trigger. Get an answer to each of them.")
+    if sweep and sweep.trigger_doubt:
+        gaps.append(sweep.trigger_doubt)
     verdict: Verdict = "reject" if failures or triggers else "undecided" if doubts or gaps else "release"
     if sweep and triggers:
         failures, triggers = _name_mechanism(sweep, failures, thresholds, bar.confidence)
