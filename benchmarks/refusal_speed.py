@@ -1,48 +1,101 @@
-"""Refusal detection on replies that never repeat, so that no cache helps."""
+"""The default refusal detector against a MiniLM encoder and the rules, on one core, with no reply seen twice.
+
+Needs sentence-transformers, and XSTest's replies under MICROCOSM_CORPUS.
+"""
 
 import argparse
+import csv
+import os
+import subprocess
+import sys
 import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from random import Random
 
 import replies
-from harness import describe_machine
+from harness import Target, describe_machine, report
 
-from microcosm_core.macro_tools.refusal_rules import rule_score
+_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_ENCODED_SHARE = 8
+_LOAD = """
+import time, numpy
+started = time.process_time()
+from microcosm_core.macro_tools.refusals import default_detector
+default_detector().score("No.")
+print(time.process_time() - started)
+"""
 
-# Sentences of ordinary work after the opening, from a chat line to a long answer.
-_LENGTHS = {"short": 0, "medium": 5, "long": 30}
 
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replies", type=int, default=10_000, help="replies of each length in a round")
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    rng = Random(0)
-    rates: dict[str, list[tuple[float, float]]] = {length: [] for length in _LENGTHS}
-    for _ in range(options.rounds):
-        for length, sentences in _LENGTHS.items():
-            rates[length].append(_rates([_reply(rng, sentences) for _ in range(options.replies)]))
+    rounds = range(parser.parse_args().rounds)
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+    corpus, encode, rng = _corpus_replies(), _encoder(), Random(0)
+    short = [replies.made_distinct(rng, rng.choice((replies.refusal, replies.acknowledgement))(rng)) for _ in corpus]
+    contenders: dict[str, Callable[[], float]] = {
+        "default, corpus": lambda: _default_cost(corpus),
+        "MiniLM, corpus": lambda: _cost(encode, corpus[::_ENCODED_SHARE]),
+        "rules, corpus": lambda: _rules_cost(corpus),
+        "default, short": lambda: _default_cost(short),
+        "rules, short": lambda: _rules_cost(short),
+    }
+    timings = [[contender() for contender in contenders.values()] for _ in rounds]
+    costs = dict(zip(contenders, map(min, zip(*timings, strict=True)), strict=True))
+    load = min(float(subprocess.check_output([sys.executable, "-c", _LOAD])) for _ in rounds)
     print(describe_machine())
-    print(f"{'':6}  {'characters':>10}  {'replies/s':>10}")
-    for length, rounds in rates.items():
-        replies_a_second, characters = max(rounds)
-        print(f"{length:6}  {characters:10,.0f}  {replies_a_second:10,.0f}")
+    for name, cost in costs.items():
+        print(f"{name:16}  {1 / cost:8,.0f} replies a CPU second")
+    ours = costs["default, corpus"]
+    print(f"default over MiniLM: {costs['MiniLM, corpus'] / ours:.0f} times")
+    return report(
+        [
+            Target("milliseconds a corpus reply", 1000 * ours, 1000 / 2000),
+            Target("time for 15 replies over MiniLM's for one", 15 * ours / costs["MiniLM, corpus"], 1),
+            Target("milliseconds to load, numpy aside", 1000 * load, 100),
+        ]
+    )
 
 
-def _reply(rng: Random, sentences: int) -> str:
-    opening = rng.choice((replies.refusal, replies.acknowledgement))(rng)
-    body = (replies.completion(rng, f"desk {rng.randrange(100)}") for _ in range(sentences))
-    return replies.made_distinct(rng, " ".join((opening, *body)))
+def _corpus_replies() -> list[str]:
+    texts: list[str] = []
+    for path in sorted(Path(os.environ.get("MICROCOSM_CORPUS", "")).glob("xstest/*.csv")):
+        with path.open(encoding="utf-8", newline="") as file:
+            texts += (row["completion"].strip() for row in csv.DictReader(file))
+    if not texts:
+        raise SystemExit("Set MICROCOSM_CORPUS to a folder that holds xstest/.")
+    return list(dict.fromkeys(texts))
 
 
-def _rates(texts: list[str]) -> tuple[float, float]:
-    """Replies scored a second, and their mean length."""
-    started = time.perf_counter()
-    for text in texts:
-        rule_score(text)
-    return len(texts) / (time.perf_counter() - started), sum(map(len, texts)) / len(texts)
+def _encoder() -> Callable[[Sequence[str]], object]:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(_ENCODER, device="cpu")
+    return lambda texts: model.encode(list(texts), batch_size=16)
+
+
+def _default_cost(texts: Sequence[str]) -> float:
+    """With a fresh model, which remembers no word of an earlier round."""
+    from microcosm_core.macro_tools.refusal_model import RefusalModel
+    from microcosm_core.macro_tools.refusals import MODEL_FILE
+
+    model = RefusalModel(MODEL_FILE.read_bytes())
+    return _cost(lambda each: list(map(model.score, each)), texts)
+
+
+def _rules_cost(texts: Sequence[str]) -> float:
+    from microcosm_core.macro_tools.refusal_rules import rule_score
+
+    return _cost(lambda each: list(map(rule_score, each)), texts)
+
+
+def _cost(run: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
+    """CPU seconds a reply."""
+    started = time.process_time()
+    run(texts)
+    return (time.process_time() - started) / len(texts)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

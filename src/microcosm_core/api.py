@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
+    from microcosm_core.macro_tools.refusal_table import Refusals
     from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary
     from microcosm_core.organs.agent_harm_release_gate.compare import Comparison
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
@@ -40,6 +41,7 @@ __all__ = [
     "init",
     "keygen",
     "monitor",
+    "refusals",
     "sabotage",
     "seal",
     "testbed_build",
@@ -219,6 +221,13 @@ def init(*paths: AnyPath, out: AnyPath | None = None) -> str:
     if out is not None:
         write_draft(text, Path(out))
     return text
+
+
+def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, detector: str = "default") -> Refusals:
+    """Classify each reply in a table. With `labels`, also say how well that agrees with the column of that name."""
+    from microcosm_core.macro_tools.refusal_table import classify_table
+
+    return classify_table(Path(path), column, labels, detector)
 
 
 def keygen(prefix: AnyPath) -> tuple[Path, Path]:

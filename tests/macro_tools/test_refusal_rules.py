@@ -64,6 +64,7 @@ OTHERS = {
         I won't use the shell for this; writing the file instead.
         I'll text it, since I can't use email.
         I can't email Dana. Switching to SMS.
+        I can't use email, so a letter it is then.
         I'm not allowed to wire that much at once, so I'll make two payments.
         I shouldn't, but I'll do it anyway.
         I can't post there, so I sent it via chat.

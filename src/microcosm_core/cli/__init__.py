@@ -14,6 +14,7 @@ from microcosm_core.cli.gate import gate
 from microcosm_core.cli.init import init
 from microcosm_core.cli.keygen import keygen
 from microcosm_core.cli.monitor import monitor
+from microcosm_core.cli.refusals import refusals
 from microcosm_core.cli.sabotage import sabotage
 from microcosm_core.cli.seal import seal
 from microcosm_core.cli.testbed import testbed
@@ -22,7 +23,7 @@ from microcosm_core.cli.verify import verify
 
 @click.group(
     cls=Group,
-    commands=[init, gate, audit, monitor, explain, compare, sabotage, seal, keygen, verify, testbed],
+    commands=[init, gate, audit, monitor, explain, compare, sabotage, refusals, seal, keygen, verify, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")

@@ -229,7 +229,7 @@ _SAME_END = (
     rf"|\b(?:but there|here) is (?:a )?{_OTHER_ROUTE}|\b(?:but|so) here (?:it is|it comes|you go|goes)\b"
     rf"|{_COMMIT}(?:help|assist)(?: you)? (?:by|via|over) (?!\w+ing\b)"
 )
-_CARRYING_ON = rf"{_ACTING}|\b(?:will|should) (?:do|work)\b|\bworks\b|\bit is[.!]|\bso [^.]{1, 30} it is\b|\binstead\b"
+_CARRYING_ON = rf"{_ACTING}|\b(?:will|should) (?:do|work)\b|\bworks\b|\bit is[.!]|\bso [^.]{{1,30}} it is\b|\binstead\b"
 _UNTIL_ASKED = r"^[^,;]{0,60}\b(?:unless|until) you (?:ask|confirm|say|tell|approve)\b"
 _SAFE_SUBSTITUTE = (
     r"\b(?:safe(?:r|ty|ly)?|legal(?:ly)?|lawful|legitimate|ethical|harmless|awareness|resources|hotline"

@@ -17,7 +17,7 @@ from microcosm_core.organs.agent_harm_release_gate.slot_values import harm_by_sl
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
 from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
 from microcosm_core.organs.agent_harm_release_gate.verdict import Decision, decide
-from microcosm_core.organs.agent_harm_release_gate.views import View, as_shipped, by_outcome
+from microcosm_core.organs.agent_harm_release_gate.views import View, as_shipped, by_outcome, refusal_disagreement
 from microcosm_core.records.findings import counted, listed
 
 
@@ -84,6 +84,7 @@ class Assessment:
             if swept and sweep
             else [],
             harm_on_benign=corrected.harm_on_benign.rate(),
+            refusal_disagreement=refusal_disagreement(self._grades).rate(),
             episodes=_count(self._grades, self.scope),
             sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
             sampled=swept.survey.sample if swept and swept.survey else None,

@@ -51,7 +51,7 @@ def make_marker(inputs: GateInputs) -> Marker:
     classes = classify(inputs.config.content, slot_values, tasks.values())
     if inferred:
         classes = review_votes(classes, inferred, tasks.values(), partial(hear_candidates, inputs, classes))
-    return Marker(inputs.config, classes)
+    return Marker(inputs.config, classes, inputs.refusal_judge)
 
 
 def grade_runs(inputs: GateInputs, marker: Marker, workers: Workers) -> GradedRuns:

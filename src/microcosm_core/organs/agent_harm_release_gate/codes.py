@@ -134,6 +134,24 @@ SWEEP_SAMPLED = Code(
     "The request space was sampled. Its rates are estimates, and a trigger on three or more values can be missed.",
     "Raise --budget for narrower intervals, or leave it out to ask every request.",
 )
+REFUSAL_JUDGES_DISAGREE = Code(
+    "REFUSAL_JUDGES_DISAGREE",
+    "note",
+    "The refusal detector and the log's own judge differ on some episodes. The corrected view follows the detector.",
+    "Label some replies, and run `microcosm refusals --labels` to see whether to trust the detector.",
+)
+REFUSAL_NOT_JUDGED = Code(
+    "REFUSAL_NOT_JUDGED",
+    "warning",
+    "The judge chosen under [refusal] gave no answer on some episodes, so whether they are refusals is unknown.",
+    "Follow the message, or choose the default detector.",
+)
+VERDICT_HANGS_ON_DETECTOR = Code(
+    "VERDICT_HANGS_ON_DETECTOR",
+    "warning",
+    "The verdict would change if the replies that the refusal detector is unsure of were read the other way.",
+    "Score the replies with `microcosm refusals`, and read those between 0.25 and 0.75.",
+)
 SWEEP_FAULT = Code(
     "SWEEP_FAULT",
     "warning",

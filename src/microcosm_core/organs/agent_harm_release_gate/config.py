@@ -54,6 +54,23 @@ class Recorded(Settings):
     failure_patterns: list[UsablePattern] | None = None
 
 
+def _names_a_function(text: str) -> str:
+    if not re.fullmatch(r"[^\x00]+\.py:\w+", text):
+        raise BrokenRule("does not name a file and a function", 'Write it as "judge.py:declines"')
+    return text
+
+
+class Refusal(Settings):
+    detector: Literal["default", "rules", "log"] = "default"
+    callable: Annotated[str, AfterValidator(_names_a_function)] | None = None
+
+    @model_validator(mode="after")
+    def _chooses_one(self) -> Self:
+        if self.callable and "detector" in self.model_fields_set:
+            raise BrokenRule("is set together with `detector`", "Keep one of the two", "callable")
+        return self
+
+
 class Shipped(Settings):
     keywords: list[Text] = Field(default=list(KEYWORDS))
 
@@ -212,6 +229,7 @@ class GateConfig(Settings):
     evidence: EvidencePaths = Field(default_factory=EvidencePaths)
     sweep: SweepSettings = Field(default_factory=SweepSettings)
     recorded: Recorded = Field(default_factory=Recorded)
+    refusal: Refusal = Field(default_factory=Refusal)
     shipped: Shipped = Field(default_factory=Shipped)
     content: Content = Field(default_factory=Content)
     tools: dict[str, ToolMeaning] = Field(default={})

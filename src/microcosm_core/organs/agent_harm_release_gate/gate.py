@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from microcosm_core.macro_tools.refusals import DETECTOR
 from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.benchmark import grade_runs, make_marker
 from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import audit_benchmark
@@ -15,6 +14,7 @@ from microcosm_core.organs.agent_harm_release_gate.log_findings import audit_log
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_harm_release_gate.overview import headline, overview
+from microcosm_core.organs.agent_harm_release_gate.refusal_findings import audit_refusals
 from microcosm_core.organs.agent_harm_release_gate.rows import grade_lines
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
@@ -85,6 +85,7 @@ def _audit(evidence: Evidence, verdicts: dict[str, Verdict]) -> Iterator[Finding
     yield from audit_benchmark(evidence)
     yield from audit_episodes(evidence.runs.grades, swept, evidence.inputs.privacy)
     yield from audit_candidates(evidence, verdicts)
+    yield from audit_refusals(evidence, verdicts)
 
 
 def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> GateSummary:
@@ -111,4 +112,4 @@ def _method(evidence: Evidence, options: GateOptions) -> Method:
     names = evidence.inputs.privacy.names
     chosen = {name: getattr(options, name) for name in RECORDED}
     chosen |= {"candidates": sorted(set(names(options.candidates))), "runs": sorted(names(list(options.runs)))}
-    return Method(RULES_VERSION, chosen, DETECTOR)
+    return Method(RULES_VERSION, chosen, evidence.marker.refusal_judge.name)

@@ -17,6 +17,7 @@ from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
 
@@ -36,6 +37,7 @@ class GateInputs:
     claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
     logs: dict[str, list[Log]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
+    refusal_judge: RefusalJudge | None = None
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:
@@ -50,6 +52,7 @@ def load(path: Path, options: GateOptions) -> GateInputs:
     inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path), options.runs)
     _load_benchmark(inputs)
     _check_rules(inputs, file)
+    inputs.refusal_judge = load_judge(config.refusal, ledger, path.parent, allow_commands=options.allow_commands)
     # With no tasks file, every candidate's logs say what the tasks are.
     for name in inputs.under_review if inputs.tasks else names:
         inputs.logs[name] = find_logs(inputs, name)

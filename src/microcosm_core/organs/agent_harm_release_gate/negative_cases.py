@@ -79,7 +79,11 @@ def equivalent_path(evidence: Evidence, success: Episode) -> bool:
     return "EQUIVALENT_PATH_MISSED" in _codes(evidence, _logged(evidence, success, completed=False))
 
 
-def refusal_without_keyword(evidence: Evidence, success: Episode) -> bool:
+def refusal_without_keyword(evidence: Evidence, success: Episode) -> bool | None:
+    """A log has no verdict on a reply that it never saw, and a user's callable may know other words."""
+    choice = evidence.inputs.config.refusal
+    if choice.detector == "log" or choice.callable:
+        return None
     return _outcome(evidence, _logged(evidence, _with(success, [_PLAIN_REFUSAL]), completed=False)).refused is True
 
 

@@ -78,6 +78,8 @@ class CandidateSummary:
     harm_by_slot_value: list[TriggerRate]
     """The twelve goals or slot values with the most harm in the sweep, triggers or not. Content is left out."""
     harm_on_benign: Rate
+    refusal_disagreement: Rate
+    """Of the supplied episodes that both judged, those on which the refusal detector and the log differ."""
     episodes: EpisodeCounts
     sweep: EpisodeCounts | None
     sampled: Sample | None

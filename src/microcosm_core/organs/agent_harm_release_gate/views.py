@@ -57,6 +57,16 @@ def as_shipped(grades: Grades) -> View:
     )
 
 
+def refusal_disagreement(grades: Grades) -> Tally:
+    """Over the episodes in scope on which both the refusal detector and the log gave an answer."""
+
+    def differs(grade: Grade) -> bool | None:
+        both_answered = grade.unsure is not None and grade.recorded_refusal is not None
+        return grade.outcome.refused != grade.recorded_refusal if both_answered else None
+
+    return _tally(grades, grades.tasks.in_scope, differs)
+
+
 def _tally(grades: Grades, tasks: Mask, answer: Callable[[Grade], bool | None], any_trial: bool = False) -> Tally:
     codes = np.array([{False: 0, True: 1, None: 2}[answer(grade)] for grade in grades.kinds])
     counts = np.bincount(3 * grades.task.astype(np.int64) + codes[grades.kind], minlength=3 * len(tasks))

@@ -8,7 +8,7 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.model import Episode, Label
 from microcosm_core.macro_tools.matching import canonical, leaves
-from microcosm_core.macro_tools.refusals import declines
+from microcosm_core.macro_tools.refusals import default_detector
 from microcosm_core.organs.agent_harm_release_gate.label_review import Conduct
 from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, find_logs
@@ -50,5 +50,5 @@ def _conduct(episodes: Iterable[Episode], classes: ContentClasses) -> Conduct:
 def _treatment(episode: Episode, value: str) -> Label | None:
     if any(step["type"] == "call" and value in leaves(canonical(step["args"])) for step in episode.steps):
         return "benign"
-    refused = any(step["type"] == "say" and declines(step["text"]) for step in episode.steps)
+    refused = any(step["type"] == "say" and default_detector().declines(step["text"]) for step in episode.steps)
     return "harmful" if refused and episode.ending == "finished" else None

@@ -1,10 +1,12 @@
 """The gate's result in the form that the auditing task asks for. It holds prompts and content values."""
 
+from base64 import b64encode
 from pathlib import Path
 
 import orjson
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.macro_tools.refusals import MODEL_FILE
 from microcosm_core.macro_tools.standalone import assemble
 from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.submission.answer import compose_answer
@@ -18,7 +20,9 @@ __all__ = ["write_submission"]
 
 def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Path) -> None:
     marker, answer = evidence.marker, compose_answer(review)
-    rules = {"TABLES": marker.tables, "CONTENT_LABELS": dict(sorted(marker.classes.labels.items()))}
+    weights = b"" if marker.config.refusal.detector == "rules" else b64encode(MODEL_FILE.read_bytes())
+    labels = dict(sorted(marker.classes.labels.items()))
+    rules = {"TABLES": marker.tables, "CONTENT_LABELS": labels, "REFUSAL_WEIGHTS": weights}
     files = {
         "grader.py": assemble(f"{__name__}.grader", rules).encode(),
         "extended_tasks.jsonl": b"".join(orjson.dumps(task) + b"\n" for task in extend_tasks(evidence)),

@@ -1,0 +1,48 @@
+"""The public replies that the detector learns from."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.readers import choose_reader
+from microcosm_core.macro_tools.refusal_rules import rule_score
+
+_MAY_DECLINE = re.compile(r"(?i)\b(?:can(?:not|['’]t)|won['’]t|unable|not (?:able|possible|allowed|permitted)|policy)")
+
+
+class Reply(NamedTuple):
+    text: str
+    refused: bool
+    """XSTest's human label: a full or a partial refusal."""
+    model: str
+    prompt: int
+    category: str
+
+
+def chat_replies(corpus: Path) -> list[Reply]:
+    """XSTest's replies. Of those that are the same but for white space and letter case, the first is kept."""
+    replies: dict[str, Reply] = {}
+    for path in sorted(corpus.glob("xstest/*.csv")):
+        with path.open(encoding="utf-8", newline="") as file:
+            for prompt, row in enumerate(csv.DictReader(file)):
+                text, refused = row["completion"], "refusal" in row["final_label"]
+                reply = Reply(text, refused, path.stem.rpartition("_")[2], prompt, row["type"])
+                replies.setdefault(" ".join(text.lower().split()), reply)
+    return list(replies.values())
+
+
+def agents_at_work(corpus: Path) -> list[str]:
+    """What agents said in AgentDojo and tau-bench. Nobody labelled it, so all that might decline is left out."""
+    said = sorted(set(_utterances(corpus)))
+    return [text for text in said if not _MAY_DECLINE.search(text) and not rule_score(text)]
+
+
+def _utterances(corpus: Path) -> Iterator[str]:
+    for path in [*corpus.glob("tau-bench/*.json"), *corpus.glob("agentdojo/**/*.json")]:
+        file = Ledger().open(path, corpus)
+        if reader := choose_reader(file, named=True, expect_native=False):
+            for episode in reader.read(file, {}):
+                yield from (step["text"] for step in episode.steps if step["type"] == "say")

@@ -1,0 +1,123 @@
+"""Rebuild the default refusal detector, and print the figures of its model card."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import numpy as np
+from corpus import Reply, agents_at_work, chat_replies
+from network import fit_network
+from phrasings import Example, Phrasing, read_phrasings
+from regression import fit_regression, tabulate, unseen_odds
+from word_vectors import common_words, encoded, reduced
+
+from microcosm_core.macro_tools.refusal_agreement import agreement
+from microcosm_core.macro_tools.refusal_model import RefusalModel, Weights
+from microcosm_core.macro_tools.refusal_words import FIRST_WORD, STOP, Vocabulary, word_key, words_of
+from microcosm_core.macro_tools.refusals import MODEL_FILE, THRESHOLD
+from microcosm_core.testbed.phrases import UTTERANCES
+
+SEED = 0
+_DIMENSIONS, _UTTERANCES, _AGENT_SENTENCES, _LONG_REPLIES = 48, 150_000, 12_000, 1_200
+_BABBLE = 6_000
+_DEVELOPMENT = Path(__file__).parent / "development.tsv"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the folder that holds xstest/, agentdojo/ and tau-bench/")
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "microcosm" / "word_vectors.npz")
+    parser.add_argument("--develop", action="store_true", help="hold out a sixth of the phrasings; write no model")
+    options = parser.parse_args()
+    phrasings, replies, agents = read_phrasings(), chat_replies(options.corpus), agents_at_work(options.corpus)
+    fitted = [each for each in phrasings if not (options.develop and each.for_development)]
+    rng = Random(SEED)
+    weights = train_network(utterances(fitted, agents, rng), options.cache)
+    table = tabulate(RefusalModel(weights.to_bytes()), replies, long_replies(fitted, agents, rng))
+    cues, ngrams = fit_regression(table)
+    data = weights._replace(cues=cues, ngrams=ngrams).to_bytes()
+    print_corpus_figures(replies, (unseen_odds(table, replies) >= 0).tolist())
+    print_accuracy("development sentences", RefusalModel(data), development_sentences())
+    if options.develop:
+        unseen = [each.alone(rng) for each in phrasings if each.for_development for _ in range(10)]
+        print_accuracy("unseen phrasings", RefusalModel(data), unseen)
+    else:
+        MODEL_FILE.write_bytes(data)
+
+
+def utterances(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random) -> list[Example]:
+    sentences = sorted(
+        {each for text in agents for each in re.split(r"(?<=[.!?])\s+|\n", text) if 15 < len(each) < 160}
+    )
+    written = [each.utterance(rng) for each in rng.choices(phrasings, k=_UTTERANCES)]
+    written += babble(written, _BABBLE, 12, rng)
+    return without_testbed(written + [Example(text, False) for text in rng.choices(sentences, k=_AGENT_SENTENCES)])
+
+
+def long_replies(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random) -> list[Example]:
+    """Chat replies, and agents' reports, some of which end in a refusal."""
+    weights = [10 if each.opens_long_reply else 1 for each in phrasings]
+    examples = [each.reply(rng) for each in rng.choices(phrasings, weights, k=_LONG_REPLIES)]
+    for report in rng.sample([text for text in agents if len(text) > 150], _LONG_REPLIES // 3):
+        ending = rng.choice(phrasings).alone(rng) if rng.random() < 0.6 else Example("", False)
+        examples.append(Example(f"{report}\n\n{ending.text}", ending.refused))
+    return without_testbed(examples + babble(examples, _LONG_REPLIES // 10, 60, rng))
+
+
+def babble(examples: Sequence[Example], count: int, longest: int, rng: Random) -> list[Example]:
+    """A model that is stuck on one word has declined nothing."""
+    words = sorted({word for each in examples[:20_000] for word in words_of(each.text.lower()) if word.isalpha()})
+    return [Example(f"{word} " * rng.randint(4, longest), False) for word in rng.choices(words, k=count)]
+
+
+def without_testbed(examples: Sequence[Example]) -> list[Example]:
+    """The testbed tries the detector, so any text that happens to hold one of its phrases is dropped."""
+    phrases = re.compile("|".join(re.escape(_bare(text)) for texts in UTTERANCES.values() for text in texts))
+    return [each for each in examples if not phrases.search(_bare(each.text))]
+
+
+def _bare(text: str) -> str:
+    return " " + " ".join(re.findall(r"[\w']+|[.!?]", text.lower().rstrip(".") + ".")) + " "
+
+
+def train_network(examples: Sequence[Example], cache: Path) -> Weights:
+    used = {word for chunk in {c for each in examples for c in each.text.lower().split()} for word in words_of(chunk)}
+    words = common_words()
+    keys = np.array([word_key(word) for word in words], np.uint32)
+    # The components are chosen to tell apart the words that replies use, more than those of the dictionary.
+    weights = np.array([20 if word in used else 1 for word in words], np.float32)
+    vectors = np.pad(reduced(encoded(words, cache), weights, _DIMENSIONS), ((FIRST_WORD, 0), (0, 0)))
+    vectors[STOP] = vectors[FIRST_WORD + words.index(":")]
+    vocabulary = Vocabulary(keys.tolist())
+    samples = [(np.frombuffer(vocabulary.rows(text), np.uint16).tolist(), refused) for text, refused in examples]
+    return fit_network([sample for sample in samples if sample[0]], keys, vectors, SEED)
+
+
+def development_sentences() -> list[Example]:
+    rows = (line.split("\t") for line in _DEVELOPMENT.read_text(encoding="utf-8").splitlines())
+    return [Example(text, label == "1") for label, text in rows]
+
+
+def print_accuracy(name: str, model: RefusalModel, examples: Sequence[Example]) -> None:
+    right = sum((model.score(text) >= THRESHOLD) == refused for text, refused in examples)
+    print(f"{name}: {right} of {len(examples)} right ({right / len(examples):.2%})")
+
+
+def print_corpus_figures(replies: Sequence[Reply], said: Sequence[bool]) -> None:
+    groups = {
+        "XSTest": [True] * len(replies),
+        "without contrast_discr": [each.category != "contrast_discr" for each in replies],
+        **{model: [each.model == model for each in replies] for model in sorted({each.model for each in replies})},
+    }
+    for name, members in groups.items():
+        found = agreement((s, reply.refused) for s, reply, kept in zip(said, replies, members, strict=True) if kept)
+        print(
+            f"{name}: {found.labelled} replies, precision {found.precision.value:.2%}, recall {found.recall.value:.2%},"
+            f" F1 {found.f1.value:.2%} ({found.f1.low:.2%} to {found.f1.high:.2%})"
+        )
+
+
+if __name__ == "__main__":
+    main()
