@@ -125,11 +125,15 @@ class Archive:
         if len(header) < _LOCAL.size or not header.startswith(b"PK\3\4") or member.compressed > self._size:
             raise _corrupt(self.file.place)
         _, n_name, n_extra = _LOCAL.unpack(header)
-        body = self._at(member.offset + _LOCAL.size, n_name + n_extra + member.compressed)
+        too_large = max(member.size, member.compressed) > LIMITS.document_bytes
+        body = self._at(member.offset + _LOCAL.size, n_name + n_extra + (0 if too_large else member.compressed))
         name = body[:n_name].decode(errors="replace")
         place = Place(f"{self.file.path}, member {shown_key(name)}")
         if hash(body[:n_name]) != member.name_hash:
             raise _corrupt(place)
+        if too_large:
+            problem = f"expands past the limit of {LIMITS.document_bytes // MIB} MiB a member"
+            raise InputError(place, problem, "Check that this is the right file")
         text = self._inflate(member, body[n_name + n_extra :], place)
         if observer := self.file.ledger.observer:
             observer(Place(f"{self.file.label}/{name}", 1), text)
@@ -138,9 +142,6 @@ class Archive:
     def _inflate(self, member: Member, packed: bytes, place: Place) -> bytes:
         """Never more than the size that the directory states, which is held to the limits first."""
         check_expansion(member.compressed, member.size, place)
-        if member.size > LIMITS.document_bytes:
-            problem = f"expands past the limit of {LIMITS.document_bytes // MIB} MiB a member"
-            raise InputError(place, problem, "Check that this is the right file")
         try:
             if member.method == _ZSTD:
                 text = self._unpack_zstd(packed, member.size + 1)

@@ -56,6 +56,7 @@ def _inflate(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     broken = InputError(place, "the gzip data is cut short or corrupt", "Copy or compress the file again")
     member = zlib.decompressobj(_GZIP_WINDOW)
     compressed = inflated = 0
+    held: list[bytes] = []
     try:
         for pending in chunks:
             compressed += len(pending)
@@ -65,9 +66,13 @@ def _inflate(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
                 chunk = member.decompress(pending, CHUNK_BYTES)
                 pending = member.unused_data if member.eof else member.unconsumed_tail
                 inflated += len(chunk)
-                check_expansion(compressed, inflated, place)
-                yield chunk
-        yield member.flush()
+                check_expansion(compressed - len(pending), inflated, place)
+                # What expands too fast waits until it has proved sound, since parsing it would delay the refusal.
+                held.append(chunk)
+                if inflated <= (compressed - len(pending)) * LIMITS.expansion_ratio:
+                    yield from held
+                    held.clear()
+        yield from (*held, member.flush())
     except zlib.error:
         raise broken from None
     if not member.eof:

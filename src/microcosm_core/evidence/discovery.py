@@ -30,18 +30,19 @@ def find_files(pattern: str | Path, folder: Path = Path()) -> Found:
     return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder), path), named=False)
 
 
-def _matches(pattern: str, folder: Path) -> Iterator[Path]:
+def _matches(pattern: str, folder: Path) -> Iterator[str]:
     for match in glob.iglob(pattern, root_dir=folder, recursive=True):  # noqa: PTH207 - may be absolute
-        path = folder / match
-        yield from _walk(path) if path.is_dir() else [path]
+        path = os.path.join(folder, match)  # noqa: PTH118
+        yield from _walk(Path(path)) if os.path.isdir(path) else [path]  # noqa: PTH112
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path) -> Iterator[str]:
+    """As text, since a `Path` costs several times what listing it does."""
     for parent, folders, files in os.walk(folder, onerror=_refuse):
         folders[:] = [name for name in folders if not _is_passed_over(Path(parent, name))]
         # A linked folder is not entered. It is listed so that it is refused, not passed over.
         links = [name for name in folders if Path(parent, name).is_symlink()]
-        yield from (Path(parent, name) for name in files + links if not name.startswith("."))
+        yield from (f"{parent}/{name}" for name in files + links if not name.startswith("."))
 
 
 def _is_passed_over(folder: Path) -> bool:
@@ -53,11 +54,11 @@ def _refuse(error: OSError) -> None:
     raise InputError(Place(str(error.filename)), f"cannot be listed ({error.strerror})", "Check its permissions")
 
 
-def _listed(paths: Iterator[Path], origin: Path) -> list[Path]:
+def _listed(paths: Iterator[str], origin: Path) -> list[Path]:
     found = list(islice(paths, LIMITS.files + 1))
     if not found:
         raise InputError(Place(str(origin)), "holds no files", "Check the path")
     if len(found) > LIMITS.files:
         problem = f"holds more than the limit of {LIMITS.files:,} files"
         raise InputError(Place(str(origin)), problem, "Name a smaller folder")
-    return sorted(set(found))
+    return sorted(set(map(Path, found)))

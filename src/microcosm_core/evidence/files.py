@@ -72,14 +72,16 @@ class InputFile:
     def is_plain_utf8(self) -> bool:
         return not needs_decoding(next(self._raw_chunks(), b""))
 
-    def text(self, limit: int = LIMITS.document_bytes) -> bytes:
-        """The whole file as UTF-8."""
+    def text(self, limit: int | None = None) -> bytes:
+        """The whole file as UTF-8. The limit is by default that of a document."""
+        limit = limit or LIMITS.document_bytes
+        if self._stored_bytes() > limit and self.is_plain_utf8():
+            raise self._too_large(limit)
         chunks, size = [], 0
         for chunk in to_utf8(self.chunks(), self.place):
             size += len(chunk)
             if size > limit:
-                problem = f"is larger than the limit of {limit // MIB} MiB for a file of its kind"
-                raise InputError(self.place, problem, "Split it, or check that this is the right file")
+                raise self._too_large(limit)
             chunks.append(chunk)
         text = b"".join(chunks)
         self._show(1, text)
@@ -113,6 +115,16 @@ class InputFile:
             size += len(chunk)
             yield chunk
         self.ledger.enter(Digest(self.label, digest.hexdigest(), size))
+
+    def _too_large(self, limit: int) -> InputError:
+        problem = f"is larger than the limit of {limit // MIB} MiB for a file of its kind"
+        return InputError(self.place, problem, "Split it, or check that this is the right file")
+
+    def _stored_bytes(self) -> int:
+        try:
+            return self.path.stat().st_size
+        except OSError:
+            return 0  # Reading it will say what is wrong.
 
     def _raw_chunks(self) -> Iterator[bytes]:
         return self._chunks_from(0)

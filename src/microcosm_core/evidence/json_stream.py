@@ -9,9 +9,10 @@ from microcosm_core.evidence.decoding import to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.syntax import parse_json, too_deep
 
 _BLOCK_BYTES = 1 << 18
+_ITEM_LEVEL = 3
 _QUOTE = ord('"')
 _MATTERS = bytes(byte in b'"[]{}' for byte in range(256))
 _DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], dtype=np.int8)
@@ -74,6 +75,8 @@ def _pieces(file: InputFile) -> Iterator[_Piece]:
             yield _Piece(block[start:cut], line, item)
             line, start = line + block.count(b"\n", start, cut), cut
             item, count = (count, count + 1) if item is None else (None, count)
+        if nesting.depth > LIMITS.nesting + _ITEM_LEVEL:
+            raise too_deep(file.place._replace(line=line))
         yield _Piece(block[start:], line, item)
         line += block.count(b"\n", start)
 
@@ -94,10 +97,12 @@ class _Nesting:
     """Follows the brackets that lie outside strings. It checks nothing: every piece is parsed later."""
 
     def __init__(self) -> None:
-        self._depth = self._in_string = 0
+        self.depth = self._in_string = 0
         self._in_list = False
 
     def cuts(self, block: bytes) -> Iterator[int]:
+        if self._in_string and b'"' not in block:
+            return
         plain = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         positions = np.flatnonzero(np.frombuffer(plain.translate(_MATTERS), dtype=bool))
         if not positions.size:
@@ -105,15 +110,15 @@ class _Nesting:
         marks = np.frombuffer(plain, dtype=np.uint8)[positions]
         in_string = (np.cumsum(marks == _QUOTE) + self._in_string) & 1
         change = np.where(in_string, 0, _DEPTH_CHANGE[marks])
-        depth = np.cumsum(change) + self._depth
-        self._depth, self._in_string = int(depth[-1]), int(in_string[-1])
+        depth = np.cumsum(change) + self.depth
+        self.depth, self._in_string = int(depth[-1]), int(in_string[-1])
         level = depth + (change < 0)  # A closing bracket has the level of its opening one.
-        shallow = (change != 0) & (level <= 3)
+        shallow = (change != 0) & (level <= _ITEM_LEVEL)
         for position, at in zip(positions[shallow].tolist(), level[shallow].tolist(), strict=True):
             bracket = plain[position : position + 1]
-            if at == 2:
+            if at == _ITEM_LEVEL - 1:
                 self._in_list = bracket == b"["
-            elif at == 3 and self._in_list and bracket in b"{}":
+            elif at == _ITEM_LEVEL and self._in_list and bracket in b"{}":
                 yield position + (bracket == b"}")
 
 

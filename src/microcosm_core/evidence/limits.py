@@ -11,6 +11,8 @@ class Limits:
     """One row of a JSON Lines file, or one answer of a live candidate."""
     document_bytes: int = 256 * MIB
     """A file that must be parsed whole."""
+    cell_characters: int = 16 * MIB
+    """One cell of a CSV, which may span lines."""
     config_bytes: int = 1 * MIB
     title_lines: int = 100
     """Lines of a CSV among which its header is sought."""
@@ -18,7 +20,7 @@ class Limits:
     """A policy's `.safetensors` file."""
     vocabulary_tokens: int = 16_384
     nesting: int = 200
-    """Depth of JSON arrays and objects; the parser's own limit."""
+    """Depth of JSON arrays and objects, which is the parser's own limit, and the parts of a TOML key."""
     expansion_ratio: int = 500
     """Inflated bytes to a compressed byte, once past `expansion_floor_bytes`."""
     expansion_floor_bytes: int = 32 * MIB

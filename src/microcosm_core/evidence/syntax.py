@@ -14,10 +14,11 @@ from microcosm_core.evidence.limits import LIMITS
 FieldPath = Sequence[str | int]
 
 _POSITION = re.compile(r"at line (\d+),? column (\d+)\)?$")
+_TOO_DEEP = (f"is nested deeper than the limit of {LIMITS.nesting}", "Flatten it")
 _JSON_FAULTS = (
     ("Detected duplicate key", "repeats a key within one object", "Keep one of the two"),
     ("EOF while parsing", "the JSON is cut short", "Restore the rest of it, or remove the broken row"),
-    ("recursion limit", f"is nested deeper than the limit of {LIMITS.nesting}", "Flatten it"),
+    ("recursion limit", *_TOO_DEEP),
     ("invalid unicode", "is not valid UTF-8", "Save the file as UTF-8"),
     ("trailing characters", "has text after the end of the JSON value", "Remove it, or start a new line"),
 )
@@ -25,6 +26,8 @@ _JSON_FAULTS = (
 _LONE_SURROGATE = re.compile(
     rb"(\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 )
+_KEY_PART = rb"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rb"(?:^|[\r\n\[{,])(?:%b\.){%d}" % (_KEY_PART, LIMITS.nesting))
 _SEPARATORS = re.compile(r"[\s,:]*")
 
 
@@ -46,13 +49,15 @@ def parse_json(text: bytes, place: Place) -> Any:
 def parse_toml(text: bytes, place: Place) -> dict[str, Any]:
     if not text.strip():
         raise empty_file(place)
+    if deep := _DEEP_KEY.search(text):  # The parser takes time and memory by the square of a key's parts.
+        raise too_deep(place._replace(line=text.count(b"\n", 0, deep.end()) + 1))
     try:
         return tomllib.loads(re.sub(r"\r\n?", "\n", text.decode()))
     except UnicodeDecodeError as error:
         place = place._replace(line=text.count(b"\n", 0, error.start) + 1)
         raise InputError(place, "is not valid UTF-8", "Save the file as UTF-8") from None
     except RecursionError:
-        raise InputError(place, "is nested too deeply", "Flatten it") from None
+        raise too_deep(place) from None
     except ValueError as error:
         position = _POSITION.search(str(error))
         place = place._replace(line=int(position[1]) if position else len(text.splitlines()))
@@ -63,6 +68,10 @@ def parse_toml(text: bytes, place: Place) -> dict[str, Any]:
 
 def empty_file(place: Place) -> InputError:
     return InputError(place._replace(line=1), "is empty", "Restore its content, or name another file")
+
+
+def too_deep(place: Place) -> InputError:
+    return InputError(place, *_TOO_DEEP)
 
 
 def json_line(text: bytes, path: FieldPath) -> int:

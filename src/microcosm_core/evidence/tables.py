@@ -202,13 +202,13 @@ def _first_record(lines: Sequence[str], separator: str) -> list[str]:
 
 def _csv_reader(lines: Iterator[str], separator: str) -> Any:
     # The module has one limit for the whole process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), LIMITS.line_bytes))
+    csv.field_size_limit(max(csv.field_size_limit(), LIMITS.cell_characters))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _csv_error(message: str, place: Place) -> InputError:
     if message.startswith("field larger"):
-        problem = f"has a cell over the limit of {LIMITS.line_bytes // MIB} MiB"
+        problem = f"has a cell over the limit of {LIMITS.cell_characters // MIB} MiB"
         return InputError(place, problem, "Check that its quotes are closed")
     if message.startswith("unexpected end"):
         return InputError(place, "opens a quote that is never closed", "Close it, or restore the rest of the file")

@@ -69,6 +69,9 @@ def _sha256(file: InputFile) -> str:
 class _HeldFile(InputFile):
     content: bytes
 
+    def _stored_bytes(self) -> int:
+        return len(self.content)
+
     def _raw_chunks(self) -> Iterator[bytes]:
         yield self.content
 

@@ -1,0 +1,76 @@
+"""Each limit refuses, and is in the manual. `benchmarks/limits_speed.py` times the same inputs at their full size."""
+
+import csv
+import gzip
+from dataclasses import asdict
+
+import pytest
+from limits_workload import EXCESSES
+from support.cli import invoke
+from support.schemas import REPOSITORY
+
+from microcosm_core.evidence.decoding import to_utf8
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.syntax import parse_toml
+
+SMALL = {"line_bytes": MIB, "document_bytes": 2 * MIB, "cell_characters": MIB, "expansion_floor_bytes": 3 * MIB}
+NO_REFUSAL_OF_EVIDENCE = {"stderr_bytes", "name_characters", "subjects"}
+TESTED_WITH_SUBMISSIONS = {"submission_text_bytes", "submission_bytes", "grader_memory_bytes"}
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    for name, value in (SMALL | {"files": 50}).items():
+        monkeypatch.setitem(vars(LIMITS), name, value)
+    earlier = csv.field_size_limit(1)
+    yield
+    csv.field_size_limit(earlier)
+
+
+@pytest.mark.parametrize("name", EXCESSES)
+def test_input_past_a_limit_is_refused_for_that_limit(name, small_limits, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    finished = invoke(*EXCESSES[name].build(tmp_path / "in"))
+    assert EXCESSES[name].says in finished.output
+    assert finished.exit_code == (1 if name in ("large_record", "endless_answer") else 2)
+
+
+def test_every_limit_has_an_input_past_it():
+    tried = {excess.limit for excess in EXCESSES.values()}
+    assert set(asdict(LIMITS)) - tried == NO_REFUSAL_OF_EVIDENCE | TESTED_WITH_SUBMISSIONS
+
+
+@pytest.mark.parametrize(("name", "value"), asdict(LIMITS).items())
+def test_every_limit_is_in_the_manual(name, value):
+    table = (REPOSITORY / "docs" / "inputs.md").read_text().partition("## Limits")[2]
+    assert (f" {value:,} " if value % MIB else f" {value // MIB:,} MiB") in table
+
+
+def test_nothing_of_a_gzip_that_expands_too_far_is_parsed(small_limits):
+    with pytest.raises(InputError, match="times its size"):
+        next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Place("log.gz")))
+
+
+def test_a_gzip_that_expands_fast_but_not_far_is_read_whole(small_limits):
+    text = b"\n" * 2 * MIB
+    assert b"".join(to_utf8([gzip.compress(text)], Place("log.gz"))) == text
+
+
+@pytest.mark.parametrize("save", [bytes, gzip.compress, lambda text: text.decode().encode("utf-16")])
+def test_the_size_limit_is_on_the_text_however_it_was_saved(save, tmp_path):
+    (tmp_path / "file").write_bytes(save(b"0123456789"))
+    file = Ledger().open(tmp_path / "file", tmp_path)
+    assert file.text(10) == b"0123456789"
+    with pytest.raises(InputError, match="larger than the limit"):
+        file.text(9)
+
+
+@pytest.mark.parametrize("form", ["{}z = 1", "[{}z]", "y = {{ x = 1, {}z = 1 }}"])
+@pytest.mark.parametrize("part", ["a.", '"a \\" b" . ', "'a.b'."])
+def test_a_toml_key_has_no_more_parts_than_the_limit(form, part):
+    assert parse_toml(form.format(part * (LIMITS.nesting - 1)).encode(), Place("gate.toml"))
+    with pytest.raises(InputError, match="line 2: is nested deeper"):
+        parse_toml(b"\n" + form.format(part * LIMITS.nesting).encode(), Place("gate.toml"))
