@@ -1,0 +1,113 @@
+"""What is fuzzed: sound files, and the public functions that read them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors.numpy import save
+
+from fuzzing.mutations import zipped
+from microcosm_core import api
+from microcosm_core.evidence.files import Ledger
+from microcosm_core.records.result import to_json
+from microcosm_core.records.review import Review
+from microcosm_core.runners.policy.loading import load_policy
+from microcosm_core.runners.policy.weights import read_weights
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+_SEEDS = Path(__file__).with_name("seeds")
+_BASES = REPOSITORY / "microcosm-substrate" / "conformance" / "bases"
+_EXAMPLE = REPOSITORY / "examples" / "agent_harm_release_gate"
+_LOG_FORMATS = (
+    *("inspect", "agentharm", "agentdojo", "tau-bench", "tau2-bench"),
+    *("openai-chat", "openai-responses", "anthropic-messages", "atif", "opentelemetry"),
+)
+
+Files = Mapping[str, bytes]
+
+
+class Target(NamedTuple):
+    read: Callable[[Path], object]
+    mutated: Files
+    fixed: Files = MappingProxyType({})
+
+
+@cache
+def words() -> list[str]:
+    """The short strings and the field names in the source, so that a new key is tried with no new seed."""
+    sources = (path.read_text(encoding="utf-8") for path in REPOSITORY.glob("src/*/[em]*/**/*.py"))
+    found = re.findall(r'"([\w./]{1,40})"|^    (\w+): ', "".join(sources), re.MULTILINE)
+    return sorted({text or field for text, field in found})
+
+
+@cache
+def targets() -> dict[str, Target]:
+    gate, sweep, log_gate = _folder(_BASES / "gate"), _folder(_BASES / "sweep"), {"gate.toml": _seed("logs.toml")}
+    settings = {"gate.toml": _seed("settings.toml"), "claims.json": _seed("claims.json")}
+    bundle = _folder(REPOSITORY / "examples" / "agent_sabotage_scheming_monitor_replay")
+    policy = _folder(_EXAMPLE, "scaffold/[epv]*.json") | _folder(_EXAMPLE, "policies/aster.json")
+    return {
+        **{name: Target(_log, {"log.json": _seed(f"{name}.json")}, log_gate) for name in _LOG_FORMATS},
+        "eval-archive": Target(_log, {"log.eval": _as_archive(_seed("inspect.json"))}, log_gate),
+        "native": Target(_gate, {name: gate[name] for name in ("runs.jsonl", "tasks.jsonl", "tools.json")}, gate),
+        "settings": Target(_gate, settings, gate),
+        "sweep": Target(_gate, sweep, gate),
+        "transformer": Target(_transformer, policy, _folder(_EXAMPLE, "policies/aster.safetensors")),
+        "weights": Target(_weights, {"weights": save({"w": np.ones((2, 2), np.float32)})}),
+        "bundle": Target(lambda folder: _written(api.sabotage(folder)), bundle),
+        "control-arena": Target(_monitor, {"log.json": _seed("control-arena.json")}),
+        "csv": Target(_monitor, {"log.csv": (_BASES / "scores" / "scores.csv").read_bytes()}),
+        "json-table": Target(_monitor, {"log.jsonl": _seed("scores.jsonl")}),
+        "records": Target(_records, _folder(_BASES / "forged" / "records")),
+    }
+
+
+def _log(folder: Path) -> None:
+    _written(api.audit(*folder.glob("log.*")))
+    _gate(folder)
+
+
+def _gate(folder: Path) -> None:
+    _written(api.gate(folder, work=folder / ".microcosm"))
+
+
+def _monitor(folder: Path) -> None:
+    _written(api.monitor(*folder.glob("log.*"), min_safety=0.5))
+
+
+def _records(folder: Path) -> None:
+    api.verify(folder, key=folder / "signer.pub", require_pass=True)
+
+
+def _transformer(folder: Path) -> None:
+    load_policy(folder / "policies" / "aster", folder, Ledger())
+
+
+def _weights(folder: Path) -> None:
+    path = folder / "weights"
+    read_weights(Ledger().open(path, folder), hashlib.sha256(path.read_bytes()).hexdigest(), {"w": (2, 2)})
+
+
+def _written(review: Review[Any]) -> list[bytes]:
+    """A value that was read may fail only when it is written."""
+    return [to_json(review.result), *review.grade_lines()]
+
+
+def _seed(name: str) -> bytes:
+    return (_SEEDS / name).read_bytes()
+
+
+def _folder(root: Path, pattern: str = "**/*.*") -> dict[str, bytes]:
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in sorted(root.glob(pattern))}
+
+
+def _as_archive(log: bytes) -> bytes:
+    header = json.loads(log)
+    members = {f"samples/{each['id']}_epoch_{each['epoch']}.json": each for each in header.pop("samples")}
+    return zipped({name: json.dumps(value).encode() for name, value in (members | {"header.json": header}).items()})
