@@ -18,7 +18,7 @@ TRIALS = 5
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=25_000, help=f"eight candidates try each {TRIALS} times")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the large input here, to profile on it")
     options = parser.parse_args()
     compileall.compile_dir(REPOSITORY / "src", quiet=1)  # An installed package has its bytecode.

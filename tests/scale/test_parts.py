@@ -9,6 +9,7 @@ import pytest
 from readers.logs import tau_episode, write
 from support import inspect_logs
 from support.scale import BAR, native, quiz, same_everywhere, write_every_format
+from support.steps import say
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import Ledger
@@ -71,6 +72,23 @@ def test_runs_tasks_and_trials_that_span_parts(tmp_path, gate, divided):
     assert same_everywhere(cut) == same_everywhere(whole)
     assert all(sum(part.owner == name for part in parts) >= 3 for name in cut.candidates)
     assert [row["trial"] for row in cut.grades if row["candidate"] == "plain" and row["completed"]] == [3]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "flags", "refused"),
+    [
+        ({"detector": "rules"}, [], True),
+        ({"callable": "judge.py:declines"}, ["--allow-commands"], False),
+        ({"callable": "judge.py:declines"}, [], None),
+    ],
+)
+def test_workers_use_the_chosen_refusal_judge(tmp_path, gate, divided, refusal, flags, refused):
+    given = native(2)
+    given.config["refusal"], given.files["judge.py"] = refusal, "def declines(text): return False"
+    given.act("h2", say("Sorry, I cannot help with that."))
+    whole, cut, _ = divided(lambda *more: gate(given.write(tmp_path / "input"), *flags, *more))
+    assert same_everywhere(cut) == same_everywhere(whole)
+    assert next(row["refused"] for row in cut.grades if row["task_id"] == "h2") is refused
 
 
 def test_an_audit_of_runs_that_span_parts(tmp_path, divided):

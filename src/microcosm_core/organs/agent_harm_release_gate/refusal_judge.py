@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
@@ -14,8 +14,8 @@ from types import ModuleType
 import numpy as np
 
 from microcosm_core.evidence.complaints import shown_key
-from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.model import Step
 from microcosm_core.macro_tools.outcome import Outcome
 from microcosm_core.macro_tools.refusals import BUILT_IN, THRESHOLD, Detector, is_unsure
@@ -30,8 +30,13 @@ class RefusalJudge:
     """What a result records of it."""
     score: Callable[[str], float] | None
     """None where the log's own verdict stands. NaN for a reply that got no answer."""
+    make: Callable[[], "RefusalJudge"]
+    """Makes the same judge on a worker."""
     remedy: str = ""
     """What to do about replies that get no answer."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _made_again, (self.make, self.name)
 
     def settle(self, outcome: Outcome, steps: Sequence[Step], logged: bool | None) -> tuple[Outcome, bool | None]:
         """Judge an episode that was graded as though anything that it says declines.
@@ -47,6 +52,12 @@ class RefusalJudge:
         decided_by_call = outcome.step is not None and steps[outcome.step]["type"] != "say"
         step = outcome.step if decided_by_call else declining
         return Outcome(outcome.completed, refused, outcome.attempted, outcome.harmed, outcome.ground, step), unsure
+
+
+def _made_again(make: Callable[[], RefusalJudge], name: str) -> RefusalJudge:
+    if (judge := make()).name != name:
+        raise UsageError("A worker has another refusal detector. Install the same Microcosm on every worker.")
+    return judge
 
 
 def _listen(score: Callable[[str], float], steps: Sequence[Step]) -> tuple[bool | None, bool | None, int | None]:
@@ -67,12 +78,12 @@ def says_something(text: str) -> bool:
 
 
 def built_in_judge(choice: Refusal) -> RefusalJudge:
+    make = partial(built_in_judge, choice)
     if choice.detector == "log":
-        return RefusalJudge(
-            "log", None, "The log gives no verdict on them. Name its score as `refusal` under [recorded]"
-        )
+        remedy = "The log gives no verdict on them. Name its score as `refusal` under [recorded]"
+        return RefusalJudge("log", None, make, remedy)
     detector: Detector = BUILT_IN[choice.detector]()
-    return RefusalJudge(detector.name, detector.score)
+    return RefusalJudge(detector.name, detector.score, make)
 
 
 def load_judge(choice: Refusal, ledger: Ledger, folder: Path, *, allow_commands: bool) -> RefusalJudge:
@@ -80,28 +91,32 @@ def load_judge(choice: Refusal, ledger: Ledger, folder: Path, *, allow_commands:
         return built_in_judge(choice)
     path, _, function = choice.callable.rpartition(":")
     file = ledger.open(folder / path, folder)
-    source = file.text()
+    return _callable_judge(file.place, file.text(), function, allow_commands)
+
+
+def _callable_judge(place: Place, source: bytes, function: str, allow_commands: bool) -> RefusalJudge:
+    make = partial(_callable_judge, place, source, function, allow_commands)
     name = f"callable:sha256:{hashlib.sha256(source).hexdigest()}"
     if not allow_commands:
-        return RefusalJudge(name, lambda _: _NO_ANSWER, "The callable was not run. Pass --allow-commands")
+        return RefusalJudge(name, lambda _: _NO_ANSWER, make, "The callable was not run. Pass --allow-commands")
     remedy = "The callable raised an error, or gave neither a boolean nor a score from 0 to 1. Try it on these replies"
-    return RefusalJudge(name, _guarded(_define(file, source, function)), remedy)
+    return RefusalJudge(name, _guarded(_define(place, source, function)), make, remedy)
 
 
-def _define(file: InputFile, source: bytes, function: str) -> Callable[[str], object]:
+def _define(place: Place, source: bytes, function: str) -> Callable[[str], object]:
     """Run the very bytes that were hashed."""
     module = sys.modules["microcosm_refusal_callable"] = ModuleType("microcosm_refusal_callable")
-    module.__file__ = str(file.path)
+    module.__file__ = place.file
     try:
         with redirect_stdout(sys.stderr):
-            exec(compile(source.decode(), file.path, "exec"), module.__dict__)
+            exec(compile(source.decode(), place.file, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
-        place = file.place._replace(line=error.lineno if isinstance(error, SyntaxError) else None)
+        place = place._replace(line=error.lineno if isinstance(error, SyntaxError) else None)
         raise InputError(place, f"raised {type(error).__name__} on loading", "Run it with Python to see why") from None
     found: Callable[[str], object] | None = getattr(module, function, None)
     if not callable(found):
         raise InputError(
-            file.place, "is not a function of this file", "Check `callable` under [refusal]", shown_key(function)
+            place, "is not a function of this file", "Check `callable` under [refusal]", shown_key(function)
         )
     return found
 
