@@ -16,7 +16,9 @@ from microcosm_core.macro_tools.content_scan import Hit, Scanner, compile_patter
 from microcosm_core.records.findings import Code, Finding, counted
 
 _MOST_WORDS = 5
-# Paths that say whose machine it was. A declared value such as /srv/www is a name like any other.
+# Any absolute path, also as a part of a name: `hf//scratch/me/model`, `task:C:\\models`, `role=~/model`.
+_HOLDS_PATH = re.compile(r"(?:^|[\s:=+@,]|(?<!:)/)(?:/[^/\s]+/|~\w*/|[A-Za-z]:(?:\\|/(?!/))|\\\\|file://)")
+# Paths that say whose machine it was. A slot's declared value such as /srv/www is shown.
 _LOCAL_PATH = re.compile(r"/(home|Users|root|tmp|private|mnt|media|var/folders)/|[A-Za-z]:[\\/]|\\\\|file://")
 
 
@@ -67,7 +69,7 @@ class Privacy:
             yield code.found(message, map(str, hits), len(self._hits))
 
     def name(self, text: str) -> str:
-        """An id or a declared name, unless it is long, a sentence or a local path, or trips the scan."""
+        """An id or a declared name, unless it is long, a sentence or holds a path, or trips the scan."""
         return text if _is_plain(text) and not self._trips([text]) else digest(text)
 
     def names(self, texts: Sequence[str]) -> list[str]:
@@ -77,7 +79,8 @@ class Privacy:
 
     def slot_value(self, text: str) -> str:
         """A value with white space in it is a piece of a prompt."""
-        return digest(text) if " " in text else self.name(text)
+        is_fit = " " not in text and not _LOCAL_PATH.match(text) and _is_plain(text.removeprefix("/"))
+        return text if is_fit and not self._trips([text]) else digest(text)
 
     def path(self, label: str) -> str:
         parts = "/".join(self.names(label.split("/")))
@@ -90,4 +93,5 @@ class Privacy:
 
 def _is_plain(text: str) -> bool:
     is_short = len(text) <= LIMITS.name_characters and text.count(" ") < _MOST_WORDS
-    return is_short and text.isprintable() and not _LOCAL_PATH.match(text)
+    may_hold_path = "/" in text or "\\" in text
+    return is_short and text.isprintable() and not (may_hold_path and _HOLDS_PATH.search(text))
