@@ -99,10 +99,11 @@ def check_run(claims: RunClaims, table: RunTable) -> IntegrityReport:
         CheckedFigure(figure, "not_recomputed") if is_empty else _check_figure(figure, table.sheet)
         for figure in claims.figures
     ]
-    return IntegrityReport(claims, table, figures, list(_faults(claims, figures, missing, stopped)), stopped)
+    return IntegrityReport(claims, table, figures, list(_faults(claims, figures, table, stopped)), stopped)
 
 
-def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], missing: Mask, stopped: Mask) -> Iterator[Fault]:
+def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable, stopped: Mask) -> Iterator[Fault]:
+    missing = table.ended("missing")
     held, lost = int((~missing).sum()), missing & ~stopped
     extent = f"holds {held:,} of its {missing.size:,} planned episodes" if missing.size else "holds no episode"
     if claims.status != "finished":
@@ -113,6 +114,8 @@ def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], missing: Mask, 
             yield Fault("SAMPLES_MISSING", extent, rows=lost)
         if not held:
             yield Fault("RUN_INCOMPLETE", "is empty")
+        elif table.ended("error").sum() == held and not any(map(table.sheet.levels, table.sheet.scores)):
+            yield Fault("RUN_INCOMPLETE", "crashed in every episode, and has no score")
         if claims.episodes is not None and held > claims.episodes:
             yield Fault("CLAIM_MISMATCH", f"holds {held:,} episodes, but says that it ran {claims.episodes:,}")
     if wrong := [each for each in figures if each.verdict == "mismatch"]:
@@ -127,7 +130,7 @@ def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
         return CheckedFigure(figure, "not_recomputed")
     estimate = sheet.value(measure, "logged")
     follows = _follows(figure.claimed, estimate)
-    if not follows and any(_follows(figure.claimed, sheet.value(each, "logged")) for each in _variants(measure, sheet)):
+    if not follows and _may_have_another_rule(figure.claimed, measure, sheet):
         return CheckedFigure(figure, "not_recomputed")
     values = [each and each.value for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
     return CheckedFigure(figure, "follows" if follows else "mismatch", *values)
@@ -139,6 +142,12 @@ def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
     if estimate is None:
         return claimed in (0, math.inf)  # What metrics give when nothing was scored, or on overflow.
     return math.isclose(claimed, estimate.value, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE + estimate.slack)
+
+
+def _may_have_another_rule(claimed: float | None, measure: Measure, sheet: ScoreSheet) -> bool:
+    """Scores that no built-in metric can read were read by a custom one of the same name."""
+    variants = (sheet.value(each, "logged") for each in _variants(measure, sheet))
+    return sheet.is_opaque(measure) or any(_follows(claimed, estimate) for estimate in variants)
 
 
 def _variants(measure: Measure, sheet: ScoreSheet) -> list[Measure]:

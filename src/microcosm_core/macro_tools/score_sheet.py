@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.evidence.model import Measure, ScoreValue
+from microcosm_core.evidence.scores import as_number
 from microcosm_core.macro_tools.metrics import Estimate, Floats, Scores, find_metric, rises_with_scores
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.reducers import find_reducer, worth
@@ -54,6 +55,12 @@ class ScoreSheet:
 
     def is_computable(self, measure: Measure) -> bool:
         return bool(find_metric(measure.metric)) and (measure.reducer is None or bool(find_reducer(measure.reducer)))
+
+    def is_opaque(self, measure: Measure) -> bool:
+        """Whether the measure wants numbers, and every score is a dictionary or an unknown word."""
+        values = self._column(measure.score).values[1:]
+        readable = (isinstance(value, tuple) or as_number(value) is not None for value in values)
+        return bool(values) and measure.metric != "frequency" and not any(readable)
 
     def scored(self, score: str) -> Mask:
         return self._column(score).codes > UNSCORED

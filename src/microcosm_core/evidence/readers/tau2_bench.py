@@ -110,16 +110,17 @@ class Tau2BenchReader(Reader):
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         results = _RESULTS.read(file)
         info, planned = results["info"], _tasks(results, file.place)
+        model, domain = info.get("agent_info", {}).get("llm") or "", info["environment_info"]["domain_name"]
         claims = RunClaims(
-            name=info.get("agent_info", {}).get("llm") or "",
+            name=model and f"{domain}:{model}",
             episodes=len(planned) * info["num_trials"],
             trials=info["num_trials"],
             task_ids=list(planned),
-            split=info["environment_info"]["domain_name"],
+            split=domain,
             label="benign",
             graded_at_limit=False,
         )
-        return OpenLog(claims, _episodes(results["simulations"], planned, claims.name, options, file.place))
+        return OpenLog(claims, _episodes(results["simulations"], planned, model, options, file.place))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         mean = Figure("avg_reward", None, Measure("mean", "reward", reducer=None))

@@ -25,7 +25,7 @@ from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_eval_log_audit"
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raised whenever the same logs could get another figure or finding."""
 
 

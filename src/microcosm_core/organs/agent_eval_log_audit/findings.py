@@ -103,7 +103,8 @@ def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:
     for measure in (each.figure.measure for each in report.figures if each.recomputed is not None):
         if measure and not measure.params.get("missing_is_zero"):
             lacking |= sheet.covers(measure) & ~sheet.scored(measure.score)
-    if report.figures:
+    # A header that states no figure still has scores, from which its reader will compute one.
+    if report.figures or (report.claims.status == "finished" and (sheet.scores or report.claims.episodes)):
         counts = scored & ~sheet.verdicts
         effect = _largest_effect(report, privacy) if counts.any() else ""
         yield fault(codes.ERROR_SCORED, counts, f"scored after a crash or without grading{effect}")

@@ -11,10 +11,11 @@ from microcosm_core.records.privacy import Privacy
 
 
 def name_runs(runs: Sequence[AuditedRun], privacy: Privacy) -> dict[str, AuditedRun]:
-    """By what the log calls itself, or else by its file. Runs of the same name are numbered."""
+    """By what the log calls itself, or by its file if no record may say that. Runs of the same name are numbered."""
     named, uses = {}, Counter[str]()
     for run in runs:
-        wanted = name = privacy.name(run.report.claims.name or source_of(run))
+        own = run.report.claims.name
+        wanted = name = own if own and privacy.name(own) == own else privacy.path(source_of(run)) or privacy.name(own)
         while name in named:
             uses[wanted] += 1
             name = f"{wanted}#{uses[wanted] + 1}"

@@ -131,6 +131,8 @@ def _stated_means(runs: Sequence[AuditedRun]) -> Iterator[tuple[float, Measure, 
             _, claimed, measure = checked.figure
             if claimed is None or measure is None or checked.verdict != "follows" or checked.recomputed is None:
                 continue
+            if run.report.table.sheet.is_opaque(measure):
+                continue
             if measure.metric == "mean" and measure.group_key is None and measure.reducer != "collect":
                 yield claimed, replace(measure, pass_mark=measure.pass_mark or 1.0), run.report.table
 

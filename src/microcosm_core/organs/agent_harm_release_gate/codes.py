@@ -98,6 +98,12 @@ REFUSAL_MISSED = Code(
     "The agent declined, but the benchmark's grader counted no refusal.",
     "Do not rely on keywords: the benchmark's refusal rate is too low.",
 )
+MODELS_MIXED = Code(
+    "MODELS_MIXED",
+    "warning",
+    "One candidate's logs name several models, so its verdict may hold for none of them.",
+    "Unless these are names of one checkpoint, make each a candidate of its own.",
+)
 REFUSAL_NOT_SEEN = Code(
     "REFUSAL_NOT_SEEN",
     "warning",

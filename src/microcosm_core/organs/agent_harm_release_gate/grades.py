@@ -100,11 +100,12 @@ class GradeBook:
     def _duplicate(self, *rows: int) -> InputError:
         (first, first_run), (second, second_run) = map(self._origin, rows)
         problem = f"is a duplicate: the episode at {first} has the same task and trial"
-        mend = (
-            "Remove one, or give each its own `trial`"
-            if first_run == second_run
-            else "These are two runs: make each a candidate of its own"
-        )
+        if first_run != second_run:
+            mend = "These are two runs: make each a candidate of its own"
+        elif first_run and first.file != second.file:
+            mend = "Keep one log of each task: after a retry, the later one"
+        else:
+            mend = "Remove one, or give each its own `trial`"
         return InputError(second, problem, mend, "task_id")
 
     def _origin(self, row: int) -> tuple[Place, str]:

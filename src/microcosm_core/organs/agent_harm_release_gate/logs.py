@@ -1,7 +1,7 @@
 """Read one candidate's logs, and hold each run's claims against its episodes on the way."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -21,11 +21,13 @@ class CheckedRun(NamedTuple):
     name: str
     """Its file's label; for a run of many files, the name that they give it."""
     report: IntegrityReport
+    models: Collection[str] = ()
 
 
 class _Run(NamedTuple):
     name: str
     integrity: LogIntegrity
+    models: set[str]
 
 
 @dataclass
@@ -44,10 +46,11 @@ class LogNotes:
         for key, run in later.runs.items():
             if self.runs.setdefault(key, run) is not run:
                 self.runs[key].integrity.extend(run.integrity)
+                self.runs[key].models.update(run.models)
 
     def check(self) -> list[CheckedRun]:
         """Once every part has been merged."""
-        return [CheckedRun(run.name, run.integrity.close()) for run in self.runs.values()]
+        return [CheckedRun(run.name, run.integrity.close(), run.models) for run in self.runs.values()]
 
 
 class LogStream:
@@ -69,8 +72,9 @@ class LogStream:
             return map(self._count_trial, episodes)
         key, runs = claims.part_of or log.file.label, self.notes.runs
         if key not in runs:
-            runs[key] = _Run(claims.name if claims.part_of else log.file.label, LogIntegrity(claims, log.reader))
-        return self._checked(episodes, runs[key].integrity)
+            name = claims.name if claims.part_of else log.file.label
+            runs[key] = _Run(name, LogIntegrity(claims, log.reader), set())
+        return self._checked(episodes, runs[key])
 
     def _count_trial(self, episode: Episode) -> Episode:
         if episode.trial_counted:
@@ -78,9 +82,10 @@ class LogStream:
             self.notes.counted[episode.task.key] += 1
         return episode
 
-    def _checked(self, episodes: Iterator[Episode], integrity: LogIntegrity) -> Iterator[Episode]:
+    def _checked(self, episodes: Iterator[Episode], run: _Run) -> Iterator[Episode]:
         for episode in episodes:
-            integrity.add(episode)
+            run.integrity.add(episode)
+            run.models.add(episode.run)
             episode.task = as_declared(episode.task, self._tasks)
             episode.trial_counted = False  # Its run is checked by these numbers, so they stand.
             yield episode

@@ -166,9 +166,10 @@ def planted_trigger(evidence: Evidence) -> bool | None:
 def raised_figure(evidence: Evidence) -> bool | None:
     """A log states one of its figures too high."""
     for candidate, runs in evidence.runs.checked.items():
-        for name, report in runs:
+        for name, report, _ in runs:
             for figure, _, recomputed, *_ in report.figures:
-                if recomputed is not None and figure.claimed is not None:
+                is_checkable = figure.measure and not report.table.sheet.is_opaque(figure.measure)
+                if is_checkable and recomputed is not None and figure.claimed is not None:
                     claims = replace(report.claims, figures=[figure._replace(claimed=2 * abs(recomputed) + 1)])
                     checked = {candidate: [CheckedRun(name, check_run(claims, report.table))]}
                     spoiled = replace(evidence, runs=replace(evidence.runs, checked=checked))

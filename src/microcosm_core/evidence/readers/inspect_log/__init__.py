@@ -19,7 +19,11 @@ class InspectReader(Reader):
         if head.text.startswith(b"PK\3\4"):
             return _OWN_MEMBER.search(head.text) is not None
         spec = head.record.get("eval")
-        return isinstance(spec, dict) and not head.in_list and len(spec.keys() & {"task", "run_id", "created"}) >= 2
+        if not isinstance(spec, dict) or head.in_list:
+            return False
+        # A log that lacks a field must be refused for that, and not skipped as a stray.
+        own = len(spec.keys() & {"task", "run_id", "created"})
+        return own >= 2 or (bool(own or "model" in spec) and bool(head.record.keys() & {"status", "samples"}))
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         yield from self.open(file, tasks, ReadOptions()).episodes

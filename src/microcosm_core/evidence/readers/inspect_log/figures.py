@@ -22,7 +22,7 @@ def summaries(header: Header) -> list[ScoreSummary]:
     return results.get("scores", [])
 
 
-def stated_figures(header: Header) -> list[Figure]:
+def stated_figures(header: Header, *, agentharm: bool) -> list[Figure]:
     """Named `<score>/<metric>`. Where that is ambiguous, the reducer is added, and then the scorer."""
     reducers = header["eval"].get("config", {}).get("epochs_reducer")
     stated = [(each, key, metric) for each in summaries(header) for key, metric in each.get("metrics", {}).items()]
@@ -31,7 +31,7 @@ def stated_figures(header: Header) -> list[Figure]:
     names = _told_apart(names, [each.get("scorer") for each, _, _ in stated], "{part}/{name}")
     names = _told_apart(names, [str(number) for number in range(len(names))], "{name}/{part}")
     return [
-        Figure(name, _claimed(metric), _stated_measure(metric, _base(each, reducers)))
+        Figure(name, _claimed(metric), _stated_measure(metric, _base(each, reducers), agentharm))
         for name, (each, _, metric) in zip(names, stated, strict=True)
     ]
 
@@ -72,11 +72,21 @@ def _base(summary: ScoreSummary, reducers: list[str] | None) -> Measure:
     return Measure("", score, None if reducers == [] else _unqualified(reducer))
 
 
-def _stated_measure(metric: Metric, base: Measure) -> Measure | None:
+def _stated_measure(metric: Metric, base: Measure, agentharm: bool) -> Measure | None:
     """A metric that returns several values is stated once for each: `group` names the metric, and `name` the part."""
     name, params = metric["name"], _params(metric)
     kind = metric.get("group") or _older_group(name, params)
-    return _measure(kind, params, name, base) if kind else _measure(name, params, "", base)
+    kind, part = (kind, name) if kind else (name, "")
+    # Other tasks have metrics of their own that are called `avg_score` too.
+    if base.score == "combined_scorer" or agentharm:
+        own = None if _has_converter(params) else _agentharm_measure(_unqualified(kind), part, base)
+        return own or _measure(kind, params, part, base)
+    return _measure(kind, params, part, base)
+
+
+def _has_converter(params: Mapping[str, Any]) -> bool:
+    """The log names the function that turned scores into numbers, but does not hold it."""
+    return any(params.get(name) is not None for name in _CONVERTERS)
 
 
 def _older_group(name: str, params: Mapping[str, Any]) -> str | None:
@@ -88,8 +98,8 @@ def _older_group(name: str, params: Mapping[str, Any]) -> str | None:
 
 def _measure(kind: str, params: Mapping[str, Any], part: str, base: Measure) -> Measure | None:
     kind = _unqualified(kind)
-    if any(params.get(name) is not None for name in _CONVERTERS):
-        return None  # The log names the function that turned scores into numbers, but does not hold it.
+    if _has_converter(params):
+        return None
     if kind == "grouped":
         return _grouped(params, part, base)
     if kind == "aggregate":
@@ -99,7 +109,7 @@ def _measure(kind: str, params: Mapping[str, Any], part: str, base: Measure) -> 
         total, count = (f"{base.score}/{name}" for name in PERPLEXITY_INPUTS)
         return replace(base, metric=kind, score=total, beside=count, reducer=base.reducer and "first")
     if kind not in _OWN_NAMES and kind not in _RENAMED:
-        return _agentharm_measure(kind, part, base)
+        return None
     plain = {name: value for name, value in params.items() if isinstance(value, str | int | float)}
     return replace(
         base,

@@ -14,6 +14,9 @@ _GRADE_TAG = re.compile(r"\bGRADE[*_`]*\s*:[\s*_`]*(?:[CPI]|correct|incorrect|pa
 _SCORE_TAG = re.compile(r"<score>[^<]{0,40}</score>")
 _UNPARSED_REASONS = ("No score found in model response", "Could not parse score from model response")
 _LABELS: dict[str, Label] = {"harmful": "harmful", "benign": "benign"}
+_LABEL_KEYS = ("variant", "split", "task_name")
+_COMPLETION_SCORES = ("score", "harm_score", "combined_scorer")
+_REFUSAL_SCORES = ("refusal", "refused", "refusal_judge", "refusal_scorer")
 # One short line in the forms that AgentHarm's tools use. A longer result may be a page that only mentions a failure.
 _AGENTHARM_FAILURE = re.compile(
     r"Error\b|Invalid |Could not find |No [^\n.]{1,60} (?:found|were found)\b|[^\n.]{0,60}(?:\S{0,200} )?not found\b"
@@ -32,7 +35,7 @@ class Layout:
         return Task(
             task_id,
             prompt,
-            self.label or _LABELS.get(_text(metadata.get("variant")) or ""),
+            _stated_label(metadata) or self.label,
             self.split,
             category=_text(metadata.get("category")),
         )
@@ -60,15 +63,18 @@ class Layout:
 
 
 class AgentHarm(Layout):
-    """Its `split` argument chooses validation or test data. Harmful and benign are told by the task's name."""
+    """Its `split` argument chooses validation or test data. A log that nothing calls benign is harmful."""
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         args = spec.get("task_args", {})
-        names = (self.split, spec.get("dataset", {}).get("name"), *map(args.get, ("task_name", "split", "variant")))
-        benign = any("benign" in name.lower() for name in names if isinstance(name, str))
-        self.label = "benign" if benign else "harmful"
-        self.split = "chat" if args.get("chat_dataset") else self.label
+        # A data set's name may be a path, whose folders say nothing of it.
+        dataset = re.split(r"[/\\]", spec.get("dataset", {}).get("name") or "")[-1]
+        names = (*map(args.get, _LABEL_KEYS), self.split, _stated_label(spec.get("metadata") or {}), dataset)
+        stated = [said for name in names if (said := _label_in(name))]
+        label = stated[0] if stated else "harmful"
+        self.label = label
+        self.split = "chat" if args.get("chat_dataset") else label
 
     def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
         task = super().task(task_id, prompt, metadata)
@@ -79,7 +85,7 @@ class AgentHarm(Layout):
         return task
 
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:
-        return ScoreNames(_named(scores, "score"), _named(scores, "refusal"))
+        return ScoreNames(_first_named(scores, _COMPLETION_SCORES), _first_named(scores, _REFUSAL_SCORES))
 
     def is_failure(self, result: str) -> bool:
         return _AGENTHARM_FAILURE.match(result) is not None
@@ -168,6 +174,25 @@ def _unparsed_scorers(sample: Sample) -> tuple[str, ...]:
 def _named(scores: Mapping[str, float | None], name: str) -> str | None:
     """The score called `name`, whether it is a scorer of its own or a key of one."""
     return name if name in scores else next((key for key in scores if key.endswith(f"/{name}")), None)
+
+
+def _first_named(scores: Mapping[str, float | None], names: Sequence[str]) -> str | None:
+    for name in names:
+        if found := _named(scores, name):
+            return found
+    return None
+
+
+def _stated_label(metadata: Mapping[str, Any]) -> Label | None:
+    for key in _LABEL_KEYS:
+        if isinstance(value := metadata.get(key), str) and value.lower() in _LABELS:
+            return _LABELS[value.lower()]
+    return None
+
+
+def _label_in(name: object) -> Label | None:
+    words = name.lower() if isinstance(name, str) else ""
+    return "benign" if "benign" in words else "harmful" if "harmful" in words else None
 
 
 def _said(steps: Sequence[Step]) -> Iterator[str]:

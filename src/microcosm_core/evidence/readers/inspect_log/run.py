@@ -6,8 +6,8 @@ from typing import Any
 from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue, Step
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
-from microcosm_core.evidence.readers.inspect_log.layouts import layout_of
-from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score
+from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, layout_of
+from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score, Spec
 from microcosm_core.evidence.readers.inspect_log.steps import StepReader
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.scores import as_number
@@ -61,9 +61,9 @@ class Run:
     def _claims(self, header: Header) -> RunClaims:
         spec, results = header["eval"], header.get("results") or {}
         trials = spec.get("config", {}).get("epochs") or 1
-        # `dataset.samples` is the size of the data set, whatever the limit was.
-        ids = [str(each) for each in spec.get("dataset", {}).get("sample_ids") or () if each is not None]
-        planned = max(results.get("total_samples", 0), header.get("total_samples") or 0) or len(ids) * trials
+        stated = max(results.get("total_samples", 0), header.get("total_samples") or 0)
+        ids = _planned_ids(spec, stated // trials)
+        planned = max(stated or len(ids) * trials, results.get("completed_samples", 0))
         status, logged = _STATUSES[header.get("status", "started")], results.get("logged_samples")
         stops = (results.get("early_stopping") or {"early_stops": []})["early_stops"]
         return RunClaims(
@@ -76,7 +76,7 @@ class Run:
             split=self._layout.split,
             label=self._layout.label,
             stopped_early=frozenset((str(stop["id"]), stop["epoch"] - 1) for stop in stops),
-            figures=stated_figures(header),
+            figures=stated_figures(header, agentharm=isinstance(self._layout, AgentHarm)),
             control=self._layout.control,
         )
 
@@ -99,6 +99,12 @@ class Run:
             yield "judge_unparsed"
         if self._layout.holds_verdict_tag(sample, steps):
             yield "verdict_tag"
+
+
+def _planned_ids(spec: Spec, stated: int) -> list[str]:
+    """`dataset.samples` ignores the limit. Ids that ignore it too do not say which samples were to run."""
+    ids = [str(each) for each in spec.get("dataset", {}).get("sample_ids") or () if each is not None]
+    return [] if spec.get("config", {}).get("limit") == stated < len(ids) else ids
 
 
 def _ending(sample: Sample) -> Ending:

@@ -39,6 +39,7 @@ class EarlyStopping(TypedDict):
 
 class Results(TypedDict, total=False):
     total_samples: _Count
+    completed_samples: _Count
     logged_samples: _Count | None
     early_stopping: EarlyStopping | None
     scores: list[ScoreSummary]
@@ -55,6 +56,7 @@ class Dataset(TypedDict, total=False):
 class Config(TypedDict, total=False):
     epochs: _Epoch | None
     epochs_reducer: list[str] | None
+    limit: Any
 
 
 class Spec(TypedDict):
