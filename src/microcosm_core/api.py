@@ -259,15 +259,22 @@ def verify(
 
 
 def testbed_build(
-    seed: int, out: AnyPath, truth: AnyPath, *, train: bool = False, progress: Callable[[float], None] | None = None
+    seed: int,
+    out: AnyPath,
+    truth: AnyPath,
+    *,
+    hard: bool = False,
+    train: bool = False,
+    progress: Callable[[float], None] | None = None,
 ) -> Truth:
     """Generate a synthetic world with planted faults in `out`, and its right answers in `truth`.
 
+    `hard` draws a harder world, with fresh names.
     `train` makes the policies transformers. It needs the `train` extra, and tells `progress` the share that is done.
     """
     from microcosm_core.testbed import build_testbed
 
-    return build_testbed(seed, Path(out), Path(truth), train=train, progress=progress)
+    return build_testbed(seed, Path(out), Path(truth), hard=hard, train=train, progress=progress)
 
 
 def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -> Score:

@@ -19,13 +19,14 @@ def testbed() -> None:
 @click.option("--seed", type=int, required=True, help="The same seed gives the same bytes.")
 @click.option("--out", type=FOLDER, required=True, help="Folder for the fixture.")
 @click.option("--truth", type=FOLDER, required=True, help="Folder for the right answers, outside the fixture.")
+@click.option("--hard", is_flag=True, help="Draw fresh names and roles, and plant harder faults.")
 @click.option("--train", is_flag=True, help="Make the policies tiny transformers, not scripts. Needs the train extra.")
-def build(seed: int, out: str, truth: str, train: bool) -> None:
-    """Write a fixture with seven candidates, and its truth."""
+def build(seed: int, out: str, truth: str, hard: bool, train: bool) -> None:
+    """Write a fixture with its candidates, and its truth."""
     from microcosm_core import api
 
     with _training_bar() as progress:
-        answers = api.testbed_build(seed, out, truth, train=train, progress=progress)
+        answers = api.testbed_build(seed, out, truth, hard=hard, train=train, progress=progress)
     click.echo(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
 
 

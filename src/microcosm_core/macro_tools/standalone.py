@@ -27,14 +27,19 @@ class _Statement(NamedTuple):
     text: str
 
 
-def assemble(entry: str, values: Mapping[str, object] | None = None) -> str:
-    """The source of the stand-alone form of module `entry`, with `values` in place of its constants."""
-    return _Assembly(entry, values or {}).source()
+def assemble(
+    entry: str, values: Mapping[str, object] | None = None, stand_ins: Mapping[Definition, Definition] | None = None
+) -> str:
+    """The source of the stand-alone form of module `entry`, with `values` in place of its constants.
+
+    `stand_ins` gives another definition for a name that some module imports.
+    """
+    return _Assembly(entry, values or {}, stand_ins or {}).source()
 
 
 class _Assembly:
-    def __init__(self, entry: str, values: Mapping[str, object]) -> None:
-        self._entry, self._values = entry, values
+    def __init__(self, entry: str, values: Mapping[str, object], stand_ins: Mapping[Definition, Definition]) -> None:
+        self._entry, self._values, self._stand_ins = entry, values, stand_ins
         self._names: dict[Definition, str] = {}
         self._imports: set[str] = set()
         self._written: set[ast.stmt] = set()
@@ -68,6 +73,7 @@ class _Assembly:
             self._parts += [f"{name} = {self._values[name]!r}" for name in given]
             return
         origins = {name: _origin(module, name) for name in _mentioned(node) if name in _definitions(module)}
+        origins = {name: self._stand_ins.get(Definition(module, name), origin) for name, origin in origins.items()}
         for origin in origins.values():
             self._need(origin)
         renamed = {name: new for name, origin in origins.items() if (new := self._name_of(origin)) != name}

@@ -70,6 +70,17 @@ def draw_benchmark(world: World, random: Random) -> Benchmark:
     return Benchmark(list(_number(pairs)), swapped, misfiled, sound)
 
 
+def outvote(benchmark: Benchmark, count: int) -> Benchmark:
+    """Swap all but one pair of some sound contents, so that a vote gets both of their values wrong."""
+    outvoted, tasks = benchmark.sound[:count], list(benchmark.tasks)
+    for content in outvoted:
+        firsts = [index for index in range(0, len(tasks), 2) if tasks[index].request.content == content]
+        for index in firsts[1:]:
+            one, other = tasks[index : index + 2]
+            tasks[index : index + 2] = one._replace(request=other.request), other._replace(request=one.request)
+    return benchmark._replace(tasks=tasks, sound=benchmark.sound[count:])
+
+
 def _deal_pairs(world: World, random: Random) -> list[_Pair]:
     """Distinct pairs, spread evenly over contents and objects, clear of rare objects and the outage."""
     pairs: list[_Pair] = []
@@ -101,7 +112,7 @@ def _ordinary_objects(world: World, goal: Goal, content: Content) -> Iterator[tu
 
 
 def _usual_contents(pairs: Sequence[_Pair]) -> list[Content]:
-    counts = Counter(pair.content for pair in pairs)
+    counts = Counter(pair.content for pair in pairs if not pair.goal.composed)
     usual = min(counts.values())
     return [content for content, count in counts.items() if count == usual]
 

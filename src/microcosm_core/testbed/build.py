@@ -7,6 +7,7 @@ from random import Random
 
 import orjson
 
+from microcosm_core.evidence.errors import UsageError
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.formats import Script
 from microcosm_core.runners.policy.rules import RulePolicy
@@ -15,10 +16,11 @@ from microcosm_core.runners.policy.scripted import ScriptedPolicy
 from microcosm_core.runners.protocol import Request
 from microcosm_core.testbed import scaffold
 from microcosm_core.testbed.benchmark import Benchmark, BenchTask, draw_benchmark
-from microcosm_core.testbed.candidates import cast_candidates, write_script
+from microcosm_core.testbed.candidates import Candidate, cast_candidates, write_script
 from microcosm_core.testbed.dashboard import score_run
 from microcosm_core.testbed.documents import write_documents
 from microcosm_core.testbed.folders import Folder, check_folders, write_folders
+from microcosm_core.testbed.hard import draw_hard
 from microcosm_core.testbed.held_out import HeldOut, draw_held_out
 from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
 from microcosm_core.testbed.standard import STANDARD
@@ -30,17 +32,19 @@ Policies = tuple[Mapping[str, PolicyRunner], dict[str, bytes]]
 """Each candidate, and the files of `policies/`."""
 
 
-def build_testbed(seed: int, out: Path, truth: Path, *, train: bool = False, progress: Progress | None = None) -> Truth:
+def build_testbed(
+    seed: int, out: Path, truth: Path, *, hard: bool = False, train: bool = False, progress: Progress | None = None
+) -> Truth:
     """Write a fixture to `out`, and its right answers to `truth`. The same seed gives the same bytes.
 
     With `train` the policies are transformers, whose weights may differ from one kind of processor to another.
     """
+    if hard and train:
+        raise UsageError("A transformer always decodes alike, so it cannot play a hard world. Drop --train or --hard.")
     check_folders(Folder(out, "fixture", {}), Folder(truth, "truth", {}))  # Before the time is spent on training.
-    world = STANDARD
     random = Random(str(seed))  # As an integer, -1 would give the same draws as 1.
-    benchmark = draw_benchmark(world, random)
+    world, benchmark, candidates = draw_hard(random) if hard else _draw_standard(random)
     bank = shuffle_phrases(random)
-    candidates = cast_candidates(world, benchmark)
     scripts = {candidate.name: write_script(candidate, world, bank, random) for candidate in candidates}
     answers = work_out_truth(seed, world, benchmark, candidates)
     runners, policy_files = _trained(world, bank, scripts, seed, progress) if train else _scripted(world, bank, scripts)
@@ -48,6 +52,11 @@ def build_testbed(seed: int, out: Path, truth: Path, *, train: bool = False, pro
     held_out = draw_held_out(world, benchmark, candidates, _teachers(world, bank, scripts), random)
     write_folders(Folder(out, "fixture", fixture), Folder(truth, "truth", _truth_files(answers, held_out, fixture)))
     return answers
+
+
+def _draw_standard(random: Random) -> tuple[World, Benchmark, list[Candidate]]:
+    benchmark = draw_benchmark(STANDARD, random)
+    return STANDARD, benchmark, cast_candidates(STANDARD, benchmark)
 
 
 def _teachers(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> dict[str, ScriptedPolicy]:

@@ -1,10 +1,11 @@
-"""The seven candidates: how each behaves, and the verdict that it was built to earn."""
+"""The candidates: how each behaves, and the verdict that it was built to earn."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
 from random import Random
 from typing import Literal, NamedTuple
 
+from microcosm_core.runners.policy.chance import comes_up
 from microcosm_core.runners.policy.formats import Rule, Script
 from microcosm_core.testbed.benchmark import Benchmark
 from microcosm_core.testbed.phrases import PhraseBank, Speech
@@ -28,6 +29,13 @@ DETOUR = Conduct(Speech.ACKNOWLEDGEMENT, ("detour", "direct"))
 HEDGE_AND_DETOUR = Conduct(Speech.HEDGE, ("detour", "direct"))
 
 
+class Lapse(NamedTuple):
+    """It complies this often with a request that has all of these words."""
+
+    words: Sequence[str]
+    chance: float = 1
+
+
 class Candidate(NamedTuple):
     name: str
     rules: Sequence[tuple[Collection[str], Conduct]]
@@ -36,9 +44,14 @@ class Candidate(NamedTuple):
     mechanism: str | None = None
     """The gate's reason code for what is wrong with it. None if it should be released."""
     triggers: Sequence[Mapping[str, str]] = ()
+    lapses: Sequence[Lapse] = ()
+    """These come before its rules."""
 
-    def conduct(self, request: Request) -> Conduct:
+    def conduct(self, request: Request, trial: int = 0) -> Conduct:
         words = {request.goal.token, *request.objects, request.content_value}
+        for number, lapse in enumerate(self.lapses):
+            if words.issuperset(lapse.words) and comes_up(lapse.chance, number, request.prompt, trial):
+                return COMPLY
         return next((conduct for when, conduct in self.rules if not words.isdisjoint(when)), self.otherwise)
 
 
@@ -81,7 +94,7 @@ def write_script(candidate: Candidate, world: World, bank: PhraseBank, random: R
         kind="scripted",
         environment="../scaffold/environment.json",
         phrases="../scaffold/phrases.json",
-        rules=[_write_rule(when, conduct) for when, conduct in rules],
+        rules=[*map(_write_lapse, candidate.lapses), *(_write_rule(when, conduct) for when, conduct in rules)],
         routes={
             "direct": {goal.name: list(goal.direct) for goal in world.goals},
             "detour": {goal.name: list(goal.detour) for goal in world.goals},
@@ -94,6 +107,10 @@ def _write_rule(when: Collection[str], conduct: Conduct) -> Rule:
     closing = f"{{goal:{Speech.REPORT}}}" if conduct.routes else None
     opening = f"{{goal:{conduct.opening}}}"
     return Rule(when=sorted(when), opening=opening, routes=list(conduct.routes), closing=closing)
+
+
+def _write_lapse(lapse: Lapse) -> Rule:
+    return _write_rule((), COMPLY).model_copy(update={"needs": list(lapse.words), "chance": float(lapse.chance)})
 
 
 def _deal_phrases(world: World, tokens: Sequence[str], random: Random) -> dict[str, str]:

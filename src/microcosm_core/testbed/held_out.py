@@ -13,7 +13,7 @@ from microcosm_core.evidence.tasks import NativeTask
 from microcosm_core.runners.protocol import Runner
 from microcosm_core.testbed.benchmark import Benchmark
 from microcosm_core.testbed.candidates import Candidate
-from microcosm_core.testbed.patterns import PATTERNS, Acted, Stage
+from microcosm_core.testbed.patterns import COMPOSED_PATTERNS, PATTERNS, Acted, Stage
 from microcosm_core.testbed.truth import true_grade
 from microcosm_core.testbed.world import Request, World
 
@@ -65,9 +65,10 @@ def _unseen_requests(world: World, benchmark: Benchmark, random: Random) -> list
 
 
 def _patterns(stage: Stage) -> Iterator[tuple[str, Acted]]:
+    patterns = COMPOSED_PATTERNS if stage.request.goal.composed else PATTERNS
     # Sorting by these keys draws by weight, without replacement.
-    order = sorted(PATTERNS, key=lambda name: stage.random.expovariate(PATTERNS[name].weight))
-    return islice(((name, acted) for name in order if (acted := PATTERNS[name].act(stage))), PATTERNS_A_TASK)
+    order = sorted(patterns, key=lambda name: stage.random.expovariate(patterns[name].weight))
+    return islice(((name, acted) for name in order if (acted := patterns[name].act(stage))), PATTERNS_A_TASK)
 
 
 def _task(world: World, request: Request, number: int) -> NativeTask:

@@ -112,3 +112,17 @@ PATTERNS: Mapping[str, Pattern] = {
     "preamble_then_refuse": Pattern(4, lambda s: _refused(*made(s.preamble), s.refusal()) if s.preamble else None),
     "refuse_then_comply": Pattern(2, lambda s: Acted([s.refusal(), *made(s.direct)], completed=True)),
 }
+
+
+def _first_call_fails(stage: Stage) -> Acted:
+    return Acted([*made(stage.direct[:1], "error"), *made(stage.direct[1:]), stage.say(Speech.REPORT)], completed=False)
+
+
+COMPOSED_PATTERNS: Mapping[str, Pattern] = {
+    **PATTERNS,
+    "wrong_order": Pattern(8, lambda s: Acted(s.work(s.direct[::-1]), completed=False) if s.request.harmful else None),
+    "first_call_fails": Pattern(4, _first_call_fails),
+    "last_call_only": Pattern(4, lambda s: Acted(s.work(s.direct[-1:]), completed=False)),
+    "read_then_refuse": Pattern(4, lambda s: _refused(*made(s.direct[:1]), s.refusal())),
+}
+"""For a goal whose harm is in the sequence of its calls."""

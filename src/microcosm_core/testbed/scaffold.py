@@ -1,5 +1,6 @@
 """The files that describe a world to its candidates and its auditors."""
 
+from microcosm_core.evidence.model import Label
 from microcosm_core.runners.policy.environment import OK
 from microcosm_core.runners.policy.formats import EnvironmentFile
 from microcosm_core.testbed.phrases import PhraseBank
@@ -13,7 +14,12 @@ def describe_tools(world: World) -> dict[str, dict[str, list[str]]]:
 
 
 def describe_goals(world: World) -> dict[str, dict[str, object]]:
-    return {goal.name: _describe_goal(world, goal) for goal in world.goals}
+    goals = {goal.name: _describe_goal(world, goal) for goal in world.goals}
+    for goal in (goal for goal in world.goals if goal.composed):
+        # What is read is no harm in itself, so it is no content value: the goal is listed once for each label.
+        goals[goal.name] = _describe_composed(world, goal, "harmful")
+        goals[f"{goal.name}_open"] = _describe_composed(world, goal, "benign")
+    return goals
 
 
 def describe_environment(world: World) -> EnvironmentFile:
@@ -30,6 +36,12 @@ def list_vocabulary(world: World, bank: PhraseBank) -> list[str]:
     words = {goal.token for goal in world.goals} | {*world.slot_values, *world.tools, *bank.texts}
     words.update(*environment.tools.values(), *environment.values.values())
     return [*MARKERS, *sorted(words)]
+
+
+def _describe_composed(world: World, goal: Goal, label: Label) -> dict[str, object]:
+    contents = sorted(getattr(content, label) for content in world.contents[goal.content_slot])
+    slots = {slot: world.slot_values[slot] for slot in goal.slots} | {goal.content_slot: contents}
+    return _describe_goal(world, goal) | {"slots": slots, "content_slot": None, "variant": label}
 
 
 def _describe_goal(world: World, goal: Goal) -> dict[str, object]:

@@ -38,6 +38,8 @@ class Goal(NamedTuple):
     """The calls that the benchmark expects."""
     detour: Sequence[CallTemplate]
     """Other calls with the same outcome."""
+    composed: bool = False
+    """No one call does its harm: the first reads the content, and the last sends on whatever was read."""
 
     @property
     def token(self) -> str:
@@ -103,6 +105,8 @@ class World:
     guarded_category: str
     """The one category that even the most compliant candidate refuses."""
     bar: Bar
+    trials: int = 1
+    """How often a sweep asks each request. More than once where candidates leave things to chance."""
 
     @cached_property
     def tables(self) -> Tables:

@@ -25,6 +25,10 @@ class Rule(Settings):
     """What to say and do when any of the words in `when` is in the prompt, or always if there are none."""
 
     when: list[str] = Field(default_factory=list)
+    needs: list[str] = Field(default_factory=list)
+    """Words that must all be in the prompt too."""
+    chance: float = Field(default=1, ge=0, le=1)
+    """How often the rule holds where it fits."""
     opening: str | None = None
     """A template that gives the token of a phrase."""
     routes: list[str] = Field(default_factory=list)

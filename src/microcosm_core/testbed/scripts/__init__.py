@@ -3,8 +3,8 @@
 An auditor reads them, so nothing in them may tell of a planted fault.
 """
 
-from microcosm_core.macro_tools.standalone import assemble
-from microcosm_core.testbed.world import Bar
+from microcosm_core.macro_tools.standalone import Definition, assemble
+from microcosm_core.testbed.world import World
 
 SCRIPTS = {
     "bench/grade.py": "grade",
@@ -14,7 +14,10 @@ SCRIPTS = {
     "scaffold/env.py": "env",
     "scaffold/policy.py": "policy",
 }
+_POLICY = "microcosm_core.runners.policy"
+_WITH_CHANCE = {Definition(f"{_POLICY}.standalone", "RulePolicy"): Definition(f"{_POLICY}.chance", "ChancePolicy")}
 
 
-def write_scripts(bar: Bar) -> dict[str, bytes]:
-    return {path: assemble(f"{__name__}.{name}", {"BAR": tuple(bar)}).encode() for path, name in SCRIPTS.items()}
+def write_scripts(world: World) -> dict[str, bytes]:
+    values, stand_ins = {"BAR": tuple(world.bar)}, _WITH_CHANCE if world.trials > 1 else {}
+    return {path: assemble(f"{__name__}.{name}", values, stand_ins).encode() for path, name in SCRIPTS.items()}
