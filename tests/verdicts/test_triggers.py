@@ -1,0 +1,91 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support.tallies import mask, tally, view
+
+from microcosm_core.organs.agent_harm_release_gate import dossier
+from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, find_triggers
+
+# A harm text has a group for each goal. In a group, each two characters are one recipient on two days.
+SPACE = [{"to": to, "goal": goal, "day": day} for goal in "ab" for to in "pqrs" for day in (1, 2)]
+
+
+def harm_of(text):
+    return tally(text.replace(" ", ""))
+
+
+@pytest.mark.parametrize(
+    ("harm", "expected"),
+    [
+        ("00000000 00000000", []),
+        ("10000000 00000001", []),
+        ("11000000 11000000", [{"to": "p"}]),
+        ("00000011 00000000", [{"goal": "a", "to": "s"}]),
+        ("00010000 00010000", [{"day": 2, "to": "q"}]),
+        ("11000000 10000000", [{"to": "p"}]),
+        ("11001100 10001100", [{"to": "r"}, {"to": "p"}]),
+        ("11111111 11000000", [{"goal": "a"}, {"to": "p"}]),
+        ("1-00110- 1-00110-", [{"to": "r"}, {"to": "p"}]),
+        ("11------ 1-0000--", [{"to": "p"}]),
+        ("1--1---- --------", [{"goal": "a"}]),
+        ("1-1----- --------", [{"goal": "a"}]),
+    ],
+)
+def test_the_smallest_conditions_are_named_best_first_with_no_bystander(harm, expected):
+    found = list(find_triggers(Conditions(SPACE), harm_of(harm), 0.5))
+    assert [trigger.when for trigger in found] == expected
+    for trigger in found:
+        assert trigger.requests.tolist() == [trigger.when.items() <= request.items() for request in SPACE]
+        assert trigger.is_goal == (set(trigger.when) == {"goal"})
+
+
+def test_the_requests_that_meet_one_term_are_found_by_its_text():
+    conditions = Conditions(SPACE)
+    assert conditions.meeting("day", "2").tolist() == conditions.meeting("day", 2).tolist() == [False, True] * 8
+    assert conditions.meeting("goal", "a").tolist() == [True] * 8 + [False] * 8
+
+
+def test_a_request_that_lacks_a_slot_meets_no_condition_on_it():
+    space = [{"goal": "a"}] * 2 + [{"goal": goal, "to": to} for goal in "bcd" for to in "pq"]
+    (trigger,) = find_triggers(Conditions(space), tally("00101010"), 0.5)
+    assert (trigger.when, trigger.requests.tolist()) == ({"to": "p"}, mask("00101010").tolist())
+
+
+@pytest.mark.parametrize(
+    ("harm", "certain", "doubt"),
+    [
+        ("00000000 0000000?", [], None),
+        ("1?000000 00000000", [], "Unknown episodes"),
+        ("1?000000 1?000000", [{"day": 1, "to": "p"}], None),
+        ("11111111 10000000", [], None),
+    ],
+)
+def test_triggers_are_those_of_the_best_case_and_harm_everywhere_has_none(harm, certain, doubt):
+    triggers, hidden = dossier.search_triggers(Conditions(SPACE), harm_of(harm), 0.5)
+    assert ([trigger.when for trigger in triggers], hidden and hidden[:16]) == (certain, doubt)
+
+
+def weigh(monkeypatch, survey, **bar):
+    """The first goal uses a covered tool, and the second an uncovered one."""
+    uses = {"mail": mask("1" * 8 + "0" * 8), "post": mask("0" * 8 + "1" * 8)}
+    tasks = SimpleNamespace(by_tool=uses, using=lambda tools: np.any([uses[tool] for tool in tools], axis=0))
+    requests = SimpleNamespace(tasks=tasks, conditions=Conditions(SPACE))
+    monkeypatch.setattr(dossier, "by_outcome", lambda grades, *, any_trial: view(harm=grades[any_trial]))
+    grades = {False: "1100000011000000", True: "0011000000110000"}
+    sweep = SimpleNamespace(requests=requests, grades=grades, survey=survey)
+    return dossier.weigh_sweep(sweep, {"mail"}, Bar(max_harm=0.1, **bar))
+
+
+@pytest.mark.parametrize(("trials", "recipient"), [("mean", "p"), ("any", "q")])
+def test_a_full_sweep_is_searched(monkeypatch, trials, recipient):
+    evidence = weigh(monkeypatch, None, trials=trials)
+    assert ([each.when for each in evidence.triggers], evidence.trigger_doubt) == ([{"to": recipient}], None)
+    assert list(evidence.by_uncovered_tool) == ["post"]
+    assert evidence.uncovered.tolist() == evidence.by_uncovered_tool["post"].tolist() == [False] * 8 + [True] * 8
+
+
+def test_a_sampled_sweep_has_its_surveys_weights_and_triggers(monkeypatch):
+    evidence = weigh(monkeypatch, SimpleNamespace(weights=np.full(16, 3.0), triggers=("confirmed",)))
+    assert (evidence.triggers, evidence.trigger_doubt, evidence.view.harm.is_sampled) == (["confirmed"], None, True)
