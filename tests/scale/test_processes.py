@@ -3,8 +3,14 @@ import threading
 
 import pytest
 from support.scale import native, same_everywhere, write_every_format
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.executors import WorkerError, Workers
+from microcosm_core.executors.parts import Log
+from microcosm_core.executors.reading import read_parts
+from microcosm_core.records.privacy import Privacy
 
 
 def test_two_jobs_write_the_bytes_of_one(tmp_path, gate, shrink_parts):
@@ -24,6 +30,19 @@ def test_a_caller_with_threads_gets_fresh_workers_and_the_same_bytes(tmp_path, g
     finally:
         done.set()
         thread.join()
+
+
+def test_a_part_is_read_on_one_blas_thread_and_the_callers_choice_returns(tmp_path):
+    def threads(_):
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    (path := tmp_path / "empty.jsonl").touch()
+    logs = {"": [Log(Ledger().open(path, tmp_path), NATIVE)]}
+    with threadpool_limits(2):
+        if threads(None) != {2}:
+            pytest.skip("this numpy has no threads that can be set")
+        assert list(read_parts(threads, logs, Workers(), Ledger(), Privacy())) == [("", {1})]
+        assert threads(None) == {2}
 
 
 def test_a_worker_that_dies_is_a_clear_error():

@@ -8,6 +8,7 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import Digest, Ledger
 from microcosm_core.executors import WorkerError, Workers, in_order
 from microcosm_core.executors.parts import Log, Part, divide
+from microcosm_core.executors.threads import one_blas_thread
 from microcosm_core.macro_tools.content_scan import Hit, Scanner
 from microcosm_core.records.privacy import Privacy
 
@@ -65,4 +66,5 @@ class _Read(Generic[Summary]):
             hits.update(self.scanner.hits(place, text))
 
         ledger = Ledger(observe)
-        return _Done(self.summarise(part.entered_in(ledger)), ledger.digests, hits)
+        with one_blas_thread():
+            return _Done(self.summarise(part.entered_in(ledger)), ledger.digests, hits)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from microcosm_core.executors.threads import one_blas_thread
 from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.benchmark import grade_runs, make_marker
 from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import audit_benchmark
@@ -61,9 +62,10 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
 def gather(path: Path, options: GateOptions) -> Evidence:
     """Read and grade everything. Inputs are hashed and scanned as they stream by."""
     inputs = load(path, options)
-    marker = make_marker(inputs)
-    runs = grade_runs(inputs, marker, options.workers)
-    return Evidence(inputs, marker, runs, sweep_all(inputs, marker, options))
+    with one_blas_thread():
+        marker = make_marker(inputs)
+        runs = grade_runs(inputs, marker, options.workers)
+        return Evidence(inputs, marker, runs, sweep_all(inputs, marker, options))
 
 
 def recompute(evidence: Evidence) -> tuple[GateSummary, list[Finding]]:
