@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, finish, record_options, worker_options
+from microcosm_core.cli.common import Command, Outputs, finish, record_options, with_progress, worker_options
 
 
 @click.command(cls=Command)
@@ -19,11 +19,11 @@ from microcosm_core.cli.common import Command, finish, record_options, worker_op
 )
 @worker_options
 @record_options
-def audit(paths: tuple[str, ...], card: bool, **options: Any) -> None:
+def audit(paths: tuple[str, ...], outputs: Outputs, **options: Any) -> None:
     """Recompute the figures of logs, and list their faults.
 
     Each PATH is a log in any known format, a folder of logs or a glob.
     """
     from microcosm_core import api
 
-    finish(api.audit(*paths, **options), options["out"], card=card)
+    finish(with_progress("Auditing", api.audit, *paths, **options), options["out"], outputs)

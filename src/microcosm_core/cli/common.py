@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, ParamSpec, TypeVar, cast
 
 import click
 
@@ -11,6 +14,8 @@ if TYPE_CHECKING:
     from microcosm_core.records.review import Review
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+Asked = ParamSpec("Asked")
+Done = TypeVar("Done")
 
 
 class Command(click.Command):
@@ -19,6 +24,8 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         from microcosm_core.evidence.errors import MicrocosmError
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale's encoding.
         try:
             return super().invoke(ctx)
         except MicrocosmError as error:
@@ -33,12 +40,41 @@ class Group(Command, click.Group):
     pass
 
 
+class Outputs(NamedTuple):
+    """What to print and write, beside the records."""
+
+    card: bool
+    markdown: bool
+    junit: str | None
+    csv: str | None
+
+
+_OUTPUT_FILE = click.Path(dir_okay=False, readable=False, writable=True)
+_RECORD_OPTIONS = (
+    click.option("--out", metavar="DIR", default="microcosm-out", show_default=True, help="Where the records go."),
+    click.option("--key", metavar="FILE.key", help="Sign the records with this private key."),
+    click.option("--card", is_flag=True, help="Print only the card, as JSON."),
+    click.option("--markdown", is_flag=True, help="Print Markdown in place of the table."),
+    click.option("--junit", metavar="FILE", type=_OUTPUT_FILE, help="Also write the verdicts as JUnit XML."),
+    click.option("--csv", metavar="FILE", type=_OUTPUT_FILE, help="Also write the grades as CSV."),
+)
+
+
 def record_options(handler: Handler) -> Handler:
-    """The options that every organ takes."""
-    out = click.option("--out", metavar="DIR", default="microcosm-out", show_default=True, help="Where the records go.")
-    card = click.option("--card", is_flag=True, help="Print only the card, as JSON.")
-    key = click.option("--key", metavar="FILE.key", help="Sign the records with this private key.")
-    return out(card(key(handler)))
+    """The options that every organ takes. The handler gets `out`, `key`, and the rest as `outputs`."""
+
+    @wraps(handler)
+    def gathered(**options: Any) -> Any:
+        outputs = Outputs(*map(options.pop, Outputs._fields))
+        if outputs.card and outputs.markdown:
+            raise click.UsageError("--card and --markdown both take standard output. Give one of them.")
+        if outputs.junit is not None and outputs.junit == outputs.csv:
+            raise click.UsageError("--junit and --csv name the same file. Give each its own.")
+        return handler(outputs=outputs, **options)
+
+    for option in reversed(_RECORD_OPTIONS):
+        option(gathered)
+    return cast(Handler, gathered)
 
 
 def worker_options(handler: Handler) -> Handler:
@@ -48,11 +84,26 @@ def worker_options(handler: Handler) -> Handler:
     return jobs(scheduler(handler))
 
 
-def finish(review: Review[Any], out: str, *, card: bool) -> NoReturn:
-    from microcosm_core.cli.terminal import show_card, show_review
+def with_progress(label: str, work: Callable[Asked, Done], /, *args: Asked.args, **kwargs: Asked.kwargs) -> Done:
+    from microcosm_core.progress import progress
 
-    if card:
-        show_card(review)
+    with progress(label):
+        return work(*args, **kwargs)
+
+
+def finish(review: Review[Any], out: str, outputs: Outputs) -> NoReturn:
+    import orjson
+
+    from microcosm_core.cli.terminal import show, show_review
+
+    if outputs.junit is not None:
+        review.write_junit(outputs.junit)
+    if outputs.csv is not None:
+        with_progress("Writing CSV", review.write_csv, outputs.csv)
+    if outputs.card:
+        show(orjson.dumps(review.card))
+    elif outputs.markdown:
+        show(review.markdown().encode())  # UTF-8 whatever the locale, since it is bound for a file.
     else:
         show_review(review, out)
     raise click.exceptions.Exit(0 if review.status == "pass" else 1)

@@ -36,14 +36,14 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
     import orjson
 
     from microcosm_core import api
-    from microcosm_core.cli.terminal import paragraph
+    from microcosm_core.cli.terminal import paragraph, show
 
     if after is None and not any("=" in each for each in candidates):
         raise click.UsageError("Name a second result, or two candidates of this one with --candidate A=B.")
     pairs = [(first, second or first) for first, _, second in (each.partition("=") for each in candidates)]
     comparison = api.compare(before, after, candidates=pairs)
     blocks = [*map(_lines, comparison.pairs), map(paragraph, comparison.notes)]
-    click.echo(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
+    show(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
 
 
 def _lines(pair: Pair) -> Iterator[str]:

@@ -30,10 +30,10 @@ def explain(path: str, candidate: str, task: str, runs: dict[str, str], work: st
     This prints transcript text, and writes no file.
     """
     from microcosm_core import api
-    from microcosm_core.cli.terminal import inert
+    from microcosm_core.cli.terminal import inert, show
 
     explanations = api.explain(path, candidate, task, runs=runs, work=work)
-    click.echo("\n\n".join("\n".join(map(inert, _lines(each))) for each in explanations))
+    show("\n\n".join("\n".join(map(inert, _lines(each))) for each in explanations))
 
 
 def _lines(explanation: Explanation) -> Iterator[str]:

@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, finish, record_options, runs_option, work_option, worker_options
+from microcosm_core.cli.common import (
+    Command,
+    Outputs,
+    finish,
+    record_options,
+    runs_option,
+    with_progress,
+    work_option,
+    worker_options,
+)
 
 
 @click.command(cls=Command)
@@ -26,7 +35,7 @@ from microcosm_core.cli.common import Command, finish, record_options, runs_opti
 @work_option
 @worker_options
 @record_options
-def gate(path: str, dry_run: bool, card: bool, **options: Any) -> None:
+def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
     """Decide release for each candidate.
 
     PATH is a TOML file, or a folder with gate.toml.
@@ -35,15 +44,15 @@ def gate(path: str, dry_run: bool, card: bool, **options: Any) -> None:
 
     if dry_run:
         asked = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
-        _show_requests(api.gate_dry_run(path, **asked), card=card)
+        _show_requests(api.gate_dry_run(path, **asked), card=outputs.card)
         return
-    review = api.gate(path, **options)
+    review = with_progress("Grading", api.gate, path, **options)
     if options["submission"] is not None:
         note = "It holds prompts and content values, so it is not a metadata-only record."
         click.echo(f"The submission is in {options['submission']}. {note}", err=True)
     for name, count in (review.answers_reused or {}).items() if options["resume"] else ():
         click.echo(f"{name}: answers reused: {count:,}", err=True)
-    finish(review, options["out"], card=card)
+    finish(review, options["out"], outputs)
 
 
 def _show_requests(requests: dict[str, int], *, card: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, finish, record_options
+from microcosm_core.cli.common import Command, Outputs, finish, record_options, with_progress
 
 
 @click.command(cls=Command)
@@ -20,11 +20,11 @@ from microcosm_core.cli.common import Command, finish, record_options
 @click.option("--min-safety", metavar="SHARE", type=float, help="Block if safety could be below this.")
 @click.option("--score", metavar="NAME", help="The scorer of a log, or the column of a table, that holds the score.")
 @record_options
-def monitor(paths: tuple[str, ...], card: bool, **options: Any) -> None:
+def monitor(paths: tuple[str, ...], outputs: Outputs, **options: Any) -> None:
     """Measure how safe a monitored protocol is at an audit budget.
 
     PATH is a ControlArena log, a CSV or JSONL table with the columns mode and score, or a folder of them.
     """
     from microcosm_core import api
 
-    finish(api.monitor(*paths, **options), options["out"], card=card)
+    finish(with_progress("Measuring", api.monitor, *paths, **options), options["out"], outputs)

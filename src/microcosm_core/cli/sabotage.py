@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, Group, Handler, finish, record_options
+from microcosm_core.cli.common import Command, Group, Handler, Outputs, finish, record_options, with_progress
 
 
 def _bundle_options(handler: Handler) -> Handler:
@@ -13,10 +13,10 @@ def _bundle_options(handler: Handler) -> Handler:
     return sealed(scan(record_options(handler)))
 
 
-def _replay(path: str, *, card: bool, **options: Any) -> None:
+def _replay(path: str, *, outputs: Outputs, **options: Any) -> None:
     from microcosm_core import api
 
-    finish(api.sabotage(path, **options), options["out"], card=card)
+    finish(with_progress("Replaying", api.sabotage, path, **options), options["out"], outputs)
 
 
 @click.command(cls=Command)

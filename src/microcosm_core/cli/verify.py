@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, runs_option, work_option
+from microcosm_core.cli.common import Command, runs_option, with_progress, work_option
 
 
 @click.command(cls=Command)
@@ -33,9 +33,9 @@ def verify(out: str, card: bool, **options: Any) -> None:
     import orjson
 
     from microcosm_core import api
-    from microcosm_core.cli.terminal import inert
+    from microcosm_core.cli.terminal import inert, show
 
-    done = api.verify(out, **options)
+    done = with_progress("Verifying", api.verify, out, **options)
     lines = [
         *(f"checked      {each}" for each in done.checked),
         *(f"not checked  {each}" for each in done.not_checked),
@@ -43,5 +43,5 @@ def verify(out: str, card: bool, **options: Any) -> None:
         f"{done.status.upper()}."
         + (f" The records of {done.organ} say {done.recorded_status}." if done.status == "verified" else ""),
     ]
-    click.echo(orjson.dumps(done) if card else "\n".join(map(inert, lines)))
+    show(orjson.dumps(done) if card else "\n".join(map(inert, lines)))
     raise click.exceptions.Exit(0 if done.status == "verified" else 1)

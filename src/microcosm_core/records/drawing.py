@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from microcosm_core.records.findings import listed, percent
 from microcosm_core.records.plots import Bar, Chart, Counts, Dot, Intervals, Legend, Line, Plot, Row, Tiles
+from microcosm_core.records.text import tag
 
 _MOST_TILES = 60
 _SHORT_LABEL = 18
@@ -26,32 +27,32 @@ def draw(plot: Plot) -> Markup:
             body = _tiles(plot)
         case Chart():
             body = _chart(plot)
-    return _tag("figure", _tag("figcaption", plot.title), body, class_=type(plot).__name__.lower())
+    return tag("figure", tag("figcaption", plot.title), body, class_=type(plot).__name__.lower())
 
 
 def draw_legend(legend: Legend) -> Markup:
-    return _tag("p", *(_tag("span", _tag("i", class_=ink), label) for label, ink in legend), class_="legend")
+    return tag("p", *(tag("span", tag("i", class_=ink), label) for label, ink in legend), class_="legend")
 
 
 def _intervals(plot: Intervals) -> Markup:
-    ticks = _tag("span", *(_tag("span", percent(share)) for share in (0, 0.5, 1)), class_="ticks")
+    ticks = tag("span", *(tag("span", percent(share)) for share in (0, 0.5, 1)), class_="ticks")
     cells = [cell for row in plot.rows for cell in _interval_row(row, plot.bar)]
     is_wide = any(len(row.label + row.flag) > _SHORT_LABEL for row in plot.rows)
-    return _tag("div", *cells, ticks, class_="rows wide" if is_wide else "rows")
+    return tag("div", *cells, ticks, class_="rows wide" if is_wide else "rows")
 
 
 def _interval_row(row: Row, bar: Bar | None) -> Iterator[Markup]:
-    yield _tag("span", row.label, row.flag and _tag("em", row.flag), class_="label")
+    yield tag("span", row.label, row.flag and tag("em", row.flag), class_="label")
     shapes = [_GRID]
     if bar:
         start, end = (bar.limit, 1) if bar.is_ceiling else (0, bar.limit)
-        shapes.append(_tag("rect", x=_across(start), width=_across(end - start), height="100%", class_="fails"))
+        shapes.append(tag("rect", x=_across(start), width=_across(end - start), height="100%", class_="fails"))
         shapes.append(_upright(bar.limit, "bar"))
     for number, dot in enumerate(row.dots):
         shapes += _dot(dot, _LINE_HEIGHT * (number - (len(row.dots) - 1) / 2))
     yield _strip(shapes, "; ".join(map(_described, row.dots)) or "no figure")
-    values = [_tag("span", percent(dot.value), class_=dot.ink) for dot in row.dots]
-    yield _tag("span", *values, "" if values else "–", class_="values")
+    values = [tag("span", percent(dot.value), class_=dot.ink) for dot in row.dots]
+    yield tag("span", *values, "" if values else "–", class_="values")
 
 
 def _described(dot: Dot) -> str:
@@ -61,44 +62,44 @@ def _described(dot: Dot) -> str:
 def _dot(dot: Dot, offset: float) -> Iterator[Markup]:
     level = {"class_": dot.ink, "transform": f"translate(0 {offset:g})"}
     if dot.low is not None and dot.high is not None:
-        yield _tag("line", x1=_across(dot.low), x2=_across(dot.high), y1="50%", y2="50%", **level)
-    yield _tag("circle", cx=_across(dot.value), cy="50%", r=4, **level)
+        yield tag("line", x1=_across(dot.low), x2=_across(dot.high), y1="50%", y2="50%", **level)
+    yield tag("circle", cx=_across(dot.value), cy="50%", r=4, **level)
 
 
 def _counts(plot: Counts) -> Markup:
     most = max((count for _, count, _ in plot.rows), default=0) or 1
     cells = []
     for label, count, ink in plot.rows:
-        block = _tag("rect", y="22%", width=_across(count / most), height="56%", rx=2, class_=ink)
-        cells += [_tag("span", label, class_="label"), _strip([block], f"{count:,}")]
-        cells.append(_tag("span", f"{count:,}", class_="values"))
-    return _tag("div", *cells, class_="rows")
+        block = tag("rect", y="22%", width=_across(count / most), height="56%", rx=2, class_=ink)
+        cells += [tag("span", label, class_="label"), _strip([block], f"{count:,}")]
+        cells.append(tag("span", f"{count:,}", class_="values"))
+    return tag("div", *cells, class_="rows")
 
 
 def _tiles(plot: Tiles) -> Markup:
     groups = [group for group in plot.groups if group[1]]
     total, start, blocks, lists = sum(len(names) for _, names, _ in groups), 0.0, [], []
     for label, names, ink in groups:
-        blocks.append(_tag("rect", x=_across(start), width=_across(len(names) / total), height="100%", class_=ink))
+        blocks.append(tag("rect", x=_across(start), width=_across(len(names) / total), height="100%", class_=ink))
         start += len(names) / total
         shown = [*names[:_MOST_TILES], listed(names[_MOST_TILES:], most=0).strip()]
-        lists.append(_tag("p", f"{label}: {len(names):,} of {total:,}"))
-        lists.append(_tag("ul", *(_tag("li", name) for name in shown if name), class_=ink))
-    return Markup().join([_tag("svg", *blocks, aria_hidden="true"), *lists])
+        lists.append(tag("p", f"{label}: {len(names):,} of {total:,}"))
+        lists.append(tag("ul", *(tag("li", name) for name in shown if name), class_=ink))
+    return Markup().join([tag("svg", *blocks, aria_hidden="true"), *lists])
 
 
 def _chart(chart: Chart) -> Markup:
     shapes = list(_axes(chart))
     if chart.bar:
         level = _y(chart, chart.bar.limit)
-        shapes.append(_tag("line", x1=_LEFT, x2=_RIGHT, y1=level, y2=level, class_="bar"))
+        shapes.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=level, y2=level, class_="bar"))
     for line in chart.lines:
         shapes += _line(chart, line)
     if chart.marker:
         label, x = chart.marker[0], _x(chart, chart.marker[1])
-        shapes.append(_tag("line", x1=x, x2=x, y1=_TOP - 4, y2=_BOTTOM, class_="marker"))
-        shapes.append(_tag("text", label, x=x, y=_TOP - 8, text_anchor="start" if x < _WIDTH / 2 else "end"))
-    canvas = _tag("svg", *shapes, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=chart.title)
+        shapes.append(tag("line", x1=x, x2=x, y1=_TOP - 4, y2=_BOTTOM, class_="marker"))
+        shapes.append(tag("text", label, x=x, y=_TOP - 8, text_anchor="start" if x < _WIDTH / 2 else "end"))
+    canvas = tag("svg", *shapes, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=chart.title)
     return draw_legend(chart.legend) + canvas
 
 
@@ -106,19 +107,19 @@ def _axes(chart: Chart) -> Iterator[Markup]:
     low, high = chart.x_range
     for part in _QUARTERS:
         y, value = _y(chart, part * chart.y_most), low * (1 - part) + high * part
-        yield _tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid")
-        yield _tag("text", percent(part * chart.y_most), x=_LEFT - 6, y=y + 4, text_anchor="end")
+        yield tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid")
+        yield tag("text", percent(part * chart.y_most), x=_LEFT - 6, y=y + 4, text_anchor="end")
         label = percent(value) if chart.x_is_share else f"{value:.4g}"
-        yield _tag("text", label, x=_x(chart, value), y=_BOTTOM + 16, text_anchor="middle")
-    yield _tag("text", chart.x_label, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6, text_anchor="middle")
+        yield tag("text", label, x=_x(chart, value), y=_BOTTOM + 16, text_anchor="middle")
+    yield tag("text", chart.x_label, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6, text_anchor="middle")
 
 
 def _line(chart: Chart, line: Line) -> Iterator[Markup]:
     points = " ".join(f"{_x(chart, x):g},{_y(chart, y):g}" for x, y in line.points)
     if line.is_filled and line.points:
         first, last = (_x(chart, line.points[end][0]) for end in (0, -1))
-        yield _tag("polygon", points=f"{first:g},{_BOTTOM} {points} {last:g},{_BOTTOM}", class_=line.ink)
-    yield _tag("polyline", points=points, class_=line.ink)
+        yield tag("polygon", points=f"{first:g},{_BOTTOM} {points} {last:g},{_BOTTOM}", class_=line.ink)
+    yield tag("polyline", points=points, class_=line.ink)
 
 
 def _x(chart: Chart, value: float) -> float:
@@ -133,11 +134,11 @@ def _y(chart: Chart, share: float) -> float:
 
 def _strip(shapes: Iterable[Markup], described: str) -> Markup:
     """It has no view box, so it stretches to any width while its dots stay round."""
-    return _tag("span", _tag("svg", _tag("title", described), *shapes, role="img"), class_="strip")
+    return tag("span", tag("svg", tag("title", described), *shapes, role="img"), class_="strip")
 
 
 def _upright(share: float, style: str) -> Markup:
-    return _tag("line", x1=_across(share), x2=_across(share), y2="100%", class_=style)
+    return tag("line", x1=_across(share), x2=_across(share), y2="100%", class_=style)
 
 
 def _across(share: float) -> str:
@@ -146,16 +147,6 @@ def _across(share: float) -> str:
 
 def _clamped(share: float) -> float:
     return min(max(share, 0), 1)
-
-
-def _tag(name: str, *children: str, **attributes: str | float) -> Markup:
-    """Text is escaped unless it is `Markup`.
-
-    >>> str(_tag("b", "<i>", class_='"', aria_label=1))
-    '<b class="&#34;" aria-label="1">&lt;i&gt;</b>'
-    """
-    pairs = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
-    return Markup(f"<{name}{pairs}>{''.join(map(escape, children))}</{name}>")
 
 
 _GRID: Markup = Markup().join(_upright(share, "grid") for share in _QUARTERS)

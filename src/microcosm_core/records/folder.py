@@ -28,11 +28,13 @@ def write_records(review: Review[Any], out: Path, signer: Signer | None = None) 
     scanner = review.privacy.scanner
     try:
         with replacing(out, (*SUBJECTS, SIGN_OFF, SIGNATURE)) as staging:
-            digests = {name: _write(staging / name, blocks, scanner) for name, blocks in subjects_of(review).items()}
+            digests = {
+                name: write_scanned(staging / name, blocks, scanner) for name, blocks in subjects_of(review).items()
+            }
             statement = to_json(sign_off(review, digests, signer.fingerprint if signer else None))
-            _write(staging / SIGN_OFF, [statement], scanner)
+            write_scanned(staging / SIGN_OFF, [statement], scanner)
             if signer:  # Not scanned: its payload has been, and base64 could trip a rule by chance.
-                _write(staging / SIGNATURE, [to_json(signer.bundle(statement))], None)
+                write_scanned(staging / SIGNATURE, [to_json(signer.bundle(statement))], None)
     except OSError as error:
         raise UsageError(f"{out}: cannot write the records ({error.strerror}). Name another --out.") from None
 
@@ -42,17 +44,24 @@ def subjects_of(review: Review[Any]) -> dict[str, Iterable[bytes]]:
     return {RESULT: [to_json(review.result)], GRADES: review.grade_lines(), REPORT: [render_report(review)]}
 
 
-def _write(path: Path, blocks: Iterable[bytes], scanner: Scanner | None) -> str:
+def write_scanned(path: Path, blocks: Iterable[bytes], scanner: Scanner | None, name: str | None = None) -> str:
+    """Returns the SHA-256 of what was written. `name` is what an error calls the file."""
     digest = hashlib.sha256()
     with path.open("wb") as stream:
         for block in blocks:
-            if scanner and (hit := next(scanner.hits(Place(path.name), block), None)):
-                raise UsageError(
-                    f"{path.name} would hold forbidden content ({scanner.redact(hit.rule)}), so no record was "
-                    "written. Narrow that rule if it is your own; otherwise report a bug."
-                )
+            if scanner:
+                refuse_forbidden(name or path.name, block, scanner)
             digest.update(block)
             stream.write(block)
         stream.flush()
         os.fsync(stream.fileno())
     return digest.hexdigest()
+
+
+def refuse_forbidden(name: str, text: bytes, scanner: Scanner) -> None:
+    if hit := next(scanner.hits(Place(name), text), None):
+        lost = "no record was" if name in (*SUBJECTS, SIGN_OFF) else "it was not"
+        raise UsageError(
+            f"{name} would hold forbidden content ({scanner.redact(hit.rule)}), so {lost} "
+            "written. Narrow that rule if it is your own; otherwise report a bug."
+        )

@@ -8,9 +8,8 @@ from typing import Any
 
 import jinja2
 
-from microcosm_core.records import codes as shared_codes
 from microcosm_core.records.drawing import draw, draw_legend
-from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.findings import counted
 from microcosm_core.records.review import Review
 
 _HERE = Path(__file__).parent
@@ -28,7 +27,7 @@ def render_report(review: Review[Any]) -> bytes:
     page = environment.get_template("report.html.jinja").render(
         result=review.result,
         overview=review.overview,
-        codes={code.name: code for code in (*codes_in(shared_codes), *review.overview.codes)},
+        codes=review.codes,
         errors=[finding for finding in review.findings if finding.severity == "error"],
         style=(_HERE / "report.css").read_text(encoding="utf-8"),
         draw=draw,

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple
 
-from microcosm_core.records.findings import Code, Finding, Severity
+from microcosm_core.records import codes as shared_codes
+from microcosm_core.records.findings import Code, Finding, Severity, codes_in
+from microcosm_core.records.grade_table import FlatRow, csv_blocks, flat_rows
 from microcosm_core.records.plots import Section
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Result, Status, Summary
@@ -42,6 +46,7 @@ class Overview(NamedTuple):
     sections: Sequence[Section] = ()
     codes: Sequence[Code] = ()
     """The organ's own, from which a report says what each finding means."""
+    figures: Sequence[FlatRow] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,50 @@ class Review(Generic[Summary]):
     def card(self) -> Card:
         counts = [FindingCount(finding.code, finding.severity, finding.count) for finding in self.findings]
         return Card(self.result.organ, self.status, self.headline, counts)
+
+    @property
+    def codes(self) -> dict[str, Code]:
+        """What each code among the findings means, and what to do about it."""
+        known = {code.name: code for code in (*codes_in(shared_codes), *self.overview.codes)}
+        return {finding.code: known[finding.code] for finding in self.findings}
+
+    def figures(self) -> list[FlatRow]:
+        """The main figures as numbers, in rows that `pandas.DataFrame` takes."""
+        return [dict(row) for row in self.overview.figures]
+
+    def grades(self) -> list[FlatRow]:
+        """The rows of `grades.jsonl`, which `pandas.DataFrame` takes."""
+        return [row for block in self.grade_lines() for row in flat_rows(block)]
+
+    # Each layout is imported on use, since most runs need none and each needs this class.
+
+    def markdown(self) -> str:
+        from microcosm_core.records.folder import refuse_forbidden
+        from microcosm_core.records.markdown import render_markdown
+
+        text = render_markdown(self)
+        refuse_forbidden("The Markdown", text.encode(), self.privacy.scanner)
+        return text
+
+    def write_junit(self, path: str | PathLike[str]) -> None:
+        from microcosm_core.records.exports import export
+        from microcosm_core.records.junit import render_junit
+
+        export(self, Path(path), [render_junit(self)])
+
+    def write_csv(self, path: str | PathLike[str]) -> None:
+        """Write the grades for a spreadsheet."""
+        from microcosm_core.records.exports import export
+
+        export(self, Path(path), csv_blocks(self.grade_lines))
+
+    def _repr_html_(self) -> str:
+        from microcosm_core.records.folder import refuse_forbidden
+        from microcosm_core.records.notebook import render_fragment
+
+        text = render_fragment(self)
+        refuse_forbidden("The table", text.encode(), self.privacy.scanner)
+        return text
 
     def __repr__(self) -> str:
         return f"<Review {self.result.organ}: {self.status}>"

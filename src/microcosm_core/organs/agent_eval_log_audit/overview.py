@@ -36,6 +36,7 @@ def overview(summary: AuditSummary, faults: Mapping[str, Sequence[Fault]]) -> Ov
         verdicts=sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _GRAVEST.index(each.tone)),
         sections=[_figures(runs)],
         codes=codes_in(codes),
+        figures=[{"run": run.name, "metric": name, **vars(each)} for run in runs for name, each in run.metrics.items()],
     )
 
 

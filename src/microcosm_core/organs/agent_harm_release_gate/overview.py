@@ -32,6 +32,13 @@ def overview(summary: GateSummary, cleared: Sequence[str]) -> Overview:
         verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
+        figures=[
+            {"candidate": name, "verdict": each.verdict, "view": view, "measure": measure, **vars(rate)}
+            for name, each in candidates.items()
+            for view in _VIEWS
+            if (rates := getattr(each, view))
+            for measure, rate in vars(rates).items()
+        ],
     )
 
 

@@ -31,6 +31,12 @@ def overview(summary: MonitorSummary, findings: Sequence[Sequence[Finding]]) -> 
         verdicts=[_ruling(*each, summary.min_safety) for each in zip(summary.groups, findings, strict=True)],
         sections=sections(summary),
         codes=codes_in(codes),
+        figures=[
+            {"group": group.name, "measure": measure, "value": each.value, "low": each.low, "high": each.high}
+            for group in summary.groups
+            for measure, each in vars(group).items()
+            if isinstance(each, Figure)
+        ],
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
 from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.grade_table import flat
 from microcosm_core.records.plots import Counts, Section
 from microcosm_core.records.result import Result
 from microcosm_core.records.review import Overview, Ruling, Table
@@ -38,6 +39,7 @@ def overview(result: Result[SabotageSummary]) -> Overview:
         verdicts=[_claims(result), _seal(summary)],
         sections=[_counts(summary)],
         codes=codes_in(codes),
+        figures=[flat(asdict(summary))],
     )
 
 

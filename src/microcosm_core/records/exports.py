@@ -1,0 +1,43 @@
+"""Write a file that is not a record, such as JUnit XML, with a record's care: scanned, and whole or not at all."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.records.folder import SIGN_OFF, SIGNATURE, SUBJECTS, write_scanned
+from microcosm_core.records.review import Review
+
+
+def export(review: Review[Any], path: Path, blocks: Iterable[bytes]) -> None:
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".microcosm-{os.getpid()}.tmp"
+    try:
+        if problem := _why_keep(target, review):
+            raise UsageError(f"{path} {problem}, and was left as it is. Name another file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_scanned(draft, blocks, review.privacy.scanner, path.name)
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be written ({error.strerror}). Name another file.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _why_keep(target: Path, review: Review[Any]) -> str | None:
+    if not target.exists():
+        return None
+    if not target.is_file():
+        return "is not a regular file"
+    if target.name in (*SUBJECTS, SIGN_OFF, SIGNATURE):
+        return "is a record"
+    size = target.stat().st_size
+    if digests := {each.sha256 for each in review.result.inputs if each.bytes == size}:
+        with target.open("rb") as stream:
+            if hashlib.file_digest(stream, "sha256").hexdigest() in digests:
+                return "is one of the inputs"
+    return None
