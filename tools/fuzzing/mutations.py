@@ -12,9 +12,11 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
-_NUMBERS = (0, 1, -1, 2, 0.5, -0.0, 1e308, -1e308, 5e-324, 2**31, 2**53, 2**63, 2**64, 10**400, float("nan"), 1e999)
+_INTEGERS = (0, 1, -1, 2, 2**31 - 1, 2**31, 2**53, 2**63, 2**64, 10**400)
+_NUMBERS = (*_INTEGERS, 0.5, -0.0, 1e308, -1e308, 5e-324, float("nan"), float("inf"))
 _TEXTS = ("", " ", "\0", "\ud800", "a\nb", "é" * 300, "9" * 5000, "²", "1e999", "nan", "..", "/", "*", "[", "(", "{x}")
 _VALUES: tuple[Any, ...] = (None, True, False, [], {}, [[]], [{}], [None], {"": 0}, "{}", "[1]", "null", "[" * 2000)
+_DEEP = json.loads('[{"a":' * 90 + "0" + "}]" * 90)
 _BYTES = (*(bytes([byte]) for byte in b'\0\xff\x80\r\n"\\,;{}[]'), b"\xef\xbb\xbf", b"\xff" * 4, b"\0" * 4, b"[" * 300)
 _WORD = re.compile(rb"[\w.]+")
 
@@ -26,7 +28,7 @@ class Mutator:
 
     def file(self, name: str, content: bytes) -> bytes:
         roll = self._random.random()
-        changed = self._bytes(content) if roll < 0.2 else self._structure(name, content)
+        changed = self._bytes(content) if roll < 0.12 else self._structure(name, content)
         if roll < 0.94:
             return changed
         utf16 = changed.decode(errors="replace").encode("utf-16")
@@ -55,7 +57,7 @@ class Mutator:
         return zipped(members | {name: self.file(name, members[name])})
 
     def _tree(self, root: Any) -> Any:
-        for _ in range(self._random.choice([1, 1, 1, 2, 3])):
+        for _ in range(self._random.choice([1, 1, 1, 1, 2, 4])):
             if slots := list(_slots(root)):
                 self._change(*self._random.choice(slots), slots)
         return root
@@ -71,7 +73,7 @@ class Mutator:
             parent[self._text()] = self._random.choice([donor, copy.deepcopy(old), self._value()])
         elif roll < 0.45:
             parent[key] = donor
-        elif roll < 0.7:
+        elif roll < 0.78:
             parent[key] = self._like(old)
         else:
             parent[key] = self._value()
@@ -91,7 +93,7 @@ class Mutator:
         return self._random.choice(self._random.choice([_TEXTS, self._words]))
 
     def _value(self) -> Any:
-        return copy.deepcopy(self._random.choice([*_NUMBERS, *_VALUES, *_VALUES, *_TEXTS]))
+        return copy.deepcopy(self._random.choice([*_NUMBERS, *_VALUES, *_VALUES, *_TEXTS, _DEEP]))
 
     def _bytes(self, content: bytes) -> bytes:
         for _ in range(self._random.choice([1, 1, 2, 8])):

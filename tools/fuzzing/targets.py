@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import tempfile
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -64,6 +65,9 @@ def targets() -> dict[str, Target]:
         "control-arena": Target(_monitor, {"log.json": _seed("control-arena.json")}),
         "csv": Target(_monitor, {"log.csv": (_BASES / "scores" / "scores.csv").read_bytes()}),
         "json-table": Target(_monitor, {"log.jsonl": _seed("scores.jsonl")}),
+        "compare": Target(_compare, _gate_records()),
+        "draft": Target(api.init, {name: content for name, content in (gate | sweep).items() if ".json" in name}),
+        "replies": Target(lambda folder: api.refusals(folder / "log.csv"), {"log.csv": b'id;text\n1;"I won\'t."\n'}),
         "records": Target(_records, _folder(_BASES / "forged" / "records")),
     }
 
@@ -71,6 +75,7 @@ def targets() -> dict[str, Target]:
 def _log(folder: Path) -> None:
     _written(api.audit(*folder.glob("log.*")))
     _gate(folder)
+    api.init(*folder.glob("log.*"))
 
 
 def _gate(folder: Path) -> None:
@@ -83,6 +88,20 @@ def _monitor(folder: Path) -> None:
 
 def _records(folder: Path) -> None:
     api.verify(folder, key=folder / "signer.pub", require_pass=True)
+
+
+def _compare(folder: Path) -> None:
+    """With digests that hold, so that the mutant is read to the end."""
+    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.iterdir()}
+    subjects = [{"name": name, "digest": {"sha256": sha256}} for name, sha256 in digests.items()]
+    (folder / "sign_off.json").write_text(json.dumps({"subject": subjects}))
+    api.compare(folder, candidates=[("fern", "moss")])
+
+
+def _gate_records() -> Files:
+    with tempfile.TemporaryDirectory() as out:
+        api.gate(_BASES / "gate", out=out, runs={"moss": _BASES / "gate" / "runs.jsonl"})
+        return {name: Path(out, name).read_bytes() for name in ("result.json", "grades.jsonl")}
 
 
 def _transformer(folder: Path) -> None:
