@@ -27,8 +27,11 @@ class _Piece(NamedTuple):
 
 def outline(file: InputFile) -> Any:
     """The document, with `{"": number}` in place of each item: an object in a list at the top level."""
-    text, last = bytearray(), None
+    text, last, size, place = bytearray(), None, 0, file.place
     for piece in _pieces(file):
+        if piece.item != last:
+            size, place = 0, file.place._replace(line=piece.line)
+        _check_size(size := size + len(piece.text), place)
         if piece.item is None:
             text += piece.text
         elif piece.item != last:

@@ -22,6 +22,7 @@ _JSON_FAULTS = (
     ("invalid unicode", "is not valid UTF-8", "Save the file as UTF-8"),
     ("trailing characters", "has text after the end of the JSON value", "Remove it, or start a new line"),
 )
+_SURROGATE = re.compile(rb"\\u[dD]")  # Many times as fast to seek as the pattern below.
 # An escaped backslash or a whole surrogate pair is matched first, so that it is left alone.
 _LONE_SURROGATE = re.compile(
     rb"(\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
@@ -37,7 +38,8 @@ def parse_json(text: bytes, place: Place) -> Any:
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError:
         # Models emit half characters, which Python's json writes out and strict parsers reject.
-        text = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", text)
+        if _SURROGATE.search(text):
+            text = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", text)
     if not text.strip():
         raise empty_file(place)
     try:
