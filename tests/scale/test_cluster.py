@@ -80,6 +80,15 @@ def test_a_cluster_writes_the_bytes_of_one_job_even_if_a_worker_is_killed(tmp_pa
         assert alone.exit_code == 2 and "has had no worker" in alone.stderr
 
 
+def test_a_scheduler_that_goes_away_is_a_clear_error(tmp_path, gate, monkeypatch):
+    monkeypatch.setattr(dask_pool, "CONNECT_SECONDS", 3)
+    wait = dask_pool._Cluster._wait_for_workers
+    with scheduler() as cluster:
+        monkeypatch.setattr(dask_pool._Cluster, "_wait_for_workers", lambda pool: cluster.close() or wait(pool))
+        run = gate(native(1).write(tmp_path / "input"), "--scheduler", cluster.scheduler_address)
+    assert run.exit_code == 2 and "connection to the Dask scheduler was lost" in run.stderr
+
+
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, gate, monkeypatch):
     monkeypatch.setattr(dask_pool, "CONNECT_SECONDS", 0.2)
     with socket.socket() as held:  # Ours, and not listening.

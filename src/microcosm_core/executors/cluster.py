@@ -1,5 +1,6 @@
 """A Dask cluster whose workers see the same paths and run the same Microcosm."""
 
+import logging
 import pickle
 import threading
 import time
@@ -23,8 +24,23 @@ _one_at_a_time = threading.Lock()
 
 @contextmanager
 def on_cluster(function: Callable[[Item], Result], address: str) -> Iterator[Pool[Item, Result]]:
-    with _connect(address) as client:
+    with _no_logged_tracebacks(), _connect(address) as client:
         yield _Cluster(client, function)
+
+
+@contextmanager
+def _no_logged_tracebacks() -> Iterator[None]:
+    """Dask's client logs one when it loses its scheduler, which has an error of its own here."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _connect(address: str) -> Any:
@@ -48,19 +64,19 @@ class _Cluster:
 
     def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
         self._client = client
-        with _explained():
+        with _explained(self._client):
             self.size = self._wait_for_workers()
             # A task, since scattered data would be lost with the worker that held it.
             self._function = client.submit(bytes, pickle.dumps(function), pure=False)
 
     def submit(self, item: object) -> Callable[[], Any]:
-        with _explained():
+        with _explained(self._client):
             # As bytes, so that Dask neither walks nor rebuilds it.
             arguments = self._function, pickle.dumps(item), str(Path.cwd()), __version__
             return partial(self._result, self._client.submit(_work, *arguments, pure=False))
 
     def _result(self, future: Any) -> Any:
-        with _explained():
+        with _explained(self._client):
             while True:
                 try:
                     answer = future.result(timeout=_POLL_SECONDS)
@@ -82,7 +98,7 @@ class _Cluster:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
 
     try:
@@ -91,9 +107,9 @@ def _explained() -> Iterator[None]:
         raise
     except KilledWorker:
         raise WorkerError("Every worker that took one of the logs died. Give the workers more memory.") from None
-    except (OSError, CancelledError):
-        raise WorkerError("The connection to the Dask scheduler was lost. Run again once it is back.") from None
     except Exception as error:
+        if isinstance(error, OSError | CancelledError) or client.status != "running":
+            raise WorkerError("The connection to the Dask scheduler was lost. Run again once it is back.") from None
         raise WorkerError(f"The cluster could not run the work ({type(error).__name__}). {_SAME_INSTALL}.") from None
 
 
