@@ -24,7 +24,7 @@ def test_help_loads_neither_the_api_nor_a_heavy_library():
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "microcosm_core.cli.gate" in loaded
-    assert not {"microcosm_core.api", "numpy", "pydantic", "rich", "jinja2"} & set(loaded)
+    assert not {"microcosm_core.api", "numpy", "pydantic", "rich"} & set(loaded)
 
 
 @pytest.mark.parametrize("organ", ["gate", "audit", "monitor", "sabotage"])

@@ -13,7 +13,9 @@ _TABLE_CHARACTERS = 18_000
 def render_markdown(review: Review[Any]) -> str:
     overview, codes = review.overview, review.codes
     verdicts = [(each.subject, each.word, each.sentence) for each in overview.verdicts]
-    findings = [(each.severity, each.code, each.message, codes[each.code].action) for each in review.findings]
+    findings = [
+        (each.severity, each.code, each.message, codes[each.code].action.replace("`", "")) for each in review.findings
+    ]
     tables = (
         Table("Verdicts", ("subject", "verdict", "why"), verdicts),
         overview.table,

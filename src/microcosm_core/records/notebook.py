@@ -5,7 +5,7 @@ from typing import Any
 from markupsafe import Markup
 
 from microcosm_core.records.review import Review, Table
-from microcosm_core.records.text import tag
+from microcosm_core.records.text import html_table, tag
 
 
 def render_fragment(review: Review[Any]) -> str:
@@ -25,8 +25,4 @@ def render_fragment(review: Review[Any]) -> str:
 
 
 def _table(table: Table) -> Markup:
-    header, *rows = (
-        tag("tr", *(tag(kind, cell, style="text-align: left") for cell in row))
-        for kind, row in [("th", table.header), *(("td", row) for row in table.rows)]
-    )
-    return tag("table", tag("caption", table.title), tag("thead", header), tag("tbody", *rows))
+    return tag("table", tag("caption", table.title), html_table(table.header, table.rows, style="text-align: left"))

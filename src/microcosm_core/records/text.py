@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
@@ -22,8 +23,17 @@ def tag(name: str, *children: str, **attributes: str | float) -> Markup:
     >>> str(tag("b", "<i>", class_='"', aria_label=1))
     '<b class="&#34;" aria-label="1">&lt;i&gt;</b>'
     """
-    pairs = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
+    pairs = "".join([f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items()])
     return Markup(f"<{name}{pairs}>{''.join(map(escape, children))}</{name}>")
+
+
+def html_table(header: Iterable[str], rows: Iterable[Iterable[str]], **cell_attributes: str) -> Markup:
+    """What goes within a `table` element."""
+
+    def row_of(kind: str, cells: Iterable[str]) -> Markup:
+        return tag("tr", *(tag(kind, cell, **cell_attributes) for cell in cells))
+
+    return tag("thead", row_of("th", header)) + tag("tbody", *(row_of("td", row) for row in rows))
 
 
 def markdown_text(text: str) -> str:

@@ -61,7 +61,8 @@ def _ruling(run: RunSummary, faults: Sequence[Fault]) -> Ruling:
     episodes = counted(run.episodes, "episode")
     sentence = f"Recomputed {counted(checked, 'stated figure')} from {episodes}, with no mismatch."
     if not checked:
-        sentence = f"Read {episodes}, and checked no stated figure."
+        computed = counted(sum(each.recomputed is not None for each in run.metrics.values()), "figure")
+        sentence = f"Computed {computed} from {episodes}, with no claim that could be checked."
     if warnings := [fault for fault in faults if fault.code.severity == "warning"]:
         return Ruling(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
     return Ruling(run.name, "holds", "good", sentence) if checked else Ruling(run.name, "unchecked", "plain", sentence)
