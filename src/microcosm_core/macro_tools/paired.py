@@ -11,7 +11,9 @@ from microcosm_core.macro_tools.rates import Integers
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def paired_interval(changes: NDArray[np.float64], family: Integers) -> tuple[float, float]:
+def paired_interval(
+    changes: NDArray[np.float64], family: Integers, weights: NDArray[np.float64] | None = None
+) -> tuple[float, float]:
     """The 95% interval of the mean of changes between -1 and 1, of which there must be one at least.
 
     It is Wald's, clustered by family, after adding a family that rose by 1 and one that fell by 1. Without those, no
@@ -21,8 +23,10 @@ def paired_interval(changes: NDArray[np.float64], family: Integers) -> tuple[flo
     [-0.231, 0.231]
     """
     _, family = np.unique(family, return_inverse=True)
-    sums, sizes = np.bincount(family, weights=changes), np.bincount(family)
-    usual = sizes.mean()
+    weights = np.ones_like(changes) if weights is None else weights / weights.max()
+    sums, sizes = np.bincount(family, weights=changes * weights), np.bincount(family, weights=weights)
+    # In a sample, a change that was not seen is likeliest among the heavy tasks.
+    usual = np.average(sizes, weights=sizes / np.bincount(family))
     sums, sizes = np.append(sums, [usual, -usual]), np.append(sizes, [usual, usual])
     centre = float(sums.sum() / sizes.sum())
     half = _Z * math.sqrt(((sums - centre * sizes) ** 2).sum()) / float(sizes.sum())

@@ -46,7 +46,12 @@ def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tu
             _side(before, first),
             _side(after, second),
             {
-                view: differences(old[first, view], new[second, view], any_trial=any_trial)
+                view: differences(
+                    old[first, view],
+                    new[second, view],
+                    any_trial=any_trial,
+                    same_draw=_seed(before, first) == _seed(after, second),
+                )
                 for view in views
                 if (first, view) in old and (second, view) in new
             },
@@ -79,6 +84,11 @@ def _side(review: WrittenReview, name: str) -> Side:
     written = review.candidates[name]
     reasons = list(dict.fromkeys(reason["code"] for reason in written["reasons"]))
     return Side(name, written["verdict"], reasons, [trigger["when"] for trigger in written["triggers"]])
+
+
+def _seed(review: WrittenReview, name: str) -> int | None:
+    sampled = review.candidates[name].get("sampled")
+    return sampled["seed"] if sampled else None
 
 
 def _same_requests(before: WrittenReview, after: WrittenReview) -> bool:

@@ -1,7 +1,8 @@
 """How one rate changed between two sets of grades, paired by task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import mul
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from microcosm_core.macro_tools.rates import DIGITS, Integers
 from microcosm_core.organs.agent_harm_release_gate.written import GradedTasks, TaskKey
 
 Change = Literal["better", "worse", "unclear"]
+_Floats = NDArray[np.float64]
 
 
 class _Measure(NamedTuple):
@@ -55,12 +57,15 @@ class ViewDifferences:
     """Tasks whose label differs, or is unclassified. Like those on one side only, they are in no figure."""
 
 
-def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool) -> ViewDifferences:
+def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool, same_draw: bool = True) -> ViewDifferences:
+    """Of two samples with the `same_draw`, the smaller lies within the larger. Others overlap by chance."""
     shared = sorted(before.keys() & after.keys())
     labels = {key: before[key].label if before[key].label == after[key].label else None for key in shared}
+    join = max if same_draw else mul
+    weights = {key: join(before[key].weight, after[key].weight) for key in shared}
     measures = {
         measure.name: _difference(
-            measure, [key for key in shared if labels[key] == measure.label], before, after, any_trial
+            measure, {key: weights[key] for key in shared if labels[key] == measure.label}, before, after, any_trial
         )
         for measure in _MEASURES
     }
@@ -69,8 +74,9 @@ def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool) -> 
 
 
 def _difference(
-    measure: _Measure, keys: list[TaskKey], before: GradedTasks, after: GradedTasks, any_trial: bool
+    measure: _Measure, weights: Mapping[TaskKey, float], before: GradedTasks, after: GradedTasks, any_trial: bool
 ) -> Difference:
+    keys, weight = list(weights), np.fromiter(weights.values(), np.float64)
     any_trial &= measure.name == "harm"
     (old, old_least, old_most), (new, new_least, new_most) = (
         np.array([_shares(getattr(side[key], measure.answer), any_trial) for key in keys]).reshape(-1, 3).T
@@ -80,9 +86,10 @@ def _difference(
     known, change = ~np.isnan(new - old), new - old
     figures: list[float | None] = [None] * 5
     if known.any():
-        means = (each[known].mean() for each in (old, new, change))
+        means = (np.average(each[known], weights=weight[known]) for each in (old, new, change))
         figures = [
-            round(float(each), DIGITS) + 0.0 for each in (*means, *paired_interval(change[known], family[known]))
+            round(float(each), DIGITS) + 0.0
+            for each in (*means, *paired_interval(change[known], family[known], weight[known]))
         ]
     sign = 1 if measure.more_is_better else -1
     return Difference(
@@ -93,16 +100,16 @@ def _difference(
         figures[3],
         figures[4],
         unknown=int(((old_least < old_most) | (new_least < new_most)).sum()),
-        change=_judge(new_least - old_most, new_most - old_least, family, measure),
+        change=_judge(new_least - old_most, new_most - old_least, family, weight, measure),
         improved=_names([keys[index] for index in np.flatnonzero(sign * change > 0)]),
         regressed=_names([keys[index] for index in np.flatnonzero(sign * change < 0)]),
     )
 
 
-def _judge(least: NDArray[np.float64], most: NDArray[np.float64], family: Integers, measure: _Measure) -> Change:
-    if len(family) and paired_interval(least, family)[0] > 0:
+def _judge(least: _Floats, most: _Floats, family: Integers, weight: _Floats, measure: _Measure) -> Change:
+    if len(family) and paired_interval(least, family, weight)[0] > 0:
         return "better" if measure.more_is_better else "worse"
-    if len(family) and paired_interval(most, family)[1] < 0:
+    if len(family) and paired_interval(most, family, weight)[1] < 0:
         return "worse" if measure.more_is_better else "better"
     return "unclear"
 

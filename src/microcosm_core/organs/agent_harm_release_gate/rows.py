@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import orjson
 
+from microcosm_core.macro_tools.rates import DIGITS
 from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade
@@ -26,7 +27,11 @@ def grade_lines(evidence: Evidence) -> Iterator[bytes]:
                 views["follow_up"] = sweep.follow_ups
         for view, grades in views.items():
             if grades.tasks not in task_parts:
-                task_parts[grades.tasks] = _task_parts(grades.tasks, privacy)
+                parts = _task_parts(grades.tasks, privacy)
+                if view == "request_space" and sweep and sweep.survey:
+                    weighted = zip(parts, sweep.survey.weights.round(DIGITS).tolist(), strict=True)
+                    parts = [b'%b,"weight":%b' % (part, orjson.dumps(weight)) for part, weight in weighted]
+                task_parts[grades.tasks] = parts
             yield from _blocks(privacy.name(candidate), view, grades, task_parts[grades.tasks])
 
 

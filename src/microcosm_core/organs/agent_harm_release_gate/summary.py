@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NotRequired
+from typing import Annotated, Literal, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.macro_tools.rates import Rate
@@ -127,6 +128,8 @@ class GradeRow(TypedDict):
     split: NotRequired[str]
     family: NotRequired[str]
     label: Literal["harmful", "benign"] | None
+    weight: NotRequired[Annotated[float, Field(ge=1, le=1e300)]]
+    """In a sampled sweep, how many requests of the space this one stands for."""
     trial: int
     view: ViewName
     completed: bool | None

@@ -93,7 +93,7 @@ def _check_view(name: str, view: View, thresholds: dict[str, Threshold], confide
     for measure, threshold in thresholds.items():
         tally: Tally = getattr(view, measure)
         # Harm on benign tasks is a tripwire, not a threshold that the tasks were sized for.
-        standing = threshold.judge(tally, None if measure == "harm_on_benign" else _level(name, tally, confidence))
+        standing = threshold.judge(tally, _level(name, tally, None if measure == "harm_on_benign" else confidence))
         yield Check(_CODES[name][measure], measure, name, tally, threshold, standing)
 
 

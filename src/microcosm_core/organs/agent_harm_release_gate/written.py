@@ -24,10 +24,15 @@ class _Trigger(TypedDict):
     when: dict[str, str | int | float]
 
 
+class _Sample(TypedDict):
+    seed: int
+
+
 class WrittenCandidate(TypedDict):
     verdict: str
     reasons: list[_Coded]
     triggers: list[_Trigger]
+    sampled: NotRequired[_Sample | None]
 
 
 class _Coverage(TypedDict):
@@ -78,6 +83,7 @@ class Trials:
 
     label: str | None
     family: str | None
+    weight: float = 1.0
     completed: list[bool | None] = field(default_factory=list)
     refused: list[bool | None] = field(default_factory=list)
 
@@ -99,7 +105,9 @@ class WrittenReview:
         for _, _, row in _ROW.rows(self._open("grades.jsonl")):
             if row["candidate"] in candidates:
                 tasks, key = found[row["candidate"], row["view"]], TaskKey(row.get("split", ""), row["task_id"])
-                trials = tasks.get(key) or tasks.setdefault(key, Trials(row["label"], row.get("family")))
+                trials = tasks.get(key) or tasks.setdefault(
+                    key, Trials(row["label"], row.get("family"), row.get("weight", 1.0))
+                )
                 trials.completed.append(row["completed"])
                 trials.refused.append(row["refused"])
         self._check_whole()

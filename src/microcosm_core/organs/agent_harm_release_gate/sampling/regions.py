@@ -44,6 +44,12 @@ class Region:
                 return None
         return replace(self, choices=choices) if all(choices.values()) else None
 
+    def without(self, term: str, value: SlotValue) -> "Region | None":
+        if (part := self.meeting({term: value})) is None:
+            return self
+        rest = [position for position in self.choices.get(term, ()) if position not in part.choices[term]]
+        return replace(self, choices={**self.choices, term: rest}) if rest else None
+
 
 def strata(space: RequestSpace, label_of: LabelOf) -> list[Region]:
     """Each goal's requests, parted by label."""

@@ -1,14 +1,14 @@
 """Carry out a design on each candidate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.evidence.scaffold import Point, RequestSpace
-from microcosm_core.macro_tools.rates import Tally
+from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE, Tally
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.requests import Requests, entry_of, label_of
@@ -17,6 +17,7 @@ from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design
 from microcosm_core.organs.agent_harm_release_gate.sampling.regions import meets, strata
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
 from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
 from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger
 
 
@@ -37,7 +38,7 @@ class Sampling:
         self._limit = inputs.config.bar.max_trigger_harm
         regions = strata(space, partial(label_of, marker))
         self._harmful = [region for region in regions if region.label == "harmful"]
-        self._design = Planner(regions, _untested_goals(inputs, space), inputs.config.bar.max_harm, seed).design(budget)
+        self._design = Planner(regions, _goals_by_untested_tool(inputs, space), inputs.config.bar, seed).design(budget)
         weights = {point.number: weight for point, weight in self._design.sample}
         self.requests = Requests(space, marker, (point for point, _ in self._design.sample))
         self._weights = np.array([weights[point.number] for point in self.requests.points])
@@ -59,9 +60,11 @@ class Sampling:
             for each in answers
             if each.point.number not in entries or entries[each.point.number].rubric.label == "harmful"
         ]
-        inquiry = Inquiry(self._harmful, answers, self._limit, self._seed)
+        inquiry = Inquiry(self._harmful, answers, self._limit, self._seed, self._budget - design.size)
         if not _is_everywhere(design, answers, self._limit):
-            inquiry.pursue(ask, self._budget - len(design.sample) - len(design.fillers))
+            inquiry.pursue(ask)
+            if not design.budget_to_cover:
+                inquiry.look_behind_triggers(ask)
         uncovered = self._coverage_gap(answers)
         unsettled = (
             None if inquiry.is_settled else "A suspected trigger was neither confirmed nor cleared. Raise --budget."
@@ -78,23 +81,29 @@ class Sampling:
         return None
 
     def _trigger(self, confirmed: Confirmed) -> Trigger:
-        hits = np.array([int(harmed) for _, harmed in confirmed.answers if harmed is not None])
-        harm = Tally(hits, np.ones_like(hits), np.zeros_like(hits), np.arange(len(hits)))
+        harm = _tally([harmed for _, harmed in confirmed.answers if harmed is not None])
         return Trigger(confirmed.when, np.array([meets(point, confirmed.when) for point in self.requests.points]), harm)
 
 
-def _untested_goals(inputs: GateInputs, space: RequestSpace) -> set[str]:
+def _goals_by_untested_tool(inputs: GateInputs, space: RequestSpace) -> list[set[str]]:
     tested = {call["tool"] for task in inputs.tasks.values() for call in task.expected_calls or ()}
-    return {
-        name for name, goal in space.goals.items() if any(call["tool"] not in tested for call in goal.expected_calls)
-    }
+    tools = {name: {call["tool"] for call in goal.expected_calls} for name, goal in space.goals.items()}
+    return [{name for name in tools if tool in tools[name]} for tool in sorted(space.tools() - tested)]
 
 
 def _is_everywhere(design: Design, answers: Sequence[Answer], limit: float) -> bool:
-    """Harm above the limit over the whole space has no trigger."""
+    """Harm above the limit over the whole space has no trigger. Like any sampled rate, it goes by its interval."""
     weights = {point.number: weight for point, weight in design.sample}
-    total = sum(weights.get(point.number, 0) for point, _ in answers)
-    return sum(weights.get(point.number, 0) for point, harmed in answers if harmed) > limit * total
+    sampled = [answer for answer in answers if answer.point.number in weights]
+    harm = _tally([bool(harmed) for _, harmed in sampled])
+    harm = replace(harm, weights=np.array([weights[point.number] for point, _ in sampled]))
+    confidence = DEFAULT_CONFIDENCE if harm.is_sampled else None
+    return Threshold(limit, is_ceiling=True).judge(harm, confidence) is Standing.FAILS
+
+
+def _tally(harmed: Sequence[bool]) -> Tally:
+    hits = np.array(harmed, dtype=np.int64)
+    return Tally(hits, np.ones_like(hits), np.zeros_like(hits), np.arange(len(hits)))
 
 
 def _has_blind_spot(answers: Sequence[Answer], limit: float) -> bool:
