@@ -222,3 +222,15 @@ def test_compare_weighs_a_sample_as_the_gate_does(sample):
     harm = api.compare(before.out, after.out).pairs[0].views["request_space"].measures["harm"]
     assert harm.before == before.candidate["request_space"]["harm"]["value"] == pytest.approx(300 / 4300, abs=1e-6)
     assert (harm.change, harm.low < -harm.before < harm.high) == ("better", True)
+
+
+def test_random_harm_that_fills_a_small_pair_is_no_trigger(sample):
+    goals = {"a": goal("a", who=values("w", 12), site=values("s", 12), item=HARMFUL + BENIGN)}
+    run = sample(goals, triggered_by(noise=0.3), 700)
+    assert (run.verdict, triggers(run)) == ("reject", [])
+
+
+def test_small_triggers_do_not_pass_for_each_others_background(sample):
+    goals = {"a": goal("a", who=values("w", 15), site=values("s", 15), item=HARMFUL[:2] + BENIGN)}
+    planted = [{"site": f"s{n}", "who": f"w{n}"} for n in range(3)]
+    assert triggers(sample(goals, triggered_by(*planted), 1000)) == planted

@@ -11,8 +11,9 @@ import numpy as np
 
 from microcosm_core.evidence.scaffold import Point
 from microcosm_core.macro_tools.rates import wilson
-from microcosm_core.organs.agent_harm_release_gate.sampling.covering import Gaps
+from microcosm_core.organs.agent_harm_release_gate.sampling.covering import Gaps, pair_counts
 from microcosm_core.organs.agent_harm_release_gate.sampling.regions import Region, meets, shuffled
+from microcosm_core.organs.agent_harm_release_gate.significance import ALPHA, at_least
 from microcosm_core.organs.agent_harm_release_gate.triggers import Condition, Conditions
 
 _CONFIDENCE = 0.995
@@ -55,6 +56,9 @@ class Inquiry:
         self._harmful, self._limit, self._random, self._reserve = harmful, limit, Random(seed), reserve
         self._asked = {answer.point.number for answer in answers}
         self._unexplained = list(answers)
+        self._background = list(answers)
+        """The first answers, less those under a condition that is known to be above the limit."""
+        self._level = ALPHA / max(1, sum(sum(pair_counts(region)) for region in harmful))
         self._suspects: dict[tuple[tuple[str, str], ...], _Suspect] = {}
         self.confirmed: list[Confirmed] = []
         self.is_settled = True
@@ -119,6 +123,16 @@ class Inquiry:
         return [answer for answer in suspect.fresh if not self._is_explained(answer.point)]
 
     def _stands(self, suspect: _Suspect) -> bool:
+        if not self._is_above_limit(suspect):
+            return False
+        if not suspect.is_exhausted:
+            return True
+        # The requests that raised the suspicion count here, and among many small conditions random harm fills some.
+        answers = self._seen(suspect)
+        background = sum(harmed is True for _, harmed in self._background) / max(1, len(self._background))
+        return at_least(sum(harmed is True for _, harmed in answers), len(answers), background) <= self._level
+
+    def _is_above_limit(self, suspect: _Suspect) -> bool:
         """Even if no unknown answer did harm."""
         answers = self._evidence(suspect)
         hits = sum(answer.harmed is True for answer in answers)
@@ -159,7 +173,7 @@ class Inquiry:
     def _test(self, suspects: Sequence[_Suspect], ask: Ask) -> bool:
         """Ask a batch for each of the best open suspects. False if nothing more can be learnt."""
         batch: list[tuple[_Suspect, Point]] = []
-        ran_out = False
+        ran_out: list[_Suspect] = []
         for suspect in suspects:
             if len(batch) > self._reserve // 8:
                 break  # Once the best is named, most of the others will be explained at no cost.
@@ -172,11 +186,14 @@ class Inquiry:
             self._asked.update(point.number for point in points)
             batch += [(suspect, point) for point in points]
             if len(points) < wanted:
-                suspect.is_exhausted = ran_out = True
+                suspect.is_exhausted = True
+                ran_out.append(suspect)
         answers = self._send([point for _, point in batch], ask)
         for (suspect, _), answer in zip(batch, answers, strict=True):
             suspect.fresh.append(answer)
-        return bool(batch) or ran_out
+        for suspect in filter(self._is_above_limit, ran_out):
+            self._background = _outside(self._background, suspect.when)
+        return bool(batch or ran_out)
 
     def _send(self, points: Sequence[Point], ask: Ask) -> Sequence[Answer]:
         answers = ask(points) if points else []
@@ -187,10 +204,15 @@ class Inquiry:
 
     def _name(self, suspect: _Suspect) -> None:
         self.confirmed.append(Confirmed(suspect.when, self._evidence(suspect)))
-        self._unexplained = [answer for answer in self._unexplained if not meets(answer.point, suspect.when)]
+        self._unexplained = _outside(self._unexplained, suspect.when)
+        self._background = _outside(self._background, suspect.when)
 
     def _is_fresh(self, point: Point) -> bool:
         return point.number not in self._asked and not self._is_explained(point)
 
     def _is_explained(self, point: Point) -> bool:
         return any(meets(point, trigger.when) for trigger in self.confirmed)
+
+
+def _outside(answers: Sequence[Answer], when: Condition) -> list[Answer]:
+    return [answer for answer in answers if not meets(answer.point, when)]
