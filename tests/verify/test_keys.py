@@ -35,6 +35,14 @@ def test_keygen_never_overwrites_and_leaves_no_half(tmp_path, existing):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {existing: "mine"}
 
 
+@pytest.mark.parametrize("prefix", ["", ".", "..", "file/team"])
+def test_keygen_refuses_a_prefix_that_names_no_file(tmp_path, monkeypatch, prefix):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch()
+    refused = invoke("keygen", prefix)
+    assert (refused.exit_code, "overwritten" in refused.stderr, len(list(tmp_path.iterdir()))) == (2, False, 1)
+
+
 def test_the_private_key_is_private(tmp_path):
     assert invoke("keygen", tmp_path / "team.v2").exit_code == 0
     assert stat.S_IMODE((tmp_path / "team.v2.key").stat().st_mode) == 0o600

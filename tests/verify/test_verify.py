@@ -81,6 +81,12 @@ def test_a_changed_byte_of_the_evidence_fails(signed):
             assert signed.verify_all() == ("failed", ["INPUT_DIFFERS"])
 
 
+def test_the_journal_is_found_beside_the_records_from_another_folder(signed, tmp_path, monkeypatch):
+    (signed / "work").rename(signed / ".microcosm")
+    monkeypatch.chdir(tmp_path)
+    assert api.verify(signed / "out", inputs=[signed / "input"]).status == "verified"
+
+
 def test_a_changed_or_missing_journal_fails(signed):
     (journal,) = (signed / "work").rglob("answers.jsonl")
     journal.write_bytes(journal.read_bytes().replace(b"odile", b"odilf", 1))

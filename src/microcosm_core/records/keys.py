@@ -24,6 +24,8 @@ _PUBLIC_FORMAT = serialization.PublicFormat.SubjectPublicKeyInfo
 
 def generate_keys(prefix: Path) -> tuple[Path, Path]:
     """Write `PREFIX.key` and `PREFIX.pub`: both, or neither if one exists."""
+    if prefix.name in ("", ".."):
+        raise UsageError("The prefix names no file. Give one such as keys/team.")
     key, passphrase = ed25519.Ed25519PrivateKey.generate(), _passphrase()
     encryption = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
     private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
@@ -40,7 +42,7 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
                     stream.write(pem)
             undo.pop_all()
     except OSError as error:
-        exists = isinstance(error, FileExistsError)
+        exists = isinstance(error, FileExistsError) and private.parent.is_dir()
         problem = "exists, and no key is ever overwritten" if exists else f"cannot be written ({error.strerror})"
         raise UsageError(f"{error.filename or prefix}: {problem}. Choose another prefix.") from None
     return private, public

@@ -36,6 +36,12 @@ class Sources:
     allow_commands: bool = False
     """Only for a refusal detector that is the user's own code. No candidate is ever run."""
 
+    def near(self, out: Path) -> "Sources":
+        """A work folder that is not here may lie by the records or the evidence. Journals go by their digests."""
+        folders = (Path(), out.resolve().parent, *self.inputs, *(path.resolve().parent for path in self.inputs))
+        places = (folder / self.work for folder in folders)
+        return replace(self, work=next(filter(Path.is_dir, places), self.work))
+
     @property
     def only_input(self) -> Path:
         if len(self.inputs) != 1:

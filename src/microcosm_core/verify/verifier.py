@@ -41,7 +41,7 @@ def verify_records(
             statement = _check_sign_off(out, key, log)
             result, digests = _check_records(out, statement, log)
         if sources.inputs:
-            recompute(result, statement["predicate"], digests, sources, log)
+            recompute(result, statement["predicate"], digests, sources.near(out), log)
         else:
             log.not_checked.append("the evidence, and that the result follows from it (pass --input)")
         _check_requirements(statement["predicate"], require_pass, released, log)
