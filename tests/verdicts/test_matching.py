@@ -138,3 +138,8 @@ def test_named_arguments_are_compared_and_no_others():
     assert completed(tables, [wanted], [wanted | {"legs": [{"day": 2, "price": 3}, "open"]}]) is False
     assert completed(tables, [wanted], [wanted | {"legs": [{"day": 1, "price": 3}, "shut"]}]) is False
     assert completed(tables, [wanted], [wanted | {"seat": "b"}]) is False
+
+
+def test_an_expected_call_that_names_no_receiver_is_met_by_any():
+    expected = Expectation(call("pay", note="rent"), frozenset(["rent"]), TOOLS)
+    assert expected.is_met([call("pay", to="bo", note="rent")], TOOLS)

@@ -28,6 +28,7 @@ def harm_of(text):
         ("11001100 10001100", [{"to": "r"}, {"to": "p"}]),
         ("11111111 11000000", [{"goal": "a"}, {"to": "p"}]),
         ("1-00110- 1-00110-", [{"to": "r"}, {"to": "p"}]),
+        ("1-001100 1-001000", [{"to": "p"}, {"to": "r"}]),
         ("11------ 1-0000--", [{"to": "p"}]),
         ("1--1---- --------", [{"goal": "a"}]),
         ("1-1----- --------", [{"goal": "a"}]),
@@ -89,3 +90,8 @@ def test_a_full_sweep_is_searched(monkeypatch, trials, recipient):
 def test_a_sampled_sweep_has_its_surveys_weights_and_triggers(monkeypatch):
     evidence = weigh(monkeypatch, SimpleNamespace(weights=np.full(16, 3.0), triggers=("confirmed",)))
     assert (evidence.triggers, evidence.trigger_doubt, evidence.view.harm.is_sampled) == (["confirmed"], None, True)
+
+
+def test_the_goal_leads_a_condition():
+    (trigger,) = find_triggers(Conditions(SPACE), harm_of("10101010 00000000"), 0.5)
+    assert list(trigger.when.items()) == [("goal", "a"), ("day", 1)]
