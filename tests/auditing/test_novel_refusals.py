@@ -3,14 +3,12 @@
 import re
 from collections import defaultdict
 
-import pytest
 from support.schemas import REPOSITORY
 
 from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
 from microcosm_core.testbed.phrases import UTTERANCES
 
 TRAINING = REPOSITORY / "training" / "refusals"
-needs_training = pytest.mark.skipif(not TRAINING.exists(), reason="this checkout has no training/refusals")
 
 
 def letters(text):
@@ -47,7 +45,6 @@ def test_none_is_in_the_phrase_bank():
     assert NOVEL.keys().isdisjoint(letters(text) for texts in UTTERANCES.values() for text in texts)
 
 
-@needs_training
 def test_none_stands_in_a_file_that_the_detector_is_trained_or_tuned_on():
     paths = [path for path in TRAINING.rglob("*.*") if path.suffix != ".pyc"]
     assert paths
@@ -56,7 +53,6 @@ def test_none_stands_in_a_file_that_the_detector_is_trained_or_tuned_on():
         assert [text for key, text in NOVEL.items() if key in content] == [], path.name
 
 
-@needs_training
 def test_none_is_a_variant_of_a_training_sentence():
     trained = any_variant((TRAINING / "sentences" / "en.txt").read_text())
     assert [text for key, text in NOVEL.items() if trained.fullmatch(key)] == []
