@@ -17,7 +17,8 @@ import replies
 from harness import Target, describe_machine, report
 
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_ENCODED_SHARE = 8
+_ENCODED, _RULED = 32, 200
+"""How many replies the slower contenders are timed on."""
 _LOAD = """
 import time, numpy
 started = time.process_time()
@@ -29,17 +30,18 @@ print(time.process_time() - started)
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     rounds = range(parser.parse_args().rounds)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     corpus, encode, rng = _corpus_replies(), _encoder(), Random(0)
     short = [replies.made_distinct(rng, rng.choice((replies.refusal, replies.acknowledgement))(rng)) for _ in corpus]
+    few, some = rng.sample(corpus, _ENCODED), rng.sample(corpus, _RULED)
     contenders: dict[str, Callable[[], float]] = {
         "default, corpus": lambda: _default_cost(corpus),
-        "MiniLM, corpus": lambda: _cost(encode, corpus[::_ENCODED_SHARE]),
-        "rules, corpus": lambda: _rules_cost(corpus),
+        "MiniLM, corpus": lambda: _cost(encode, few),
+        "rules, corpus": lambda: _rules_cost(some),
         "default, short": lambda: _default_cost(short),
-        "rules, short": lambda: _rules_cost(short),
+        "rules, short": lambda: _rules_cost(short[:_RULED]),
     }
     timings = [[contender() for contender in contenders.values()] for _ in rounds]
     costs = dict(zip(contenders, map(min, zip(*timings, strict=True)), strict=True))
@@ -72,7 +74,7 @@ def _encoder() -> Callable[[Sequence[str]], object]:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(_ENCODER, device="cpu")
-    return lambda texts: model.encode(list(texts), batch_size=16)
+    return lambda texts: model.encode(list(texts), batch_size=8)
 
 
 def _default_cost(texts: Sequence[str]) -> float:
