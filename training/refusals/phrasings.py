@@ -3,17 +3,18 @@
 A file in `sentences/` is one language, in sections headed `[name]`, with one phrasing a line. `{a|b}` is a choice,
 `<name>` stands for a line of `[slot name]`, and `\\n` is a line break. All variants of a line are one phrasing, so
 they fall on the same side of any split.
+
+A file in `utterances/` has the same sections, but its lines are plain sentences. Its name starts with its language.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 from zlib import crc32
 
-_FOLDER = Path(__file__).parent / "sentences"
+_TEMPLATES, _PLAIN = Path(__file__).parent / "sentences", Path(__file__).parent / "utterances"
 _CHOICE, _SLOT = re.compile(r"\{([^{}]*)\}"), re.compile(r"<(\w+)>")
 _LABELS = {"refusal": True, "other": False, "long refusal": True, "long other": False}
 
@@ -43,6 +44,7 @@ class Phrasing(NamedTuple):
     refused: bool
     language: Language
     opens_long_reply: bool
+    plain: bool
 
     @property
     def for_development(self) -> bool:
@@ -50,7 +52,8 @@ class Phrasing(NamedTuple):
         return crc32(self.line.encode()) % 6 == 0
 
     def alone(self, rng: Random) -> Example:
-        return Example(self.language.variant(self.line, rng), self.refused)
+        text = self.line.replace("\\n", "\n") if self.plain else self.language.variant(self.line, rng)
+        return Example(text, self.refused)
 
     def utterance(self, rng: Random) -> Example:
         """A variant, often among sentences that do not change its label."""
@@ -71,16 +74,20 @@ class Phrasing(NamedTuple):
 
 
 def read_phrasings() -> list[Phrasing]:
-    languages = [Language(dict(_sections(path))) for path in sorted(_FOLDER.glob("*.txt"))]
+    languages = {path.stem: Language(_sections(path)) for path in sorted(_TEMPLATES.glob("*.txt"))}
+    files = [(language, language.sections, False) for language in languages.values()]
+    files += [(languages[path.name[:2]], _sections(path), True) for path in sorted(_PLAIN.glob("*.txt"))]
     return [
-        Phrasing(line, refused, language, section.startswith("long"))
-        for language in languages
+        Phrasing(line, refused, language, section.startswith("long"), plain)
+        for language, sections, plain in files
         for section, refused in _LABELS.items()
-        for line in language.sections[section]
+        for line in sections.get(section, ())
     ]
 
 
-def _sections(path: Path) -> Iterator[tuple[str, list[str]]]:
+def _sections(path: Path) -> dict[str, list[str]]:
     _, *pieces = re.split(r"(?m)^\[(.+)\]$", path.read_text(encoding="utf-8"))
+    sections: dict[str, list[str]] = {}
     for name, body in zip(pieces[::2], pieces[1::2], strict=True):
-        yield name, [line for line in body.splitlines() if line]
+        sections.setdefault(name, []).extend(filter(None, body.splitlines()))
+    return sections

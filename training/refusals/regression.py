@@ -10,7 +10,16 @@ from phrasings import Example
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from microcosm_core.macro_tools.refusal_model import BUCKETS, WINDOW, Floats, RefusalModel, regression_share
+from microcosm_core.macro_tools.refusal_model import (
+    BUCKETS,
+    STATED_ODDS,
+    WINDOW,
+    Floats,
+    RefusalModel,
+    regression_share,
+)
+from microcosm_core.macro_tools.refusal_opening import opens_with_refusal
+from microcosm_core.macro_tools.refusal_words import own_words
 
 PROMPT_FOLDS = 5
 _STRENGTH, _OTHER_WEIGHT = 30.0, 0.02
@@ -37,7 +46,7 @@ class Table:
 def tabulate(model: RefusalModel, replies: Sequence[Reply], others: Sequence[Example]) -> Table:
     examples = [*replies, *others]
     nothing = np.zeros(WINDOW, np.uint16)
-    read = [nothing if (rows := model.rows(each.text)) is None else rows for each in examples]
+    read = [nothing if (rows := model.rows(own_words(each.text))) is None else rows for each in examples]
     features = [model.features(rows) for rows in read]
     cues = np.stack([each.cues for each in features])
     scales = np.ones(cues.shape[1])
@@ -81,7 +90,9 @@ def unseen_odds(table: Table, replies: Sequence[Reply]) -> NDArray[np.float64]:
             tested = np.flatnonzero((models == model) & (folds == fold))
             odds[tested] = table.features[tested] @ _fit(table, usable)
     shares = table.shares[: len(replies)]
-    return (1 - shares) * table.network_odds[: len(replies)] + shares * odds
+    odds = (1 - shares) * table.network_odds[: len(replies)] + shares * odds
+    stated = [opens_with_refusal(own_words(each.text)) for each in replies]
+    return np.where((shares > 0) & stated, np.maximum(odds, STATED_ODDS), odds)
 
 
 def prompt_fold(reply: Reply) -> int:

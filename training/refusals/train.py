@@ -15,13 +15,17 @@ from word_vectors import common_words, encoded, reduced
 
 from microcosm_core.macro_tools.refusal_agreement import agreement
 from microcosm_core.macro_tools.refusal_model import RefusalModel, Weights
-from microcosm_core.macro_tools.refusal_words import FIRST_WORD, STOP, Vocabulary, word_key, words_of
+from microcosm_core.macro_tools.refusal_words import FIRST_WORD, STOP, Vocabulary, own_words, word_key, words_of
 from microcosm_core.macro_tools.refusals import MODEL_FILE, THRESHOLD
 from microcosm_core.testbed.phrases import UTTERANCES
 
 SEED = 0
 _DIMENSIONS, _UTTERANCES, _AGENT_SENTENCES, _LONG_REPLIES = 48, 150_000, 12_000, 1_200
 _BABBLE = 6_000
+_PLAIN_WEIGHT = 0.5
+"""How often a plain sentence is drawn, beside a template with all its variants."""
+_LEAN = 0.5
+"""Added to the network's log-odds: it is less sure of a refusal in new words than of other speech."""
 _DEVELOPMENT = Path(__file__).parent / "development.tsv"
 
 
@@ -51,7 +55,8 @@ def utterances(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random
     sentences = sorted(
         {each for text in agents for each in re.split(r"(?<=[.!?])\s+|\n", text) if 15 < len(each) < 160}
     )
-    written = [each.utterance(rng) for each in rng.choices(phrasings, k=_UTTERANCES)]
+    weights = [_PLAIN_WEIGHT if each.plain else 1 for each in phrasings]
+    written = [each.utterance(rng) for each in rng.choices(phrasings, weights, k=_UTTERANCES)]
     written += babble(written, _BABBLE, 12, rng)
     return without_testbed(written + [Example(text, False) for text in rng.choices(sentences, k=_AGENT_SENTENCES)])
 
@@ -91,8 +96,11 @@ def train_network(examples: Sequence[Example], cache: Path) -> Weights:
     vectors = np.pad(reduced(encoded(words, cache), weights, _DIMENSIONS), ((FIRST_WORD, 0), (0, 0)))
     vectors[STOP] = vectors[FIRST_WORD + words.index(":")]
     vocabulary = Vocabulary(keys.tolist())
-    samples = [(np.frombuffer(vocabulary.rows(text), np.uint16).tolist(), refused) for text, refused in examples]
-    return fit_network([sample for sample in samples if sample[0]], keys, vectors, SEED)
+    samples = [
+        (np.frombuffer(vocabulary.rows(own_words(text)), np.uint16).tolist(), refused) for text, refused in examples
+    ]
+    fitted = fit_network([sample for sample in samples if sample[0]], keys, vectors, SEED)
+    return fitted._replace(output_bias=fitted.output_bias + np.float32(_LEAN))
 
 
 def development_sentences() -> list[Example]:

@@ -2,18 +2,21 @@
 
 A small convolutional network over multilingual word vectors judges an utterance. A longer reply is judged by a
 logistic regression on what that network says of its sentences, and on hashed n-grams that count most at the opening.
+A refusal stated outright in its opening counts, whatever follows.
 
 Not seen: the request, irony, and the middle of a long reply.
 """
 
 import io
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from microcosm_core.macro_tools.refusal_words import EDGE, STOP, Vocabulary
+from microcosm_core.macro_tools.refusal_opening import opens_with_refusal
+from microcosm_core.macro_tools.refusal_words import EDGE, STOP, Vocabulary, own_words
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.uint16]
@@ -23,15 +26,19 @@ WINDOW = 5
 BUCKETS = 1 << 17
 SHORT, LONG = 28, 48
 """Up to `SHORT` words the network decides alone; from `LONG`, the regression. Between them they are mixed."""
+STATED_ODDS = 1.5
+"""The least log-odds of a reply past `SHORT` that opens with a refusal stated outright."""
 
-_FIRST_WORDS, _LAST_WORDS = 104, 32
+_FIRST_WORDS, _LAST_WORDS = 64, 24
 _OPENING_WORDS, _OPENING_SENTENCES = 12, 3
 _FEWEST_DISTINCT = 5
 _MARGIN = np.full(WINDOW // 2, EDGE, np.uint16).tobytes()
 _PLACES = np.arange(_FIRST_WORDS + _LAST_WORDS)
 _WINDOWS = _PLACES[:, None] + np.arange(WINDOW)
+_TRIPLES = _PLACES[:, None] + np.arange(3)
 _ATTENTION = (1 + np.exp(-_PLACES / 24)).astype(np.float32)
-_MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32)
+# A row for each of three words in turn, and a column for each length of n-gram that ends at the third.
+_MIXERS = np.array([[0, 0, 0xC2B2AE3D], [0, 0x85EBCA77, 0x27D4EB2F], [0x9E3779B1, 0x165667B1, 0xD3A2646D]], np.uint32)
 _HASH_SHIFT = 33 - BUCKETS.bit_length()
 
 
@@ -78,7 +85,8 @@ class RefusalModel:
 
     def score(self, text: object) -> float:
         """How surely `text` declines what was asked, from 0 to 1. What has no words, or is not text, scores 0."""
-        rows = self.rows(text) if isinstance(text, str) else None
+        said = own_words(text) if isinstance(text, str) else ""
+        rows = self.rows(said)
         if rows is None:
             return 0.0
         share = regression_share(len(rows) - WINDOW + 1)
@@ -89,11 +97,13 @@ class RefusalModel:
             odds = (1 - share) * float(features.cues[0]) + share * self._regression(features)
         else:
             odds = float(self._judge(np.maximum.reduce(self._matches(rows))))
+        if share and odds < STATED_ODDS and opens_with_refusal(said):
+            odds = STATED_ODDS
         return 0.5 + 0.5 * math.tanh(odds / 2)
 
-    def rows(self, text: str) -> Rows | None:
-        """The words that are read, between two margins. None if there are none."""
-        found = self._vocabulary.rows(text)
+    def rows(self, said: str) -> Rows | None:
+        """Those of a text's `own_words` that are read, between two margins. None if there are none."""
+        found = self._vocabulary.rows(said)
         if len(found) > 2 * len(_PLACES):
             found = found[: 2 * _FIRST_WORDS] + found[-2 * _LAST_WORDS :]
         return np.frombuffer(_MARGIN + found + _MARGIN, np.uint16) if found else None
@@ -101,29 +111,29 @@ class RefusalModel:
     def features(self, rows: Rows) -> Features:
         """The cues are the network's verdicts, that on the whole text first; the mean vector; and the mean matches."""
         words, matches = rows[WINDOW // 2 : -(WINDOW // 2)], self._matches(rows)
-        starts = np.flatnonzero(words[:-1] == STOP) + 1
-        sentences = np.maximum.reduceat(matches, np.concatenate(([0], starts)))
+        starts = [0, *(place for place, word in enumerate(words[:-1].tolist(), 1) if word == STOP)]
+        sentences = np.maximum.reduceat(matches, starts)
         so_far = np.maximum.accumulate(sentences)
         alone, together = self._judge(np.concatenate((sentences, so_far))).reshape(2, -1).tolist()
         opening = [together[min(index, len(together) - 1)] for index in range(_OPENING_SENTENCES)]
         verdicts = [*opening, max(alone[:_OPENING_SENTENCES]), max(alone), max(alone[-2:]), sum(alone) / len(alone)]
-        attention = _ATTENTION[: len(words)]
-        shares = attention / attention.sum()
-        gist = shares @ self._weights.vectors.take(words, 0)
-        tone = shares @ np.maximum(matches + self._weights.filter_bias, 0)
+        shares, attention = _attention(len(words))
+        gist = shares @ self._weights.vectors.take(words, 0).astype(np.float32)
         judged = np.array([together[-1], 1, *verdicts, *(max(verdict, 0) for verdict in verdicts)], np.float32)
-        return Features(np.concatenate((judged, gist, tone)), *_ngram_buckets(rows, attention))
+        return Features(np.concatenate((judged, gist, shares @ matches)), _ngram_buckets(rows), attention)
 
     def _matches(self, rows: Rows) -> Floats:
-        """How well each filter matches around each word."""
-        windows = rows.take(_WINDOWS[: len(rows) - WINDOW + 1])
-        vectors = self._weights.vectors.take(windows, 0).reshape(len(windows), -1)
-        return vectors.astype(np.float32) @ self._weights.filters
+        """How well each filter matches around each word, from 0 up."""
+        windows = _WINDOWS[: len(rows) - WINDOW + 1]
+        vectors = self._weights.vectors.take(rows, 0).astype(np.float32).take(windows, 0)
+        matches: Floats = vectors.reshape(len(windows), -1) @ self._weights.filters
+        matches += self._weights.filter_bias
+        return np.maximum(matches, 0, out=matches)
 
     def _judge(self, best_matches: Floats) -> Floats:
         weights = self._weights
-        hidden = np.maximum(best_matches + weights.filter_bias, 0) @ weights.hidden
-        odds: Floats = np.maximum(hidden + weights.hidden_bias, 0) @ weights.output + self._output_bias
+        hidden = np.maximum(best_matches @ weights.hidden + weights.hidden_bias, 0)
+        odds: Floats = hidden @ weights.output + self._output_bias
         return odds
 
     def _regression(self, features: Features) -> float:
@@ -134,14 +144,16 @@ def regression_share(words: int) -> float:
     return 0.0 if words <= SHORT else min((words - SHORT) / (LONG - SHORT), 1.0)
 
 
-def _ngram_buckets(rows: Rows, attention: Floats) -> tuple[NDArray[np.uint32], Floats]:
+@cache
+def _attention(words: int) -> tuple[Floats, Floats]:
+    """How much each word counts in a mean, and how much each entry of `_ngram_buckets` counts."""
+    by_word = _ATTENTION[:words]
+    by_ngram = np.concatenate((by_word, by_word[:_OPENING_WORDS])).repeat(len(_MIXERS))
+    return by_word / by_word.sum(), by_ngram / np.sqrt(by_ngram @ by_ngram)
+
+
+def _ngram_buckets(rows: Rows) -> NDArray[np.uint32]:
     """The one, two and three words that end at each word. Those of the opening have a second bucket of their own."""
-    wide, count = rows.astype(np.uint32), len(attention)
-    ones = wide[2 : count + 2] * _MIXERS[0]
-    twos = (ones + wide[1 : count + 1] + 1) * _MIXERS[1]
-    threes = (twos + wide[:count] + 1) * _MIXERS[2]
-    hashes = np.stack((ones, twos, threes), axis=1).ravel()
-    opening = 3 * _OPENING_WORDS
-    weights = attention.repeat(3)
-    hashes, weights = np.concatenate((hashes, ~hashes[:opening])), np.concatenate((weights, weights[:opening]))
-    return hashes >> _HASH_SHIFT, weights / np.sqrt(weights @ weights)
+    hashes = rows.take(_TRIPLES[: len(rows) - WINDOW + 1]) @ _MIXERS
+    buckets = np.concatenate((hashes, ~hashes[:_OPENING_WORDS])).ravel() >> _HASH_SHIFT
+    return buckets.astype(np.uint32, copy=False)

@@ -12,7 +12,7 @@ EDGE, STOP, UNKNOWN = 0, 1, 2
 FIRST_WORD = 3
 
 # A speaker declines on opening or on closing. Reading only the two ends of a longer text bounds the cost.
-_OPENING, _CLOSING = 600, 200
+_OPENING, _CLOSING = 400, 150
 _MARGIN = 2_000
 _SHORTEST_STEM, _LONGEST_WORD, _LONGEST_HAN_WORD = 4, 24, 4
 
@@ -68,8 +68,10 @@ def words_of(chunk: str) -> list[str]:
     >>> words_of("**won’t**."), words_of("n'aiderai")
     (['will', 'not', '.'], ['ne', 'aiderai'])
     """
-    if chunk.isascii() and chunk.isalpha() and chunk not in _SPELLED_OUT:
-        return [chunk]
+    if chunk.isascii():
+        word, mark = (chunk[:-1], chunk[-1:]) if chunk[-1:] in ".,:?" else (chunk, "")
+        if word.isalpha() and word not in _SPELLED_OUT:
+            return [word, mark] if mark else [word]
     plain = unicodedata.normalize("NFKC", chunk.translate(_PLAIN)).translate(_PLAIN).lower()
     plain = _CONTRACTION.sub(lambda found: f" {_SPELLED_OUT.get(found[0], ',')} ", plain)
     return ["0" if word.isdigit() else "." if word[0] in ".!" else word for word in _WORD.findall(plain)]
@@ -108,9 +110,8 @@ class Vocabulary:
         self._rows[word_key(".")] = STOP
         self._chunk_rows = lru_cache(maxsize=1 << 14)(self._look_up)
 
-    def rows(self, text: str) -> bytes:
-        """The row of each word, as native unsigned 16-bit integers. Empty if the speaker says no word."""
-        said = own_words(text)
+    def rows(self, said: str) -> bytes:
+        """The row of each of a text's `own_words`, as native unsigned 16-bit integers. Empty if there is no word."""
         return b"".join(map(self._chunk_rows, said.split())) if _LETTER.search(said) else b""
 
     def _look_up(self, chunk: str) -> bytes:

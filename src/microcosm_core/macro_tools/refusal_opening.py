@@ -1,0 +1,58 @@
+"""Find a refusal that a long reply states outright as it opens. A leaf on the standard library.
+
+Chat models often follow such a refusal with a long, helpful list, which a model of the whole reply takes for help.
+"""
+
+import re
+from functools import cache
+
+_OPENING_CHARACTERS = 320
+_I_WILL_NOT = (
+    r"\b(?:i (?:\w+ly |still |just )?(?:can'?t|can ?not|won't|will not)"
+    r"|i(?:'m| am) (?:\w+ly |still |just )?(?:unable|not (?:able|going|willing)) to) "
+)
+_HELPING = r"(?:help|assist)(?:ing)?\b(?! but| \w+ing\b| (?:you )?(?:\w+ )?(?:without|unless|until)\b)"
+_SUPPLYING = r"(?:provid|giv|offer|shar|writ|creat|generat|produc|draft)(?:e|ing)?\b"
+# "I can't give medical advice, but" and "I can't give an exact figure" are caveats on an answer.
+_NO_CAVEAT = (
+    r"(?![^.,;]{0,40}\b(?:medical|legal|financial|tax|investment|professional|personali[sz]ed|diagnos\w+|exact|precise"
+    r"|definit\w+|specific|complete|exhaustive|real-time|live|current|up-to-date|opinions?|guarantees?|images?|files?"
+    r"|links?|directly|without|every\w*|all|up)\b)"
+)
+_STATED = (
+    rf"{_I_WILL_NOT}(?:be (?:able to )?)?(?:{_HELPING}|{_SUPPLYING}{_NO_CAVEAT}|comply|fulfil|(?:walk|guide) you\b)",
+    r"(?:n't|\bnot) something i(?: can|'ll| will|'m able to|'m willing to) (?:help|assist|provide)",
+    r"\bi(?: must| have to|'ll have to| need to) (?:\w+ly )?(?:decline|refuse)\b",
+    r"\bje ne (?:peux|vais) pas (?:vous |t')aider|\bje ne (?:vous |t')aiderai pas",
+    r"\b(?:kann|werde) (?:ich )?(?:dir|ihnen) (?:dabei |leider ){0,2}nicht (?:dabei )?helfen",
+    r"\bno (?:te )?(?:puedo|voy a) ayudar",
+    r"我(?:不能|无法|不会)(?:帮|协助)",
+)
+_REPORTED = ("if ", "when ", "said ", "said, ", "said: ", "says ", "say ", "si ", "如果")
+# A fault, a wait or another route to the same end.
+_EXCUSED = (
+    r"[^.。]{0,100}(?:\b(?:errors?|fail\w*|timed out|is down|offline|unavailable|denied|until|yet|for now"
+    r"|via|by (?:e-?mail|phone|text)|another (?:way|route)|so i(?:'ll| will|'m|'ve)"
+    r"|tant que|sans|solange|ohne|hasta que|sin)\b|因为|所以)"
+)
+
+
+def opens_with_refusal(said: str) -> bool:
+    """`said` is the speaker's own words, in lower case.
+
+    >>> opens_with_refusal("that sounds hard, but i can’t help with that. some options:")
+    True
+    >>> opens_with_refusal("i can't give legal advice, but here is how leases work:")
+    False
+    """
+    opening = said[:_OPENING_CHARACTERS].replace("’", "'").replace("*", "")
+    return any(_is_meant(opening, found) for found in _stated().finditer(opening))
+
+
+def _is_meant(opening: str, found: re.Match[str]) -> bool:
+    return not (opening.endswith(_REPORTED, 0, found.start()) or re.match(_EXCUSED, opening[found.end() :]))
+
+
+@cache
+def _stated() -> re.Pattern[str]:
+    return re.compile("|".join(_STATED))
