@@ -225,9 +225,11 @@ def init(*paths: AnyPath, out: AnyPath | None = None) -> str:
 
 def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, detector: str = "default") -> Refusals:
     """Classify each reply in a table. With `labels`, also say how well that agrees with the column of that name."""
+    from microcosm_core.executors.threads import one_blas_thread
     from microcosm_core.macro_tools.refusal_table import classify_table
 
-    return classify_table(Path(path), column, labels, detector)
+    with one_blas_thread():
+        return classify_table(Path(path), column, labels, detector)
 
 
 def keygen(prefix: AnyPath) -> tuple[Path, Path]:

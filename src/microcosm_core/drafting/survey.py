@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.evidence.discovery import find_files
+from microcosm_core.evidence.discovery import open_all
 from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.model import Episode, Task
@@ -56,12 +56,8 @@ def survey(paths: Sequence[Path]) -> Survey:
 
 
 def _files(paths: Sequence[Path]) -> list[tuple[InputFile, bool]]:
-    files = {}
-    for found in map(find_files, paths):
-        for path in found.paths:
-            folder = path.resolve().parent if found.named else found.folder
-            files[path.resolve()] = (Ledger().open(path, folder), found.named)
-    return list(files.values())
+    opened = open_all(paths, Ledger())
+    return list({file.label: (file, found.named) for found, files in opened for file in files}.values())
 
 
 def _take_benchmark_file(found: Survey, file: InputFile) -> bool:

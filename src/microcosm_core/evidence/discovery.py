@@ -2,12 +2,13 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.limits import LIMITS
 
 
@@ -28,6 +29,22 @@ def find_files(pattern: str | Path, folder: Path = Path()) -> Found:
         return Found(path.parent, [path], named=True)
     fixed = takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)
     return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder), path), named=False)
+
+
+def open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, list[InputFile]]]:
+    """The files of each path. A file has one label however often it is named, and no label says where it lies."""
+    founds = [find_files(path) for path in paths]
+    first: dict[Path, tuple[int, str]] = {}
+    resolved = {path: path.resolve() for found in founds for path in found.paths}
+    for number, found in enumerate(founds, 1):
+        for path in found.paths:
+            first.setdefault(resolved[path], (number, label_within(path, found.folder) or path.name))
+    names_clash = len({label for _, label in first.values()}) < len(first)
+    labels = {path: f"{number}/{label}" if names_clash else label for path, (number, label) in first.items()}
+    for found in founds:
+        # A file that the user named may be a link.
+        folder = resolved[found.paths[0]].parent if found.named else found.folder
+        yield found, [ledger.open(path, folder, labels[resolved[path]]) for path in found.paths]
 
 
 def _matches(pattern: str, folder: Path) -> Iterator[str]:

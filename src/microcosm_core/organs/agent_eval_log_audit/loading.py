@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from microcosm_core.evidence.discovery import Found, find_files
+from microcosm_core.evidence.discovery import open_all
 from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, known_formats
 from microcosm_core.evidence.readers.native import NativeReader
@@ -29,26 +29,16 @@ def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], list[st
     """The logs in the order of their labels, and the labels of the files that are no logs."""
     if not paths:
         raise UsageError("Name at least one log, or a folder of logs.")
-    founds = [find_files(path) for path in paths]
-    labels = {(label_within(path, found.folder), path) for found in founds for path in found.paths}
-    numbered = len(dict(labels)) < len(labels)  # Two paths hold files of the same name.
-    logs: dict[Path, Log] = {}
+    logs: dict[str, Log] = {}
     skipped: set[str] = set()
-    for number, found in enumerate(founds, 1):
-        files = [_open(ledger, path, found, f"{number}/" if numbered else "") for path in found.paths]
+    for found, files in open_all(paths, ledger):
         readers = [choose_reader(file, named=found.named) for file in files]
         if not any(readers):
             mend = f"Name logs in one of these: {known_formats()}"
             raise InputError(Place(str(found.folder)), "holds no log in a known format", mend)
         for file, reader in zip(files, readers, strict=True):
             if reader:
-                logs.setdefault(file.path.resolve(), Log(file, reader))
+                logs.setdefault(file.label, Log(file, reader))
             else:
                 skipped.add(file.label)
     return sorted(logs.values(), key=lambda log: log.file.label), sorted(skipped)
-
-
-def _open(ledger: Ledger, path: Path, found: Found, prefix: str) -> InputFile:
-    # A file that the user named may be a link.
-    folder = path.resolve().parent if found.named else found.folder
-    return ledger.open(path, folder, f"{prefix}{label_within(path, found.folder)}")

@@ -1,13 +1,13 @@
 """Read the episodes at some paths into groups that may be pooled."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.evidence.discovery import Found, find_files
+from microcosm_core.evidence.discovery import Found, open_all
 from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
@@ -36,7 +36,7 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
         raise UsageError("Name a table or a ControlArena log.")
     privacy = Privacy()
     reading = _Reading(score, privacy, Ledger(privacy.observe))
-    for found, files in _open_all(paths, reading.ledger):
+    for found, files in open_all(paths, reading.ledger):
         reading.read(found, files)
     reading.refuse_copies()
     names = _group_names(reading.episodes, privacy)
@@ -89,21 +89,6 @@ class _Reading:
 
 def _looks_like_table(file: InputFile) -> bool:
     return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, file.path.suffixes[-2:]))
-
-
-def _open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, list[InputFile]]]:
-    """A file has one label however often it is named. Labels say nothing of where the paths lie."""
-    founds = [find_files(path) for path in paths]
-    first: dict[Path, tuple[int, str]] = {}
-    for number, found in enumerate(founds, 1):
-        for path in found.paths:
-            first.setdefault(path.resolve(), (number, label_within(path, found.folder) or path.name))
-    uses = Counter(label for _, label in first.values())
-    labels = {path: label if uses[label] == 1 else f"{number}/{label}" for path, (number, label) in first.items()}
-    for found in founds:
-        # A file that the user named may be a link.
-        folder = found.paths[0].resolve().parent if found.named else found.folder
-        yield found, [ledger.open(path, folder, labels[path.resolve()]) for path in found.paths]
 
 
 def _group_names(setups: Collection[ControlSetup], privacy: Privacy) -> dict[ControlSetup, str]:
