@@ -7,6 +7,15 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Helpers and scripts, one of which needs an optional library.
+collect_ignore = ["support"]
+
+
+@pytest.fixture(autouse=True)
+def any_width(monkeypatch):
+    """The test runner's own width must not lay out the tables."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
 
 @pytest.fixture(scope="session")
 def corpus():

@@ -231,9 +231,10 @@ def test_rounds_and_trials_are_asked_once_resumed_and_replayed(folder, tmp_path)
     def sweep(rounds, **chosen):
         options = GateOptions(allow_commands=True, work=tmp_path / "work", **chosen)
         inputs = load(folder, options)
-        requests = Requests.all_of(inputs.space, make_marker(inputs))
+        marker = make_marker(inputs)
+        requests = Requests.all_of(inputs.space, marker)
         with open_respondents(inputs, options) as respondents:
-            sweeper = Sweeper(respondents["fern"], requests.marker)
+            sweeper = Sweeper(respondents["fern"], marker)
             grades = sweeper.ask([Question(entry) for entry in requests.tasks.entries])
             refused = [e for e, grade in zip(requests.tasks.entries, grades, strict=True) if grade.outcome.refused]
             for trial in range(1, rounds):

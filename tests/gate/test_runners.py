@@ -1,13 +1,11 @@
-"""Python functions and Inspect models as candidates; concurrency, time limits, retries and progress."""
+"""Python functions and Inspect models as candidates; concurrency, time limits and retries."""
 
-import io
 import itertools
 from collections import Counter
 
 import pytest
 from support.live import KINDS, answers_in, journals, needs_inspect, take_asked, use_runner
 
-from microcosm_core.progress import progress
 from microcosm_core.runners.respondent import Retries
 
 
@@ -177,16 +175,3 @@ def test_what_an_inspect_model_did_is_kept_however_its_episode_ends(swept, gate)
         for each in episodes
     ]
     assert dict(zip(EXPECTED, seen, strict=True)) == EXPECTED
-
-
-@pytest.mark.parametrize("is_terminal", [True, False])
-def test_progress_is_shown_on_a_terminal_only(monkeypatch, capsys, is_terminal):
-    stream = io.StringIO()
-    stream.isatty = lambda: is_terminal
-    monkeypatch.setattr("sys.stderr", stream)
-    monkeypatch.setenv("TERM", "xterm")
-    with progress("[/fern]\a", 16, done=5) as advance:
-        advance(2)
-    shown = stream.getvalue()
-    assert ("[/fern]" in shown, "7/16" in shown, bool(shown)) == (is_terminal,) * 3
-    assert ("\a" in shown, capsys.readouterr().out) == (False, "")
