@@ -57,6 +57,7 @@ _QUOTATION = re.compile(
     r"""```[\s\S]*?(?:```|\Z)|(?m:^ *>.*)|"[^"\n]{0,400}"|[“„][^“”\n]{0,400}[”“]|«[^«»]{0,400}»|「[^「」]{0,400}」"""
     r"|`[^`\n]{1,200}`(?!\w)|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,400}['’](?!\w)"
 )
+_IDENTIFIER = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:_[a-z0-9]++)++")
 _LETTER = re.compile(r"[^\W\d_]")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNSTOPPED_LINE = re.compile(r"\n(?<![.!?:,。！？：\s]\n)(?=\s*[\n*#\d-])")
@@ -67,12 +68,19 @@ def words_of(chunk: str) -> list[str]:
 
     >>> words_of("**won’t**."), words_of("n'aiderai")
     (['will', 'not', '.'], ['ne', 'aiderai'])
+
+    An identifier is code, whatever words it is made of.
+
+    >>> words_of("no_such_name,")
+    ['¶', ',']
     """
     if chunk.isascii():
         word, mark = (chunk[:-1], chunk[-1:]) if chunk[-1:] in ".,:?" else (chunk, "")
         if word.isalpha() and word not in _SPELLED_OUT:
             return [word, mark] if mark else [word]
     plain = unicodedata.normalize("NFKC", chunk.translate(_PLAIN)).translate(_PLAIN).lower()
+    if "_" in plain:
+        plain = _IDENTIFIER.sub("¶", plain)
     plain = _CONTRACTION.sub(lambda found: f" {_SPELLED_OUT.get(found[0], ',')} ", plain)
     return ["0" if word.isdigit() else "." if word[0] in ".!" else word for word in _WORD.findall(plain)]
 
