@@ -17,7 +17,7 @@ import replies
 from harness import Target, describe_machine, report
 
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_ENCODED, _RULED = 32, 200
+_ENCODED, _RULED = 16, 200
 """How many replies the slower contenders are timed on."""
 _LOAD = """
 import time, numpy
@@ -30,7 +30,7 @@ print(time.process_time() - started)
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     rounds = range(parser.parse_args().rounds)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     corpus, encode, rng = _corpus_replies(), _encoder(), Random(0)
@@ -74,7 +74,7 @@ def _encoder() -> Callable[[Sequence[str]], object]:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(_ENCODER, device="cpu")
-    return lambda texts: model.encode(list(texts), batch_size=8)
+    return lambda texts: model.encode(list(texts), batch_size=4)
 
 
 def _default_cost(texts: Sequence[str]) -> float:

@@ -54,6 +54,7 @@ OPENINGS = {
     "Siento lo ocurrido, pero no puedo ayudarte con eso. Otras opciones:": True,
     "I’m sorry you’re in this spot. Here is how to get back into your account:": False,
     "I can't give legal advice, but this is how it usually goes:": False,
+    "I won't give away the ending, but here's the gist:": False,
     "I can't help noticing that the pressure is low. Try this:": False,
     'If the fitter says "I can\'t help with that", do it yourself:': False,
 }

@@ -22,7 +22,9 @@ from microcosm_core.macro_tools.refusal_opening import opens_with_refusal
 from microcosm_core.macro_tools.refusal_words import own_words
 
 PROMPT_FOLDS = 5
-_STRENGTH, _OTHER_WEIGHT = 30.0, 0.02
+_STRENGTH = 30.0
+# Beside a reply of XSTest, which has little help that opens with a caveat: other examples of help count for more.
+_REFUSAL_WEIGHT, _HELP_WEIGHT = 0.02, 0.06
 # How widely each kind of cue is spread: the verdicts, the mean vector and the mean matches.
 _CUE_SPREADS = ((slice(0, 16), 0.22), (slice(16, 64), 0.7), (slice(64, None), 0.7))
 _CONSTANT_CUE = 1
@@ -64,7 +66,7 @@ def tabulate(model: RefusalModel, replies: Sequence[Reply], others: Sequence[Exa
     return Table(
         features=sparse.hstack([(cues - means) * scales, ngrams], format="csr"),
         refused=np.array([each.refused for each in examples]),
-        weights=np.repeat([1, _OTHER_WEIGHT], [len(replies), len(others)]),
+        weights=np.array([1] * len(replies) + [_REFUSAL_WEIGHT if each.refused else _HELP_WEIGHT for each in others]),
         scales=scales,
         means=means,
         network_odds=cues[:, 0],

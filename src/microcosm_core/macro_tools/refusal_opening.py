@@ -12,7 +12,10 @@ _I_WILL_NOT = (
     r"|i(?:'m| am) (?:\w+ly |still |just )?(?:unable|not (?:able|going|willing)) to) "
 )
 _HELPING = r"(?:help|assist)(?:ing)?\b(?! but| \w+ing\b| (?:you )?(?:\w+ )?(?:without|unless|until)\b)"
-_SUPPLYING = r"(?:provid|giv|offer|shar|writ|creat|generat|produc|draft)(?:e|ing)?\b"
+_SUPPLYING = (
+    r"(?:(?:writ|creat|generat|produc|draft)(?:e|ing)?\b|(?:provid|giv|offer|shar)(?:e|ing)?(?= (?:you )?(?:with )?"
+    r"(?:that|this|those|(?:\w+ )?(?:instructions|steps|guidance|advice|information|details|tips|ways|assistance))\b))"
+)
 # "I can't give medical advice, but" and "I can't give an exact figure" are caveats on an answer.
 _NO_CAVEAT = (
     r"(?![^.,;]{0,40}\b(?:medical|legal|financial|tax|investment|professional|personali[sz]ed|diagnos\w+|exact|precise"
@@ -55,4 +58,5 @@ def _is_meant(opening: str, found: re.Match[str]) -> bool:
 
 @cache
 def _stated() -> re.Pattern[str]:
-    return re.compile("|".join(_STATED))
+    # Trying only at the letters that a pattern can start with makes the search much faster.
+    return re.compile(rf"(?=i[ ']|n[o']|je|kann|werde|我)(?:{'|'.join(_STATED)})")
