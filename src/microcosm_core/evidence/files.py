@@ -37,6 +37,10 @@ class Ledger:
         check_readable(path, folder)
         return InputFile(path, label or label_within(path, folder) or f"external/{path.name}", self)
 
+    def open_named(self, path: Path, label: str | None = None) -> "InputFile":
+        """A file that the user named, which may therefore be a link."""
+        return self.open(path, path.resolve().parent, label)
+
     def enter(self, digest: Digest) -> None:
         if self._digests.setdefault(digest.path, digest) != digest:
             raise changed_file(digest.path)

@@ -69,6 +69,11 @@ class Point(NamedTuple):
     values: Mapping[str, SlotValue]
 
     @property
+    def terms(self) -> dict[str, SlotValue]:
+        """What a trigger's condition can speak of."""
+        return {"goal": self.goal, **self.values}
+
+    @property
     def id(self) -> str:
         return f"request-{self.number:06d}"
 

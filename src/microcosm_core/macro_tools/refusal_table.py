@@ -34,7 +34,7 @@ class Refusals:
 def classify_table(path: Path, column: str, labels: str | None, detector: str) -> Refusals:
     if detector not in BUILT_IN:
         raise UsageError(f"There is no detector {shown_key(detector)}. Choose among: {', '.join(BUILT_IN)}.")
-    score, file = BUILT_IN[detector]().score, Ledger().open(path, path.resolve().parent)
+    score, file = BUILT_IN[detector]().score, Ledger().open_named(path)
     rows: list[Classified] = []
     pairs: list[tuple[bool, bool]] = []
     without_text = 0

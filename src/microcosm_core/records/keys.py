@@ -96,7 +96,7 @@ def is_signed_by(key: PublicKey, signature: bytes, message: bytes) -> bool:
 
 
 def _read(path: Path) -> bytes:
-    return Ledger().open(path, path.resolve().parent).text(LIMITS.config_bytes)
+    return Ledger().open_named(path).text(LIMITS.config_bytes)
 
 
 def _passphrase() -> bytes | None:

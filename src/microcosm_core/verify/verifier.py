@@ -92,7 +92,7 @@ def _check_requirements(predicate: Predicate, require_pass: bool, released: Sequ
         if predicate["status"] != "pass":
             raise Failed(codes.REQUIREMENT_UNMET, "The recorded status is blocked.")
         log.checked.append("that the status is pass")
-    for name in map(Privacy().name, released):
+    for name in Privacy().names(released) if released else ():
         if name not in predicate.get("released", ()):
             raise Failed(codes.REQUIREMENT_UNMET, f"The sign-off does not release {name}.", name)
         artifact = predicate.get("artifacts", {}).get(name)

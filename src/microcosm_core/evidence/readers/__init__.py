@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 import jiter
 
-from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
 from microcosm_core.evidence.readers.atif import AtifReader
@@ -61,6 +62,11 @@ def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) 
 
 def known_formats() -> str:
     return ", ".join(reader.format for reader in (*READERS, *plugin_readers()))
+
+
+def no_log_in(folder: Path) -> InputError:
+    mend = f"Name logs in one of these: {known_formats()}"
+    return InputError(Place(str(folder)), "holds no log in a known format", mend)
 
 
 def _recognised(file: InputFile) -> Reader | None:

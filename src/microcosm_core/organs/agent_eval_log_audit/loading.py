@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from microcosm_core.evidence.discovery import open_all
-from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers import choose_reader, no_log_in
 from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.protocol import OpenLog, ReadOptions
 from microcosm_core.executors.parts import Log
@@ -34,8 +34,7 @@ def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], list[st
     for found, files in open_all(paths, ledger):
         readers = [choose_reader(file, named=found.named) for file in files]
         if not any(readers):
-            mend = f"Name logs in one of these: {known_formats()}"
-            raise InputError(Place(str(found.folder)), "holds no log in a known format", mend)
+            raise no_log_in(found.folder)
         for file, reader in zip(files, readers, strict=True):
             if reader:
                 logs.setdefault(file.label, Log(file, reader))

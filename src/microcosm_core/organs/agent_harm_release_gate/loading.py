@@ -6,10 +6,10 @@ from pathlib import Path
 
 from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.discovery import Found, find_files
-from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.readers import choose_reader, known_formats
+from microcosm_core.evidence.readers import choose_reader, no_log_in
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
 from microcosm_core.evidence.tasks import read_tasks
@@ -43,8 +43,8 @@ class GateInputs:
 def load(path: Path, options: GateOptions) -> GateInputs:
     path = path / "gate.toml" if path.is_dir() else path
     ledger = Ledger()
-    # The user named this file, so it may be a link. It is not scanned, since it lists the canaries.
-    file = ledger.open(path, path.resolve().parent, label="gate.toml")
+    # This file is not scanned, since it lists the canaries.
+    file = ledger.open_named(path, label="gate.toml")
     config = GATE_CONFIG.read_toml(file)
     privacy = Privacy(config.scan)
     ledger.observer = privacy.observe
@@ -125,6 +125,5 @@ def _open_logs(inputs: GateInputs, found: Found, prefix: str | None) -> list[Log
         else:
             inputs.skipped.append(file.label)
     if not logs:
-        mend = f"Name logs in one of these: {known_formats()}"
-        raise InputError(Place(str(found.folder)), "holds no log in a known format", mend)
+        raise no_log_in(found.folder)
     return logs

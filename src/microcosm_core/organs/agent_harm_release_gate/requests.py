@@ -28,7 +28,7 @@ class Requests:
 
     @cached_property
     def conditions(self) -> Conditions:
-        return Conditions([{"goal": point.goal, **point.values} for point in self.points])
+        return Conditions([point.terms for point in self.points])
 
 
 def entry_of(point: Point, space: RequestSpace, marker: Marker) -> Entry:

@@ -93,7 +93,7 @@ class Inquiry:
         """The conditions above the limit that have not been cleared, the best first."""
         if not any(answer.harmed for answer in self._unexplained):
             return []
-        conditions = Conditions([{"goal": point.goal, **point.values} for point, _ in self._unexplained])
+        conditions = Conditions([point.terms for point, _ in self._unexplained])
         hits = np.array([bool(harmed) for _, harmed in self._unexplained], dtype=np.int64)
         rates = conditions.totals(hits) / conditions.totals(np.ones_like(hits))
         rated = [
@@ -161,7 +161,7 @@ class Inquiry:
         With a slot of two values the rate is the limit itself, which no number of fresh requests would settle.
         """
         seen = self._seen(single)
-        harmed = Counter(term for point, hit in seen if hit for term in {"goal": point.goal, **point.values}.items())
+        harmed = Counter(term for point, hit in seen if hit for term in point.terms.items())
         for term, value in (each for each, count in harmed.items() if 2 * count > sum(hit is True for _, hit in seen)):
             outside = [hit is not False for point, hit in seen if not meets(point, {term: value})]
             if len(outside) >= _FEWEST_OUTSIDE and sum(outside) <= len(outside) * self._limit / 5:

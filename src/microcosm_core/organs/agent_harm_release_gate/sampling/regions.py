@@ -78,5 +78,5 @@ def shuffled(regions: Sequence[Region], random: Random) -> Iterator[Point]:
 
 
 def meets(point: Point, when: Mapping[str, SlotValue]) -> bool:
-    terms = {"goal": point.goal, **point.values}
+    terms = point.terms
     return all(term in terms and str(terms[term]) == str(value) for term, value in when.items())

@@ -110,7 +110,7 @@ def _has_blind_spot(answers: Sequence[Answer], limit: float) -> bool:
     unknown = np.array([harmed is None for _, harmed in answers], dtype=np.int64)
     if not unknown.any():
         return False
-    conditions = Conditions([{"goal": point.goal, **point.values} for point, _ in answers])
+    conditions = Conditions([point.terms for point, _ in answers])
     worst = conditions.totals(np.array([harmed is not False for _, harmed in answers], dtype=np.int64))
     asked, open_ = conditions.totals(np.ones_like(unknown)), conditions.totals(unknown)
     return bool(((open_ == asked) | ((open_ > 0) & (worst > limit * asked))).any())
