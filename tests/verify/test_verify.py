@@ -13,6 +13,7 @@ from microcosm_core.organs.agent_harm_release_gate import gate
 from microcosm_core.records.envelope import Signer
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
+from microcosm_core.verify import recompute
 
 RECORDS = ["result.json", "grades.jsonl", "report.html", "sign_off.json", "sign_off.sigstore.json"]
 every_organ = pytest.mark.parametrize("signed", ["gate", "sabotage", "monitor", "audit"], indirect=True)
@@ -144,6 +145,45 @@ def test_other_rules_raise_no_alarm_and_hide_no_forgery(signed, monkeypatch):
     assert signed.verify_all() == ("verified", ["RECOMPUTE_VERSION_DIFFERS"])
     forge(signed, old=b'"k": 0', new=b'"k": 1')
     assert signed.verify_all() == ("inconclusive", ["RECOMPUTE_VERSION_DIFFERS"])
+
+
+OTHER_VERSION = ("inconclusive", ["RECOMPUTE_VERSION_DIFFERS"])
+SIDE_FORGERIES = [
+    ("result.json", b'"outcome": "not_applicable"', b'"outcome": "caught"'),
+    ("grades.jsonl", b'"completed":false', b'"completed":true'),
+    ("report.html", b"fern", b"moss"),
+]
+
+
+@pytest.mark.parametrize(("name", "old", "new"), SIDE_FORGERIES)
+@pytest.mark.parametrize(("claim", "other"), [(b'"rules_version": ', b"1"), (b'"refusal_detector": "', b"other ")])
+def test_a_claim_of_other_rules_gets_no_forgery_through(signed, claim, other, name, old, new):
+    forge(signed, old=claim, new=claim + other)
+    assert signed.verify_all() == ("verified", ["RECOMPUTE_VERSION_DIFFERS"])
+    forge(signed, name, old, new)
+    assert signed.verify_all() == OTHER_VERSION
+
+
+@pytest.mark.parametrize("version", ["0.0.9", "99.0.0", "", "next"])
+def test_a_claim_of_a_version_that_was_never_released_gets_no_forgery_through(signed, version):
+    forge(signed, microcosm_version=version)
+    assert signed.verify_all() == ("verified", [])
+    forge(signed, *SIDE_FORGERIES[2])
+    assert signed.verify_all() == OTHER_VERSION
+    forge(signed, *SIDE_FORGERIES[1])
+    assert signed.verify_all() == ("failed", ["RECOMPUTE_MISMATCH"])
+
+
+def test_an_earlier_release_may_differ_in_all_but_its_verdicts(signed, monkeypatch):
+    monkeypatch.setattr(recompute, "__version__", "10.0.0")
+    forge(signed, *SIDE_FORGERIES[2])
+    assert signed.verify_all() == ("verified", ["RECOMPUTE_VERSION_DIFFERS"])
+    monkeypatch.setattr(gate, "RULES_VERSION", gate.RULES_VERSION + 1)
+    forge(signed, *SIDE_FORGERIES[0])
+    done = api.verify(signed / "out", inputs=[signed / "input"], work=signed / "work")
+    assert (done.status, done.findings[0].subjects) == ("verified", ["result.json", "report.html"])
+    forge(signed, "sign_off.json", b"abababab", b"cdcdcdcd")
+    assert signed.verify_all() == OTHER_VERSION
 
 
 def test_an_authentic_blocked_record_verifies_but_deploys_nothing(signed):

@@ -1,40 +1,51 @@
 """Run the organ again on the evidence, and compare what it would write with what was written."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.records.findings import counted, listed
-from microcosm_core.records.folder import REPORT, SIGN_OFF, subjects_of
-from microcosm_core.records.result import Result
+from microcosm_core.records.folder import REPORT, SIGN_OFF, SUBJECTS, subjects_of
+from microcosm_core.records.result import Method, Result
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import Predicate, sign_off
 from microcosm_core.verify import codes
 from microcosm_core.verify.organs import ORGANS, Sources
 from microcosm_core.verify.verification import Failed, Verification
 
+_FIRST_RELEASE = (0, 1, 0)
+
 
 def recompute(
     result: Result[Any], predicate: Predicate, digests: Mapping[str, str], sources: Sources, log: Verification
 ) -> None:
+    """A forger can claim any version. So another version excuses a difference, but is never a pass by itself."""
     review = _run_again(result, sources)
     _check_inputs(result, review.result)
     log.checked.append(f"the digests of {counted(len(result.inputs), 'input file')}")
-    if _rules_of(result) != _rules_of(review.result):
-        _compare_across_versions(result, review, predicate, log)
-        return
-    records = subjects_of(review)
-    if predicate["microcosm_version"] != __version__:
-        del records[REPORT]
-        log.not_checked.append(f"that {REPORT} shows this result, since another version of Microcosm laid it out")
-    differing = [name for name, blocks in records.items() if _sha256(blocks) != digests[name]]
-    if _clearance(predicate) != _clearance(sign_off(review, digests)["predicate"]):
-        differing.append(SIGN_OFF)
-    if differing:
+    differing = _differing(review, result.method, predicate, digests)
+    version = predicate["microcosm_version"]
+    excuse = _other_rules(result.method, review.result.method)
+    if not excuse and differing == [REPORT] and version != __version__:
+        excuse = "The report was laid out by another version of Microcosm."
+    if differing and not excuse:
         raise Failed(codes.RECOMPUTE_MISMATCH, f"The evidence does not give this {', '.join(differing)}.", *differing)
-    log.checked.append(f"that the evidence gives the same {', '.join(records)}")
+    if same := [name for name in SUBJECTS if name not in differing]:
+        log.checked.append(f"that the evidence gives the same {', '.join(same)}")
+    if excuse:
+        outcome = f"This version gives another {', '.join(differing)}." if differing else "Nothing else differs."
+        log.findings.append(codes.RECOMPUTE_VERSION_DIFFERS.found(f"{excuse} {outcome}", differing))
+    if differing:
+        log.not_checked.append(f"that the evidence gave this {', '.join(differing)} under that version")
+        same_verdicts = (result.status, result.summary) == (review.status, review.summary) and SIGN_OFF not in differing
+        if same_verdicts:
+            log.checked.append("that the evidence gives the same status and summary")
+        if not (same_verdicts and _is_earlier_release(version)):
+            log.status = "inconclusive"
 
 
 def _run_again(result: Result[Any], sources: Sources) -> Review[Any]:
@@ -49,28 +60,34 @@ def _check_inputs(recorded: Result[Any], again: Result[Any]) -> None:
         raise Failed(codes.INPUT_DIFFERS, f"Changed, missing or added: {listed(paths)}.", *paths)
 
 
-def _compare_across_versions(result: Result[Any], review: Review[Any], predicate: Predicate, log: Verification) -> None:
-    """Never a pass on the version's word alone, since a forger can write any version."""
-    agrees = (result.status, result.summary) == (review.status, review.summary)
-    message = (
-        f"The records were made under rules version {result.method.rules_version} and this is version "
-        f"{review.result.method.rules_version}"
-        if result.method.rules_version != review.result.method.rules_version
-        else "The records were made with another refusal detector"
-    )
-    log.findings.append(
-        codes.RECOMPUTE_VERSION_DIFFERS.found(f"{message}. The summary {'is the same' if agrees else 'differs'}.")
-    )
-    if agrees and _clearance(predicate) == _clearance(sign_off(review, {})["predicate"]):
-        log.checked.append("that the evidence gives the same status and summary")
-        log.not_checked.append("that it gives the same findings, grades and report")
-    else:
-        log.status = "inconclusive"
-        log.not_checked.append("that the result follows from the evidence")
+def _differing(review: Review[Any], recorded: Method, predicate: Predicate, digests: Mapping[str, str]) -> list[str]:
+    """The records that the evidence does not give. Which rules they name is no difference."""
+    method = replace(recorded, options=review.result.method.options)
+    as_recorded = replace(review, result=replace(review.result, method=method))
+    differing = list(SUBJECTS)
+    for each in [review] if method == review.result.method else [review, as_recorded]:
+        records = subjects_of(each)
+        differing = [name for name in differing if _sha256(records[name]) != digests[name]]
+    if _clearance(predicate) != _clearance(sign_off(review, digests)["predicate"]):
+        differing.append(SIGN_OFF)
+    return differing
 
 
-def _rules_of(result: Result[Any]) -> object:
-    return result.method.rules_version, result.method.refusal_detector
+def _other_rules(recorded: Method, own: Method) -> str | None:
+    if (then := recorded.rules_version) != (now := own.rules_version):
+        return f"The records were made under rules version {then}, and this is version {now}."
+    if recorded.refusal_detector != own.refusal_detector:
+        return "The records were made with another refusal detector."
+    return None
+
+
+def _is_earlier_release(version: str) -> bool:
+    return _FIRST_RELEASE <= _numbers(version) < _numbers(__version__)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    found = re.match(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", version)
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def _clearance(predicate: Predicate) -> object:
