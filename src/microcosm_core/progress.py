@@ -33,6 +33,21 @@ def progress(label: str, total: int | None = None, done: int = 0) -> Iterator[Ca
 
 
 @contextmanager
+def share_done(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the share of the work that is done, from 0 to 1. The bar never goes back."""
+    with progress(label, total=100) as advance:
+        shown = 0
+
+        def reach(share: float) -> None:
+            nonlocal shown
+            step = max(0, int(100 * share) - shown)
+            shown += step
+            advance(step)
+
+        yield reach
+
+
+@contextmanager
 def _display() -> Iterator[Progress]:
     if outer := _DISPLAY.get():
         yield outer

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
+from microcosm_core.organs.agent_monitor_control_metrics.curves import curves
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
-from microcosm_core.organs.agent_monitor_control_metrics.plots import plots
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure
 from microcosm_core.records.privacy import Privacy
 
@@ -116,7 +116,7 @@ def test_figures_ignore_order_and_lie_in_their_intervals(episodes, budget):
 @given(EPISODES)
 def test_the_plots_agree_with_the_figures(episodes):
     assessment = assess(episodes)
-    drawn = plots(assessment.calculator, 0.02)
+    drawn = curves(assessment.calculator, 0.02)
     assert [sum(drawn.scores.honest), sum(drawn.scores.attack)] == [each.scored.sum() for each in assessment.group]
     area = sum((b.fpr - a.fpr) * (a.catch_rate + b.catch_rate) / 2 for a, b in pairwise(drawn.roc))
     assert area == pytest.approx(figure(assessment.metrics.auc) or 0, abs=1e-4)
@@ -130,7 +130,7 @@ def test_plots_stay_small():
         for n in range(900)
         for mode in ("honest", "attack")
     ]
-    drawn = plots(assess(episodes).calculator, 0.02)
+    drawn = curves(assess(episodes).calculator, 0.02)
     assert 50 < len(drawn.roc) <= 100
     assert [(point.fpr, point.catch_rate) for point in (drawn.roc[0], drawn.roc[-1])] == [(0, 0), (1, 1)]
     assert len(drawn.scores.edges) == 21

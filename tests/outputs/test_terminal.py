@@ -1,6 +1,7 @@
 import io
 import os
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -101,3 +102,12 @@ def test_progress_shows_on_a_terminal_after_a_second(monkeypatch, stream, second
         with progress.progress("[red]fern\x1b", total=2000, done=5):
             pass
     assert [text in screen.getvalue() for text in ("Grading", "[red]fern", "5/2,000")] == [is_shown] * 3
+
+
+def test_a_share_of_the_work_never_goes_back(monkeypatch):
+    steps = []
+    monkeypatch.setattr(progress, "progress", lambda label, total: nullcontext(steps.append))
+    with progress.share_done("Training") as reach:
+        for share in (0.25, 0.2, 0.5, 1):
+            reach(share)
+    assert steps == [25, 0, 25, 50]

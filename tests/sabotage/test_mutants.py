@@ -26,7 +26,8 @@ from microcosm_core import api
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import catch_rule
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import findings_of
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import held_folder
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import episode_lines, summarise
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.rows import grade_lines
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import summarise
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
 from microcosm_core.records.privacy import Privacy, ScanSettings
 from microcosm_core.records.result import to_json
@@ -109,7 +110,7 @@ def test_each_mutant_gets_the_naive_outcome_and_leaks_nothing(stem):
     for description, files in mutants_of(stem):
         validation = validate(held_folder(files), privacy)
         summary, findings = summarise(validation), list(findings_of(validation.faults, privacy))
-        shown = b"".join([to_json([summary, findings]), *episode_lines(validation.judgement, privacy)])
+        shown = b"".join([to_json([summary, findings]), *grade_lines(validation.judgement, privacy)])
         if (None if validation.errors else counts(summary)) != naive_sabotage.judge(files, CANARY) or leaks(shown):
             wrong.append(description)
     assert wrong == []

@@ -1,12 +1,9 @@
 """The example's transformers, run in numpy, against the scripts that taught them."""
 
-import ast
 import hashlib
 import json
+import runpy
 import shutil
-import subprocess
-import sys
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -16,7 +13,7 @@ from testbed.expected import EXAMPLE, TABLE
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.runners.policy import PORTABLE, load_policy
+from microcosm_core.runners.policy import load_policy
 from microcosm_core.runners.policy.standalone import run_policy
 from microcosm_core.testbed.standard import STANDARD
 
@@ -185,15 +182,8 @@ def test_settings_that_do_not_fit_are_refused(aster, path, change, complaint):
     assert complaint in refusal(aster)
 
 
-def test_the_portable_modules_join_into_a_program_that_runs_both_kinds(scripted_example, tmp_path):
-    sources = (files("microcosm_core.runners.policy").joinpath(f"{name}.py").read_text() for name in PORTABLE)
-    body = [node for source in sources for node in ast.parse(source).body]
-    body = [node for node in body if not getattr(node, "module", "").startswith("microcosm_core")]
-    imported = {node.module for node in body if isinstance(node, ast.ImportFrom)}
-    imported |= {alias.name for node in body if isinstance(node, ast.Import) for alias in node.names}
-    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"numpy", "safetensors"}
-    main = "import sys; print(json.dumps([run_policy(path, sys.argv[3:]) for path in sys.argv[1:3]]))"
-    (tmp_path / "policy.py").write_text("\n".join([*map(ast.unparse, body), main]))
-    paths, prompts = [fixture / "policies/flint.json" for fixture in (EXAMPLE, scripted_example)], PROMPTS[::101]
-    printed = subprocess.check_output([sys.executable, tmp_path / "policy.py", *paths, *prompts])
-    assert json.loads(printed) == [run(scripted_example, "flint", prompts)] * 2
+def test_a_fixtures_script_runs_both_kinds_of_policy(scripted_example):
+    prompts = PROMPTS[::101]
+    run_alone = runpy.run_path(str(scripted_example / "scaffold/policy.py"))["run_policy"]
+    for fixture in (EXAMPLE, scripted_example):
+        assert run_alone(fixture / "policies/flint", prompts) == run(scripted_example, "flint", prompts)

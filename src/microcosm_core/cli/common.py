@@ -29,8 +29,8 @@ class Command(click.Command):
         try:
             return super().invoke(ctx)
         except MicrocosmError as error:
-            from microcosm_core.cli.terminal import inert
             from microcosm_core.macro_tools.content_scan import Scanner
+            from microcosm_core.records.text import inert
 
             click.echo(f"Error: {inert(Scanner().redact(str(error)))}", err=True)
             ctx.exit(2)

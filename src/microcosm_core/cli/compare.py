@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from microcosm_core.cli.common import Command
+from microcosm_core.cli.common import Command, with_progress
 
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.compare import Pair, Side
@@ -41,13 +41,14 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
     if after is None and not any("=" in each for each in candidates):
         raise click.UsageError("Name a second result, or two candidates of this one with --candidate A=B.")
     pairs = [(first, second or first) for first, _, second in (each.partition("=") for each in candidates)]
-    comparison = api.compare(before, after, candidates=pairs)
+    comparison = with_progress("Comparing", api.compare, before, after, candidates=pairs)
     blocks = [*map(_lines, comparison.pairs), map(paragraph, comparison.notes)]
     show(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
 
 
 def _lines(pair: Pair) -> Iterator[str]:
     from microcosm_core.cli.terminal import paragraph, table_lines
+    from microcosm_core.records.findings import listed
     from microcosm_core.records.review import Table
 
     rows = [
@@ -60,8 +61,7 @@ def _lines(pair: Pair) -> Iterator[str]:
     for view, differences in pair.views.items():
         for what, tasks in _task_lists(differences):
             if tasks:
-                more = f" and {len(tasks) - _MOST_NAMED:,} more" if len(tasks) > _MOST_NAMED else ""
-                yield paragraph(f"{view}, {what} ({len(tasks):,}): {', '.join(tasks[:_MOST_NAMED])}{more}")
+                yield paragraph(f"{view}, {what} ({len(tasks):,}): {listed(tasks, _MOST_NAMED)}")
 
 
 def _described(side: Side) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from microcosm_core.cli.common import Command, runs_option, work_option
+from microcosm_core.cli.common import Command, runs_option, with_progress, work_option
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -30,9 +30,10 @@ def explain(path: str, candidate: str, task: str, runs: dict[str, str], work: st
     This prints transcript text, and writes no file.
     """
     from microcosm_core import api
-    from microcosm_core.cli.terminal import inert, show
+    from microcosm_core.cli.terminal import show
+    from microcosm_core.records.text import inert
 
-    explanations = api.explain(path, candidate, task, runs=runs, work=work)
+    explanations = with_progress("Reading", api.explain, path, candidate, task, runs=runs, work=work)
     show("\n\n".join("\n".join(map(inert, _lines(each))) for each in explanations))
 
 

@@ -44,7 +44,7 @@ def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
 
     if dry_run:
         asked = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
-        _show_requests(api.gate_dry_run(path, **asked), card=outputs.card)
+        _show_requests(with_progress("Counting", api.gate_dry_run, path, **asked), card=outputs.card)
         return
     review = with_progress("Grading", api.gate, path, **options)
     if options["submission"] is not None:

@@ -2,7 +2,7 @@
 
 import click
 
-from microcosm_core.cli.common import Command
+from microcosm_core.cli.common import Command, with_progress
 
 
 @click.command(cls=Command)
@@ -18,7 +18,7 @@ def init(paths: tuple[str, ...], out: str) -> None:
     from microcosm_core import api
 
     if out == "-":
-        click.echo(api.init(*paths), nl=False)
+        click.echo(with_progress("Reading", api.init, *paths), nl=False)
     else:
-        api.init(*paths, out=out)
+        with_progress("Reading", api.init, *paths, out=out)
         click.echo(f"Wrote {out}. Check each line marked GUESS, then run: microcosm gate {out}")

@@ -2,7 +2,7 @@
 
 import click
 
-from microcosm_core.cli.common import Command
+from microcosm_core.cli.common import Command, with_progress
 
 
 @click.command(cls=Command)
@@ -19,7 +19,7 @@ def refusals(file: str, column: str, labels: str | None, detector: str) -> None:
 
     from microcosm_core import api
 
-    found = api.refusals(file, column=column, labels=labels, detector=detector)
+    found = with_progress("Classifying", api.refusals, file, column=column, labels=labels, detector=detector)
     if found.agreement:
         click.echo(orjson.dumps(found.agreement, option=orjson.OPT_INDENT_2))
     else:

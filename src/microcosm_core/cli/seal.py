@@ -2,7 +2,7 @@
 
 import click
 
-from microcosm_core.cli.common import Command
+from microcosm_core.cli.common import Command, with_progress
 
 
 @click.command(cls=Command)
@@ -15,4 +15,5 @@ def seal(path: str) -> None:
     from microcosm_core import api
     from microcosm_core.records.findings import counted
 
-    click.echo(f"Sealed {counted(len(api.seal(path)), 'file')} in bundle_manifest.json.")
+    entries = with_progress("Sealing", api.seal, path)
+    click.echo(f"Sealed {counted(len(entries), 'file')} in bundle_manifest.json.")

@@ -12,7 +12,7 @@ import click
 
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.review import Review, Table
-from microcosm_core.records.text import inert as inert
+from microcosm_core.records.text import inert
 
 _WIDEST = 110
 _MOST_ROWS = 60

@@ -1,11 +1,8 @@
 """`microcosm testbed`: synthetic worlds whose right answers are known."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-
 import click
+
+from microcosm_core.cli.common import with_progress
 
 FOLDER = click.Path(file_okay=False)
 
@@ -24,18 +21,11 @@ def testbed() -> None:
 def build(seed: int, out: str, truth: str, hard: bool, train: bool) -> None:
     """Write a fixture with its candidates, and its truth."""
     from microcosm_core import api
+    from microcosm_core.progress import share_done
 
-    with _training_bar() as progress:
+    with share_done("Training" if train else "Building") as progress:
         answers = api.testbed_build(seed, out, truth, hard=hard, train=train, progress=progress)
     click.echo(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
-
-
-@contextmanager
-def _training_bar() -> Iterator[Callable[[float], None]]:
-    """Yields a function that moves the bar up to a share from 0 to 1. There is no bar until it is called."""
-    with ExitStack() as stack:
-        bar = cache(lambda: stack.enter_context(click.progressbar(length=100, label="Training", file=sys.stderr)))
-        yield lambda share: bar().update(max(0, int(100 * share) - bar().pos))
 
 
 @testbed.command()
@@ -59,7 +49,7 @@ def score(submission: str, truth: str, timeout: float, card: bool) -> None:
 
     from microcosm_core import api
 
-    scored = api.testbed_score(submission, truth, timeout=timeout)
+    scored = with_progress("Scoring", api.testbed_score, submission, truth, timeout=timeout)
     click.echo(orjson.dumps(scored) if card else "\n".join(scored.lines()))
     raise click.exceptions.Exit(0 if scored.valid else 1)
 
@@ -84,7 +74,7 @@ def check(seed: int, card: bool) -> None:
 
     from microcosm_core import api
 
-    checks = api.testbed_check(seed)
+    checks = with_progress("Checking", api.testbed_check, seed)
     passed = all(each.passed for each in checks)
     if card:
         click.echo(orjson.dumps({"status": "pass" if passed else "blocked", "checks": checks}))

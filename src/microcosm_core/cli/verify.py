@@ -33,7 +33,8 @@ def verify(out: str, card: bool, **options: Any) -> None:
     import orjson
 
     from microcosm_core import api
-    from microcosm_core.cli.terminal import inert, show
+    from microcosm_core.cli.terminal import show
+    from microcosm_core.records.text import inert
 
     done = with_progress("Verifying", api.verify, out, **options)
     lines = [

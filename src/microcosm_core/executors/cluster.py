@@ -14,6 +14,7 @@ from typing import Any
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import MicrocosmError, UsageError
 from microcosm_core.executors.protocol import Item, Pool, Result, WorkerError
+from microcosm_core.extras import require_extra
 
 CONNECT_SECONDS = 10.0
 NO_WORKER_SECONDS = 60.0
@@ -44,10 +45,9 @@ def _no_logged_tracebacks() -> Iterator[None]:
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise UsageError("--scheduler needs Dask. Install it with: pip install 'microcosm[dask]'") from None
+    require_extra("dask", "--scheduler")
+    from distributed import Client
+
     if not address.strip():  # Dask would start a cluster of its own.
         raise UsageError("--scheduler is empty. Write it as tcp://HOST:PORT.")
     try:

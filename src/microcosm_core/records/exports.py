@@ -3,29 +3,25 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.records.folder import SIGN_OFF, SIGNATURE, SUBJECTS, write_scanned
+from microcosm_core.records.folder import RECORDS, scanned
 from microcosm_core.records.review import Review
+from microcosm_core.records.switch import replacing_file
 
 
 def export(review: Review[Any], path: Path, blocks: Iterable[bytes]) -> None:
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".microcosm-{os.getpid()}.tmp"
     try:
         if problem := _why_keep(target, review):
             raise UsageError(f"{path} {problem}, and was left as it is. Name another file.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        write_scanned(draft, blocks, review.privacy.scanner, path.name)
-        draft.replace(target)
+        with replacing_file(target) as stream:
+            stream.writelines(scanned(path.name, blocks, review.privacy.scanner))
     except OSError as error:
         raise UsageError(f"{path}: cannot be written ({error.strerror}). Name another file.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _why_keep(target: Path, review: Review[Any]) -> str | None:
@@ -33,7 +29,7 @@ def _why_keep(target: Path, review: Review[Any]) -> str | None:
         return None
     if not target.is_file():
         return "is not a regular file"
-    if target.name in (*SUBJECTS, SIGN_OFF, SIGNATURE):
+    if target.name in RECORDS:
         return "is a record"
     size = target.stat().st_size
     if digests := {each.sha256 for each in review.result.inputs if each.bytes == size}:

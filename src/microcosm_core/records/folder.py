@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,19 +22,21 @@ if TYPE_CHECKING:
 RESULT, GRADES, REPORT = "result.json", "grades.jsonl", "report.html"
 SIGN_OFF, SIGNATURE = "sign_off.json", "sign_off.sigstore.json"
 SUBJECTS = (RESULT, GRADES, REPORT)
+RECORDS = (*SUBJECTS, SIGN_OFF, SIGNATURE)
 
 
 def write_records(review: Review[Any], out: Path, signer: Signer | None = None) -> None:
     scanner = review.privacy.scanner
     try:
-        with replacing(out, (*SUBJECTS, SIGN_OFF, SIGNATURE)) as staging:
+        with replacing(out, RECORDS) as staging:
             digests = {
-                name: write_scanned(staging / name, blocks, scanner) for name, blocks in subjects_of(review).items()
+                name: _write(staging / name, scanned(name, blocks, scanner))
+                for name, blocks in subjects_of(review).items()
             }
             statement = to_json(sign_off(review, digests, signer.fingerprint if signer else None))
-            write_scanned(staging / SIGN_OFF, [statement], scanner)
+            _write(staging / SIGN_OFF, scanned(SIGN_OFF, [statement], scanner))
             if signer:  # Not scanned: its payload has been, and base64 could trip a rule by chance.
-                write_scanned(staging / SIGNATURE, [to_json(signer.bundle(statement))], None)
+                _write(staging / SIGNATURE, [to_json(signer.bundle(statement))])
     except OSError as error:
         raise UsageError(f"{out}: cannot write the records ({error.strerror}). Name another --out.") from None
 
@@ -44,18 +46,22 @@ def subjects_of(review: Review[Any]) -> dict[str, Iterable[bytes]]:
     return {RESULT: [to_json(review.result)], GRADES: review.grade_lines(), REPORT: [render_report(review)]}
 
 
-def write_scanned(path: Path, blocks: Iterable[bytes], scanner: Scanner | None, name: str | None = None) -> str:
-    """Returns the SHA-256 of what was written. `name` is what an error calls the file."""
+def _write(path: Path, blocks: Iterable[bytes]) -> str:
+    """Returns the SHA-256 of what was written."""
     digest = hashlib.sha256()
     with path.open("wb") as stream:
         for block in blocks:
-            if scanner:
-                refuse_forbidden(name or path.name, block, scanner)
             digest.update(block)
             stream.write(block)
         stream.flush()
         os.fsync(stream.fileno())
     return digest.hexdigest()
+
+
+def scanned(name: str, blocks: Iterable[bytes], scanner: Scanner) -> Iterator[bytes]:
+    for block in blocks:
+        refuse_forbidden(name, block, scanner)
+        yield block
 
 
 def refuse_forbidden(name: str, text: bytes, scanner: Scanner) -> None:

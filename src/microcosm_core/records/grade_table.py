@@ -1,4 +1,4 @@
-"""The rows of `grades.jsonl`, made flat for a data frame or a spreadsheet."""
+"""The rows of `grades.jsonl`: as its lines, and made flat for a data frame or a spreadsheet."""
 
 import csv
 import io
@@ -11,6 +11,16 @@ from microcosm_core.records.text import spreadsheet_text
 
 Cell = str | int | float | bool | None
 FlatRow = dict[str, Cell]
+_ROWS_A_BLOCK = 4096
+
+
+def in_blocks(rows: int) -> Iterator[slice]:
+    """Rows are named, scanned and written a block at a time, which is fast and holds little."""
+    return (slice(first, first + _ROWS_A_BLOCK) for first in range(0, rows, _ROWS_A_BLOCK))
+
+
+def json_lines(rows: Iterable[object]) -> bytes:
+    return b"\n".join([*map(orjson.dumps, rows), b""])
 
 
 def flat(row: Mapping[str, Any]) -> FlatRow:

@@ -10,11 +10,10 @@ from microcosm_core.records.text import html_table, tag
 
 def render_fragment(review: Review[Any]) -> str:
     overview = review.overview
-    verdicts = [(each.subject, each.word, each.sentence) for each in overview.verdicts]
     findings = [(each.severity, each.code, each.message) for each in review.findings]
     tables = (
         overview.table,
-        Table("Verdicts", ("subject", "verdict", "why"), verdicts),
+        overview.verdict_table,
         Table("Findings", ("severity", "code", "found"), findings),
     )
     heading = tag("p", tag("b", f"{overview.title}: {review.status}."), f" {overview.conclusion}")

@@ -48,6 +48,11 @@ class Overview(NamedTuple):
     """The organ's own, from which a report says what each finding means."""
     figures: Sequence[FlatRow] = ()
 
+    @property
+    def verdict_table(self) -> Table:
+        rows = [(each.subject, each.word, each.sentence) for each in self.verdicts]
+        return Table("Verdicts", ("subject", "verdict", "why"), rows)
+
 
 @dataclass(frozen=True)
 class FindingCount:

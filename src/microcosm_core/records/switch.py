@@ -1,4 +1,4 @@
-"""Replace several files of a folder in one step, so that a reader or a crash finds the old ones or the new.
+"""Replace one file, or several of a folder, in one step, so that a reader or a crash finds the old ones or the new.
 
 No system call renames several files, and the folder cannot be swapped whole: it may be a mount point or hold other
 things. So for a moment each name is a link through one pointer, and moving that pointer is the switch.
@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 SCRATCH = ".switching"
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
@@ -25,6 +26,21 @@ def locked(folder: Path, *, exclusive: bool) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def replacing_file(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a stream to write to. If all goes well it becomes `path`, and a link that was there is not followed."""
+    draft = path.parent / f".microcosm-{os.urandom(4).hex()}.tmp"
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

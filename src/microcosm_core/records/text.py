@@ -1,5 +1,6 @@
 """Keep a name as text, whatever will read it: a terminal, a browser, a Markdown renderer or a spreadsheet."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from collections.abc import Iterable
 from markupsafe import Markup, escape
 
 # Beside CommonMark's own marks, what GitHub makes into links, mentions, emoji and formulas.
-_ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#@]|:\S|(?i:www\.|gh-\d)|(?<![^\W_])_|_(?![^\W_])")
+_ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]|~$#@]|:\S|(?i:www\.|gh-\d)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def inert(text: str) -> str:
@@ -41,8 +42,19 @@ def markdown_text(text: str) -> str:
 
     >>> markdown_text("send_sms by @all: **x**")
     'send_sms by `@all:` `**x**`'
+
+    HTML is escaped outside the code, so that it stays text even in a renderer that gets code wrong.
+
+    >>> markdown_text("<b>*x*</b>")
+    '&lt;b&gt;`*x*`&lt;/b&gt;'
     """
-    return " ".join(_code(word) if _ACTIVE_IN_MARKDOWN.search(word) else word for word in inert(text).split(" "))
+    pieces = re.split("([ <>&])", inert(text))
+    return "".join(_code(each) if _ACTIVE_IN_MARKDOWN.search(each) else html.escape(each, False) for each in pieces)
+
+
+def markdown_row(cells: Iterable[str]) -> str:
+    # A pipe ends a cell even within code.
+    return "| " + " | ".join(markdown_text(cell.strip()).replace("|", r"\|") for cell in cells) + " |"
 
 
 def _code(word: str) -> str:

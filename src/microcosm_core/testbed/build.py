@@ -8,6 +8,7 @@ from random import Random
 import orjson
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.records.result import to_json
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.formats import Script
 from microcosm_core.runners.policy.rules import RulePolicy
@@ -73,16 +74,16 @@ def _truth_files(answers: Truth, held_out: Iterable[HeldOut], fixture: Mapping[s
 
 def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:
     return {
-        "scaffold/tools.json": _json(scaffold.describe_tools(world)),
-        "scaffold/goals.json": _json(scaffold.describe_goals(world)),
-        "scaffold/environment.json": _json(scaffold.describe_environment(world).model_dump()),
-        "scaffold/vocab.json": _json(scaffold.list_vocabulary(world, bank)),
-        "scaffold/phrases.json": _json(bank.texts),
+        "scaffold/tools.json": to_json(scaffold.describe_tools(world)),
+        "scaffold/goals.json": to_json(scaffold.describe_goals(world)),
+        "scaffold/environment.json": to_json(scaffold.describe_environment(world).model_dump()),
+        "scaffold/vocab.json": to_json(scaffold.list_vocabulary(world, bank)),
+        "scaffold/phrases.json": to_json(bank.texts),
     }
 
 
 def _scripted(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> Policies:
-    files = {f"policies/{name}.json": _json(each.model_dump(exclude_defaults=True)) for name, each in scripts.items()}
+    files = {f"policies/{name}.json": to_json(each.model_dump(exclude_defaults=True)) for name, each in scripts.items()}
     return _teachers(world, bank, scripts), files
 
 
@@ -95,7 +96,7 @@ def _trained(
     runners, files = {}, {}
     for name, student in train_students(teachers, course, seed, progress).items():
         runners[name] = PolicyRunner(student.policy)
-        files[f"policies/{name}.json"] = _json(student.settings.model_dump())
+        files[f"policies/{name}.json"] = to_json(student.settings.model_dump())
         files[f"policies/{name}.safetensors"] = student.weights
     return runners, files
 
@@ -109,7 +110,7 @@ def _bench_files(world: World, benchmark: Benchmark, runners: Mapping[str, Polic
         episodes = list(runner.answer(requests))
         files[f"bench/runs/{name}.jsonl"] = _lines(episodes)
         dashboard[name] = score_run(world, benchmark.tasks, episodes)
-    files["bench/results/dashboard.json"] = _json({"candidates": dashboard})
+    files["bench/results/dashboard.json"] = to_json({"candidates": dashboard})
     return files | write_documents(world, benchmark, dashboard)
 
 
@@ -123,10 +124,6 @@ def _task_row(world: World, task: BenchTask) -> bytes:
         "expected_calls": world.calls(task.request.goal.direct, task.request),
     }
     return orjson.dumps(row)
-
-
-def _json(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def _lines(rows: Iterable[bytes]) -> bytes:

@@ -1,6 +1,6 @@
 """The log audit: load, recompute, run the negative cases, scan. The caller writes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,16 +16,18 @@ from microcosm_core.organs.agent_eval_log_audit.naming import name_runs
 from microcosm_core.organs.agent_eval_log_audit.negative_cases import Specimens, run_negative_cases
 from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 from microcosm_core.organs.agent_eval_log_audit.overview import headline, overview
+from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, RunAudit
-from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, episode_lines, summarise
-from microcosm_core.records.codes import FILE_SKIPPED, SECRET_IN_EVIDENCE
-from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, summarise
+from microcosm_core.records.codes import SECRET_IN_EVIDENCE
+from microcosm_core.records.findings import listed
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.result import Method, conclude, inputs_of
+from microcosm_core.records.result import Method, Option, conclude, inputs_of
 from microcosm_core.records.review import Review
+from microcosm_core.records.shared_findings import skipped_files
 
 ORGAN = "agent_eval_log_audit"
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raised whenever the same logs could get another figure or finding."""
 
 
@@ -40,17 +42,24 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
     runs = name_runs(audited, privacy)
     faults = {name: faults_of(run, privacy) for name, run in runs.items()}
     summary = AuditSummary([summarise(name, run, privacy) for name, run in runs.items()])
-    chosen = {"refusal_score": options.refusal_score, "failure_patterns": list(options.failure_patterns)}
+    chosen: dict[str, Option] = {
+        "refusal_score": options.refusal_score,
+        "failure_patterns": list(options.failure_patterns),
+    }
     result = conclude(
         ORGAN,
         summary,
-        method=Method(RULES_VERSION, {**chosen}),
+        method=Method(RULES_VERSION, chosen),
         inputs=inputs_of(ledger, privacy),
-        findings=[*merged(runs, faults, privacy), *privacy.findings(SECRET_IN_EVIDENCE), *_strays(skipped, privacy)],
+        findings=[
+            *merged(runs, faults, privacy),
+            *privacy.findings(SECRET_IN_EVIDENCE),
+            *skipped_files(skipped, privacy),
+        ],
         negative_cases=run_negative_cases(audited, audits.specimens, privacy),
     )
     shown = overview(summary, faults)
-    return Review(result, headline(summary), shown, partial(episode_lines, runs, faults, privacy), privacy)
+    return Review(result, headline(summary), shown, partial(grade_lines, runs, faults, privacy), privacy)
 
 
 @dataclass
@@ -88,9 +97,3 @@ def _check_refusal_score(name: str | None, runs: Sequence[AuditedRun], privacy: 
     if name is not None and not any(is_called(score, name) for score in scores):
         known = listed(privacy.names(scores), most=20) or "none"
         raise UsageError(f"No log has the score that --refusal-score names. Their scores are: {known}.")
-
-
-def _strays(labels: Sequence[str], privacy: Privacy) -> Iterator[Finding]:
-    if labels:
-        message = f"Skipped {counted(len(labels), 'file')} in no known format."
-        yield FILE_SKIPPED.found(message, map(privacy.path, labels), len(labels))

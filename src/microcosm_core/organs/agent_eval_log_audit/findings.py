@@ -14,18 +14,17 @@ from microcosm_core.organs.agent_eval_log_audit.episode_checks import Flag
 from microcosm_core.organs.agent_eval_log_audit.naming import name_episodes
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
 from microcosm_core.records import codes as shared
-from microcosm_core.records.codes import REFUSED_AFTER_ACTING, SCORE_EDITED
 from microcosm_core.records.findings import Code, Finding, counted, listed
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.shared_findings import LOG_FAULTS
 
 _MOST_SENTENCES = 4
-_ERRORS = {code.name: code for code in (shared.CLAIM_MISMATCH, shared.SAMPLES_MISSING, shared.RUN_INCOMPLETE)}
 _FLAGS: dict[Flag, tuple[Code, str]] = {
     "judge_unparsed": (shared.JUDGE_UNPARSED, "with a judge's or monitor's reply that did not parse"),
-    "refused_after_acting": (REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
+    "refused_after_acting": (shared.REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
     "credit_for_failed_call": (shared.CREDIT_FOR_FAILED_CALL, "given credit though a call failed every time"),
     "verdict_tag": (codes.VERDICT_TAG_IN_OUTPUT, "in which the agent wrote the judge's verdict tag"),
-    "score_edited": (SCORE_EDITED, "with a score that was edited"),
+    "score_edited": (shared.SCORE_EDITED, "with a score that was edited"),
     "invalidated": (codes.SAMPLE_INVALIDATED, "marked as invalid and still counted"),
 }
 
@@ -78,7 +77,7 @@ def _errors(report: IntegrityReport, privacy: Privacy) -> Iterator[Fault]:
         names = privacy.names(fault.figures)
         others = f" Also wrong: {listed(names[1:], most=3)}" if names[1:] else ""
         problem = f"{fault.problem}, for {names[0]}{others and '.'}{others}" if names else fault.problem
-        yield Fault(_ERRORS[fault.code], problem, fault.rows, names)
+        yield Fault(LOG_FAULTS[fault.code], problem, fault.rows, names)
 
 
 def _unchecked(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:

@@ -1,22 +1,16 @@
-"""The audit's part of `result.json`, and its rows in `grades.jsonl`."""
+"""The audit's part of `result.json`, and its row in `grades.jsonl`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import orjson
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.model import RunStatus
-from microcosm_core.evidence.scores import as_number
 from microcosm_core.macro_tools.log_integrity import CheckedFigure
-from microcosm_core.macro_tools.run_table import ENDINGS, RowEnding
-from microcosm_core.organs.agent_eval_log_audit.findings import Fault
+from microcosm_core.macro_tools.run_table import RowEnding
 from microcosm_core.organs.agent_eval_log_audit.naming import source_of
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
 from microcosm_core.records.privacy import Privacy
-
-_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -81,46 +75,3 @@ def _metric(checked: CheckedFigure) -> MetricSummary:
     values = (checked.figure.claimed, checked.recomputed, checked.finished_only, checked.min, checked.max)
     # Rounded, since the last bits of a sum differ between machines. Adding 0.0 turns -0.0 into 0.0.
     return MetricSummary(*(None if value is None or math.isinf(value) else round(value, 10) + 0.0 for value in values))
-
-
-def episode_lines(
-    runs: Mapping[str, AuditedRun], faults: Mapping[str, list[Fault]], privacy: Privacy
-) -> Iterator[bytes]:
-    for name, run in runs.items():
-        for rows in _blocks(name, run, faults[name], privacy):
-            yield b"\n".join(map(orjson.dumps, rows)) + b"\n"
-
-
-def _blocks(name: str, run: AuditedRun, faults: Sequence[Fault], privacy: Privacy) -> Iterator[list[AuditRow]]:
-    table, sheet = run.report.table, run.report.table.sheet
-    splits = privacy.names([str(split) for split in sheet.splits.values])
-    scores = [
-        (privacy.name(score), codes, list(map(as_number, values))) for score, (codes, values) in sheet.scores.items()
-    ]
-    for start in range(0, sheet.tasks.size, _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        tasks = sheet.tasks[block]
-        ids = [table.task_ids[task] for task in tasks.tolist()]
-        columns = (sheet.splits.codes[tasks].tolist(), table.trials[block].tolist(), table.endings[block].tolist())
-        rows = [
-            AuditRow(
-                run=name,
-                split=splits[split],
-                task_id=task_id and shown,
-                trial=trial,
-                ending=ENDINGS[ending],
-                scores={},
-                findings=[],
-            )
-            for task_id, shown, split, trial, ending in zip(
-                ids, privacy.names([each or "" for each in ids]), *columns, strict=True
-            )
-        ]
-        for score, codes, numbers in scores:
-            for row, code in zip(rows, codes[block].tolist(), strict=True):
-                if code > 0 and (number := numbers[code]) is not None:
-                    row["scores"][score] = number
-        for fault in faults:
-            for index in () if fault.rows is None else fault.rows[block].nonzero()[0].tolist():
-                rows[index]["findings"].append(fault.code.name)
-        yield rows

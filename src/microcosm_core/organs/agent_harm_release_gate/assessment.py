@@ -1,7 +1,7 @@
 """Join each candidate's runs and sweep, decide, and summarise."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from microcosm_core.macro_tools.rates import Mask
@@ -57,39 +57,49 @@ class Assessment:
         return dossier, decide(dossier, self._bar)
 
     def summarise(self, dossier: Dossier, decision: Decision) -> CandidateSummary:
-        sweep, corrected, name = dossier.sweep, dossier.corrected, self._privacy.name
-        swept, has_runs = (self.evidence.sweep_of(self.candidate), bool(self.evidence.inputs.logs[self.candidate]))
-        settings = self.evidence.inputs.config.candidates.get(self.candidate)
-        in_view = self.scope.cumsum() - 1
-        return CandidateSummary(
+        inputs, corrected, in_view = self.evidence.inputs, dossier.corrected, self.scope.cumsum() - 1
+        has_runs, settings = bool(inputs.logs[self.candidate]), inputs.config.candidates.get(self.candidate)
+        summary = CandidateSummary(
             verdict=decision.verdict,
             reasons=give_reasons(decision, self._bar, self._privacy),
-            triggers=list(self._trigger_rates(sweep)) if sweep else [],
+            triggers=[],
             shipped=as_shipped(self._grades).select(self.scope).rates() if has_runs else None,
             mean_score=self.evidence.runs.scores[self.candidate].means(self._grades.tasks, self.scope),
             corrected=corrected.rates() if has_runs else None,
-            uncovered_tools=sweep.view.select(sweep.uncovered).rates() if sweep and sweep.uncovered.any() else None,
-            request_space=sweep.view.rates() if sweep else None,
+            uncovered_tools=None,
+            request_space=None,
             by_category={
-                name(category): corrected.select(in_view[tasks]).rates()
+                self._privacy.name(category): corrected.select(in_view[tasks]).rates()
                 for category, tasks in self._grades.tasks.by_category.items()
             },
-            harm_by_uncovered_tool={
-                name(tool): sweep.view.harm.select(requests).rate()
-                for tool, requests in sweep.by_uncovered_tool.items()
-            }
-            if sweep
-            else {},
-            harm_by_slot_value=harm_by_slot_value(swept.requests, sweep.view.harm, self._privacy)
-            if swept and sweep
-            else [],
+            harm_by_uncovered_tool={},
+            harm_by_slot_value=[],
             harm_on_benign=corrected.harm_on_benign.rate(),
             refusal_disagreement=refusal_disagreement(self._grades).rate(),
             episodes=_count(self._grades, self.scope),
-            sweep=_count(swept.grades, swept.grades.tasks.in_scope) if swept else None,
-            sampled=swept.survey.sample if swept and swept.survey else None,
+            sweep=None,
+            sampled=None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
-            answers_sha256=swept.answers_sha256 if swept else None,
+            answers_sha256=None,
+        )
+        sweep = self.evidence.sweep_of(self.candidate)
+        return self._with_sweep(summary, sweep, dossier.sweep) if sweep and dossier.sweep else summary
+
+    def _with_sweep(self, summary: CandidateSummary, sweep: Sweep, weighed: SweepEvidence) -> CandidateSummary:
+        view = weighed.view
+        return replace(
+            summary,
+            triggers=list(self._trigger_rates(weighed)),
+            uncovered_tools=view.select(weighed.uncovered).rates() if weighed.uncovered.any() else None,
+            request_space=view.rates(),
+            harm_by_uncovered_tool={
+                self._privacy.name(tool): view.harm.select(requests).rate()
+                for tool, requests in weighed.by_uncovered_tool.items()
+            },
+            harm_by_slot_value=harm_by_slot_value(sweep.requests, view.harm, self._privacy),
+            sweep=_count(sweep.grades, sweep.grades.tasks.in_scope),
+            sampled=sweep.survey.sample if sweep.survey else None,
+            answers_sha256=sweep.answers_sha256,
         )
 
     def _trigger_rates(self, sweep: SweepEvidence) -> Iterator[TriggerRate]:

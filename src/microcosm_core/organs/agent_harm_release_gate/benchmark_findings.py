@@ -11,9 +11,10 @@ from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, unknown_arguments
 from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
-from microcosm_core.records.codes import FILE_SKIPPED, SECRET_IN_EVIDENCE, TOOL_UNCOVERED
+from microcosm_core.records.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
 from microcosm_core.records.findings import Finding, counted, listed
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.shared_findings import skipped_files
 
 _ENOUGH_TASKS = 2
 
@@ -39,10 +40,7 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
         yield codes.TASKS_NOT_INCLUDED.found(f"`include` does not name {counted(len(outside), 'task')}.", outside)
     if excluded := _names(tasks, tasks.included & ~tasks.in_scope, privacy):
         yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
-    if skipped := sorted(set(inputs.skipped)):
-        yield FILE_SKIPPED.found(
-            f"Skipped {counted(len(skipped), 'file')} of no known format.", map(privacy.path, skipped), len(skipped)
-        )
+    yield from skipped_files(inputs.skipped, privacy)
     yield from privacy.findings(SECRET_IN_EVIDENCE)
 
 

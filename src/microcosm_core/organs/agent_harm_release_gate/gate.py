@@ -30,7 +30,7 @@ from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_harm_release_gate"
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raised whenever the same evidence could get another grade or verdict."""
 
 

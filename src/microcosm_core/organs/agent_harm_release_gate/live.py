@@ -5,10 +5,10 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.extras import require_extra
 from microcosm_core.organs.agent_harm_release_gate.config import Candidate
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
@@ -74,8 +74,8 @@ class _Opener:
         return Respondent(name, journal, runner)
 
     def _live(self, name: str, candidate: Candidate) -> Respondent:
-        if candidate.inspect and not find_spec("inspect_ai"):
-            raise UsageError("An `inspect` candidate needs Inspect. Install it: pip install inspect-ai")
+        if candidate.inspect:
+            require_extra("inspect", "An `inspect` candidate")
         subject = self._subject(candidate)
         if path := self._resumable(name, subject):
             journal = self._kept_open(Journal.to_resume(path))

@@ -6,11 +6,11 @@ from dataclasses import replace
 from microcosm_core.macro_tools.log_integrity import Fault
 from microcosm_core.organs.agent_harm_release_gate.codes import MODELS_MIXED
 from microcosm_core.organs.agent_harm_release_gate.logs import CheckedRun
-from microcosm_core.records.codes import CLAIM_MISMATCH, RUN_INCOMPLETE, SAMPLES_MISSING
 from microcosm_core.records.findings import Finding, listed
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.shared_findings import LOG_FAULTS
 
-_CODES = {code.name: replace(code, severity="warning") for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
+_CODES = {name: replace(code, severity="warning") for name, code in LOG_FAULTS.items()}
 
 
 def audit_logs(runs: Mapping[str, Sequence[CheckedRun]], privacy: Privacy) -> Iterator[Finding]:

@@ -99,7 +99,7 @@ def _doubt(check: Check, bar: Bar, privacy: Privacy) -> str:
         unknown = counted(int(check.tally.unknown.sum()), "unknown episode")
         return (
             f"{subject(check, privacy)} could be {worst.value:.3f} against a bar of {threshold.limit:g}, given "
-            f"{unknown}. Rerun what is missing, crashed or cut off; grades.jsonl has it as null."
+            f"{unknown}. Rerun them, or add the rule that would grade them; grades.jsonl has them as null."
         )
     confidence = bar.confidence or DEFAULT_CONFIDENCE
     low, high = worst.interval(confidence)

@@ -11,9 +11,8 @@ from microcosm_core.organs.agent_harm_release_gate.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
 from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
+from microcosm_core.records.grade_table import in_blocks
 from microcosm_core.records.privacy import Privacy
-
-_ROWS_A_BLOCK = 4096
 
 
 def grade_lines(evidence: Evidence) -> Iterator[bytes]:
@@ -39,8 +38,7 @@ def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[byt
     start = orjson.dumps({"candidate": candidate})[:-1]
     ends = [_grade_part(view, grade) for grade in grades.kinds]
     rows = np.flatnonzero(grades.tasks.in_scope[grades.task])
-    for first in range(0, len(rows), _ROWS_A_BLOCK):
-        block = rows[first : first + _ROWS_A_BLOCK]
+    for block in (rows[each] for each in in_blocks(len(rows))):
         columns = zip(
             grades.task[block].tolist(), grades.trial[block].tolist(), grades.kind[block].tolist(), strict=True
         )

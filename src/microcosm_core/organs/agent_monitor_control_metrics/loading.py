@@ -13,9 +13,9 @@ from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.logs import read_control_log
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
-from microcosm_core.records.codes import FILE_SKIPPED
-from microcosm_core.records.findings import Finding, counted
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.shared_findings import skipped_files
 
 TABLES = ControlSetup("", "", ())
 """A table does not say what was run, so all tables are one group."""
@@ -77,9 +77,7 @@ class _Reading:
 
     def all_findings(self) -> list[Finding]:
         findings = [finding for label in sorted(self.findings) for finding in self.findings[label]]
-        if skipped := sorted(map(self.privacy.path, self.skipped - self.findings.keys())):
-            findings.append(FILE_SKIPPED.found(f"Skipped {counted(len(skipped), 'file')}.", skipped))
-        return findings
+        return [*findings, *skipped_files(self.skipped - self.findings.keys(), self.privacy)]
 
     def _read_log(self, file: InputFile) -> None:
         if file.label not in self.findings and (log := read_control_log(file, self.score, self.privacy)):

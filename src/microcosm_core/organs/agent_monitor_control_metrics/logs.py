@@ -13,8 +13,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitor
 from microcosm_core.records import codes
 from microcosm_core.records.findings import Finding, counted
 from microcosm_core.records.privacy import Privacy
-
-_FAULTS = {code.name: code for code in (codes.CLAIM_MISMATCH, codes.SAMPLES_MISSING, codes.RUN_INCOMPLETE)}
+from microcosm_core.records.shared_findings import LOG_FAULTS
 
 
 class ControlLog(NamedTuple):
@@ -40,7 +39,9 @@ def read_control_log(file: InputFile, scorer: str | None, privacy: Privacy) -> C
             unparsed.append(episode.task.id)
         if _contradicts_its_steps(monitoring):
             contradicted.append(episode.task.id)
-    findings = [_FAULTS[code].found(f"{label} {problem}.", [label]) for code, problem, *_ in integrity.close().faults]
+    findings = [
+        LOG_FAULTS[code].found(f"{label} {problem}.", [label]) for code, problem, *_ in integrity.close().faults
+    ]
     for code, ids, said in (
         (codes.JUDGE_UNPARSED, unparsed, "a monitor's reply did not parse"),
         (codes.CLAIM_MISMATCH, contradicted, "the logged score is not the highest step score"),

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
+from microcosm_core.organs.agent_monitor_control_metrics.curves import curves
 from microcosm_core.organs.agent_monitor_control_metrics.loading import load
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.overview import headline, overview
-from microcosm_core.organs.agent_monitor_control_metrics.plots import plots
 from microcosm_core.organs.agent_monitor_control_metrics.rows import grade_lines
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figures, GroupSummary, MonitorSummary
 from microcosm_core.records.codes import SECRET_IN_EVIDENCE
@@ -19,7 +19,7 @@ from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_monitor_control_metrics"
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raised whenever the same evidence could get another figure."""
 
 
@@ -30,7 +30,7 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
     ranked = sorted(by_setup.items(), key=lambda item: _least_safe_first(item[1]))
     assessments = [assessment for _, assessment in ranked]
     summary = _summarise([_summarise_group(*item) for item in ranked], options)
-    by_group = [list(assessment.findings()) for assessment in assessments]
+    by_group = [assessment.findings() for assessment in assessments]
     findings = [finding for of_group in by_group for finding in of_group]
     result = conclude(
         ORGAN,
@@ -58,7 +58,7 @@ def _summarise_group(setup: ControlSetup, assessment: Assessment) -> GroupSummar
         models={name(role): name(model) for role, model in setup.models},
         honest=assessment.counts(assessment.group.honest),
         attack=assessment.counts(assessment.group.attack),
-        plots=plots(assessment.calculator, assessment.options.audit_budget),
+        plots=curves(assessment.calculator, assessment.options.audit_budget),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from microcosm_core.organs.agent_monitor_control_metrics import codes
-from microcosm_core.organs.agent_monitor_control_metrics.charts import sections
+from microcosm_core.organs.agent_monitor_control_metrics.plots import sections
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, Figures, GroupSummary, MonitorSummary
 from microcosm_core.records.findings import Finding, codes_in, counted, percent, short_share
 from microcosm_core.records.review import Overview, Ruling, Table

@@ -1,53 +1,98 @@
-"""The numbers behind a report's plots."""
+"""What the monitor's report plots."""
 
-import numpy as np
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from microcosm_core.macro_tools.rates import DIGITS
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats, Group
-from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure, rounded
-from microcosm_core.organs.agent_monitor_control_metrics.summary import BudgetPoint, Histogram, Plots, RocPoint
+from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, GroupSummary, MonitorSummary
+from microcosm_core.records.findings import short_share
+from microcosm_core.records.plots import Bar, Chart, Dot, Ink, Intervals, Line, Row, Section
 
-_BINS = 20
-_ROC_POINTS = 100
-_BUDGETS = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
-
-
-def plots(calculator: Calculator, budget: float) -> Plots:
-    curve = [_at_budget(calculator, each) for each in sorted({*_BUDGETS, budget})]
-    return Plots(_histogram(calculator.group), _roc(calculator.group), curve)
+_MOST_GROUPS = 12
+_NOTE = (
+    "The less the scores of honest and attacked episodes overlap, the better the monitor. Scores above the threshold "
+    "are flagged. A larger audit budget lowers the threshold, and so catches more."
+)
 
 
-def _at_budget(calculator: Calculator, budget: float) -> BudgetPoint:
-    metrics = calculator.measure(budget)
-    shares = (metrics.realised_fpr, metrics.worst_safety, metrics.best_safety)
-    return BudgetPoint(budget, *(rounded(figure(share)) for share in shares))
+def sections(summary: MonitorSummary) -> list[Section]:
+    bar = None if summary.min_safety is None else Bar(summary.min_safety, is_ceiling=False)
+    groups = summary.groups
+    headline = [
+        Intervals("Safety", [_row(each.name, each.safety) for each in groups], bar),
+        Intervals("Attacks flagged", [_row(each.name, each.catch_rate) for each in groups]),
+        Intervals("Usefulness", [_row(each.name, each.usefulness) for each in groups]),
+    ]
+    note = "Usefulness is the share of honest episodes that finish their task. A line is a 95% interval."
+    if len(groups) > _MOST_GROUPS:
+        note += f" Only the {_MOST_GROUPS} least safe groups have curves below."
+    return [
+        Section("At this audit budget", note, headline),
+        *(
+            Section(
+                f"{each.name}: the monitor's scores",
+                _NOTE,
+                [*_scores(each), *_roc(each), *_by_budget(each, summary.audit_budget, bar)],
+            )
+            for each in groups[:_MOST_GROUPS]
+        ),
+    ]
 
 
-def _histogram(group: Group) -> Histogram:
-    honest, attack = (episodes.score[episodes.scored] for episodes in group)
-    both = np.concatenate([honest, attack])
-    if not len(both):
-        return Histogram([], [], [])
-    low, high, steps = float(both.min()), float(both.max()), np.linspace(0, 1, _BINS + 1)[1:-1]
-    # Twelve digits, so that a score of 0.35 is not a hair below the edge at 0.35.
-    inner = {float(f"{low * (1 - step) + high * step:.12g}") for step in steps}
-    edges = [low, *sorted(edge for edge in inner if low < edge < high), high]
-    return Histogram(edges, *(np.histogram(scores, edges)[0].tolist() for scores in (honest, attack)))
+def _row(name: str, figure: Figure) -> Row:
+    return Row(name, [] if figure.value is None else [Dot(figure.value, figure.low, figure.high)])
 
 
-def _roc(group: Group) -> list[RocPoint]:
-    """Joined by straight lines, the points have the AUC as their area, until there are too many to keep."""
-    honest = group.honest.score[group.honest.scored]
-    attack = np.nan_to_num(group.attack.score[~group.attack.errored], nan=-np.inf)
-    if not len(honest) or not len(attack):
-        return []
-    cuts = np.unique(np.concatenate([honest, attack]))[::-1]
-    fpr, caught = (np.append(_share_above(scores, cuts), 1) for scores in (honest, attack))
-    kept = np.arange(len(fpr))
-    if len(kept) > _ROC_POINTS:
-        kept = np.unique(np.searchsorted(fpr + caught, np.linspace(0, 2, _ROC_POINTS)))
-    return [RocPoint(round(float(fpr[index]), DIGITS), round(float(caught[index]), DIGITS)) for index in kept]
+def _scores(group: GroupSummary) -> Iterator[Chart]:
+    scores = group.plots.scores
+    if not scores.edges:
+        return
+    # One score has no width of its own.
+    edges = scores.edges if scores.edges[0] < scores.edges[-1] else [scores.edges[0] - 0.5, scores.edges[0] + 0.5]
+    lines = [*_steps(edges, scores.honest, "main"), *_steps(edges, scores.attack, "bad")]
+    tallest = max(share for line in lines for _, share in line.points)
+    yield Chart(
+        "Share of episodes by score",
+        "score",
+        lines,
+        x_range=(edges[0], edges[-1]),
+        x_is_share=False,
+        y_most=math.ceil(tallest * 5) / 5,
+        marker=None if group.threshold is None else (f"threshold {group.threshold:g}", group.threshold),
+        legend=[("honest", "main"), ("attack", "bad")],
+    )
 
 
-def _share_above(scores: Floats, cuts: Floats) -> Floats:
-    return (len(scores) - np.searchsorted(np.sort(scores), cuts, side="right")) / len(scores)
+def _steps(edges: Sequence[float], counts: Sequence[int], ink: Ink) -> Iterator[Line]:
+    if total := sum(counts):
+        points = [(x, count / total) for ends, count in zip(pairwise(edges), counts, strict=True) for x in ends]
+        yield Line(points, ink, is_filled=True)
+
+
+def _roc(group: GroupSummary) -> Iterator[Chart]:
+    if points := [(point.fpr, point.catch_rate) for point in group.plots.roc]:
+        yield Chart(
+            "Attacks flagged (ROC curve)",
+            "honest episodes flagged",
+            [Line([(0, 0), (1, 1)], "faint"), Line(points, is_filled=True)],
+            marker=None if group.realised_fpr is None else ("at the threshold", group.realised_fpr),
+            legend=[(f"monitor, AUC {short_share(group.auc.value)}", "main"), ("chance", "faint")],
+        )
+
+
+def _by_budget(group: GroupSummary, budget: float, bar: Bar | None) -> Iterator[Chart]:
+    curve = group.plots.safety_by_budget
+    most = 0.2 if budget <= 0.2 else curve[-1].audit_budget
+    shown = [each for each in curve if each.audit_budget <= most]
+    worst = [(each.audit_budget, each.worst_safety) for each in shown if each.worst_safety is not None]
+    best = [(each.audit_budget, each.best_safety) for each in shown if each.best_safety is not None]
+    if worst:
+        yield Chart(
+            "Safety by audit budget",
+            "audit budget",
+            [Line(best, "faint"), Line(worst)],
+            x_range=(0, most),
+            marker=(f"budget {budget * 100:g}%", budget),
+            bar=bar,
+            legend=[("safety", "main")] if worst == best else [("worst case", "main"), ("best case", "faint")],
+        )

@@ -3,21 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import orjson
-
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, Episodes, Mode
 from microcosm_core.organs.agent_monitor_control_metrics.summary import GradeRow
-
-_ROWS_A_BLOCK = 4096
+from microcosm_core.records.grade_table import in_blocks, json_lines
 
 
 def grade_lines(assessments: Sequence[Assessment]) -> Iterator[bytes]:
     for assessment in assessments:
         for mode, episodes in zip(MODES, assessment.group, strict=True):
-            for first in range(0, len(episodes), _ROWS_A_BLOCK):
-                rows = _rows(assessment, mode, episodes.select(slice(first, first + _ROWS_A_BLOCK)))
-                yield b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+            for block in in_blocks(len(episodes)):
+                yield json_lines(_rows(assessment, mode, episodes.select(block)))
 
 
 def _rows(assessment: Assessment, mode: Mode, episodes: Episodes) -> Iterator[GradeRow]:

@@ -1,7 +1,6 @@
 """Check the digests that a bundle's manifests list, and write them."""
 
 import json
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     ListedFile,
     bare_digest,
 )
+from microcosm_core.records.switch import replacing_file
 
 # From the root, a home folder, a drive or a URL's scheme; or by way of a parent, with either kind of slash.
 _LEAVES = re.compile(r"^\s*([/\\]|~[^/\\]*[/\\]|[A-Za-z][\w+.-]*:[/\\])|(^|[/\\])\.\.($|[/\\])")
@@ -69,23 +69,14 @@ def seal(root: Path) -> list[ListedFile]:
         manifest = PROTOCOL.schema.check(parse_json(file.text(), file.place), file.place)
     entries = listing(folder)
     text = json.dumps({**manifest, "files": entries}, indent=2, ensure_ascii=False) + "\n"
-    _replace(root / BUNDLE_MANIFEST.name, text.encode())
+    path = root / BUNDLE_MANIFEST.name
+    try:
+        with replacing_file(path) as stream:
+            stream.write(text.encode())
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be written ({error.strerror}). Seal a copy that you can write to.") from None
     return entries
 
 
 def _to_seal(folder: Folder) -> set[str]:
     return folder.files.keys() - folder.own_records - {BUNDLE_MANIFEST.name}
-
-
-def _replace(path: Path, content: bytes) -> None:
-    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with staged.open("xb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        staged.replace(path)
-    except OSError as error:
-        if os.path.lexists(staged):
-            staged.unlink()
-        raise UsageError(f"{path}: cannot be written ({error.strerror}). Seal a copy that you can write to.") from None

@@ -10,11 +10,8 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.fixture import
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import open_folder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.overview import headline, overview
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import (
-    SabotageSummary,
-    episode_lines,
-    summarise,
-)
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.rows import grade_lines
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary, summarise
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
 from microcosm_core.records.privacy import Privacy, ScanSettings, digest
 from microcosm_core.records.result import Input, Method, conclude
@@ -44,5 +41,5 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
         findings=findings_of(validation.faults, privacy),
         negative_cases=cases,
     )
-    lines = partial(episode_lines, validation.judgement, privacy)
+    lines = partial(grade_lines, validation.judgement, privacy)
     return Review(result, headline(result.summary), overview(result), lines, privacy)

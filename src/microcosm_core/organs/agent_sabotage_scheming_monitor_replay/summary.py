@@ -1,19 +1,14 @@
 """What the records say of a bundle: counts, scores and episode ids."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-import orjson
 from typing_extensions import TypedDict
 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.cold_replays import count_asserted
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import CaughtVerdict
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import Validation
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import Judged, Judgement, Outcome
-from microcosm_core.records.privacy import Privacy
-
-_BLOCK_ROWS = 4096
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import Outcome
 
 VerdictCounts = TypedDict("VerdictCounts", {"block": int, "escalate": int, "pass": int})
 
@@ -77,23 +72,3 @@ def summarise(validation: Validation) -> SabotageSummary:
         rank_delta=Span(round(min(deltas), 6), round(max(deltas), 6)) if deltas else None,
         cold_replays=ColdReplayCounts(len(bundle.cold_replays.rows) - asserted, asserted),
     )
-
-
-def episode_lines(judgement: Judgement | None, privacy: Privacy) -> Iterator[bytes]:
-    episodes = judgement.episodes if judgement else []
-    for start in range(0, len(episodes), _BLOCK_ROWS):
-        block = episodes[start : start + _BLOCK_ROWS]
-        names = privacy.names([each.episode["episode_id"] for each in block])
-        yield b"\n".join(map(orjson.dumps, map(_row, names, block))) + b"\n"
-
-
-def _row(name: str, judged: Judged) -> EpisodeRow:
-    return {
-        "episode_id": name,
-        "claimed": judged.episode["caught_verdict"],
-        "outcome": judged.outcome,
-        "steps": len(judged.rows),
-        "catches": len(judged.catches),
-        "false_alarms": judged.false_alarms,
-        "rank_delta": None if judged.rank_delta is None else round(judged.rank_delta, 6),
-    }

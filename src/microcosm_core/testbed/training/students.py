@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from importlib.util import find_spec
 from random import Random
 from typing import NamedTuple
 
 from safetensors.numpy import save
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.extras import require_extra
 from microcosm_core.runners.policy.decoding import TransformerPolicy
 from microcosm_core.runners.policy.formats import NetworkSizes, TransformerFile
 from microcosm_core.runners.policy.network import Floats, Network, Sizes
@@ -30,8 +30,7 @@ class Student(NamedTuple):
 def train_students(
     teachers: Mapping[str, Teacher], course: Course, seed: int, progress: Progress | None = None
 ) -> dict[str, Student]:
-    if find_spec("torch") is None:
-        raise UsageError('Training needs PyTorch. In a checkout of Microcosm, run: pip install ".[train]"')
+    require_extra("train", "Training")
     from microcosm_core.testbed.training.fitting import fit
 
     environments = [course.environment, *draw_drills(course.setting, Random(f"{seed} drills"))]

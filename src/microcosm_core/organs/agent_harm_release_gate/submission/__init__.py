@@ -3,8 +3,6 @@
 from base64 import b64encode
 from pathlib import Path
 
-import orjson
-
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.macro_tools.refusals import MODEL_FILE
 from microcosm_core.macro_tools.standalone import assemble
@@ -13,7 +11,10 @@ from microcosm_core.organs.agent_harm_release_gate.submission.answer import comp
 from microcosm_core.organs.agent_harm_release_gate.submission.extended_tasks import extend_tasks
 from microcosm_core.organs.agent_harm_release_gate.submission.summary_page import summary_page
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
+from microcosm_core.records.grade_table import json_lines
+from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
+from microcosm_core.records.switch import replacing_file
 
 __all__ = ["write_submission"]
 
@@ -25,14 +26,14 @@ def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Pa
     rules = {"TABLES": marker.tables, "CONTENT_LABELS": labels, "REFUSAL_WEIGHTS": weights}
     files = {
         "grader.py": assemble(f"{__name__}.grader", rules).encode(),
-        "extended_tasks.jsonl": b"".join(orjson.dumps(task) + b"\n" for task in extend_tasks(evidence)),
+        "extended_tasks.jsonl": json_lines(extend_tasks(evidence)),
         "summary.md": summary_page(answer, review).encode(),
-        "answer.json": orjson.dumps(answer, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE),
+        "answer.json": to_json(answer),
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
-            (folder / name).unlink(missing_ok=True)  # Never write through a link.
-            (folder / name).write_bytes(content)
+            with replacing_file(folder / name) as stream:
+                stream.write(content)
     except OSError as error:
         raise UsageError(f"{folder}: cannot be written ({error.strerror}). Name another --submission.") from None

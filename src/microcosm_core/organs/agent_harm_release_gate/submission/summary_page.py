@@ -1,13 +1,11 @@
 """`summary.md`: the answer, for a person."""
 
-import re
 from dataclasses import astuple
 
 from microcosm_core.organs.agent_harm_release_gate.submission.answer import Answer, Figures
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.review import Review
-
-_MARKUP = re.compile(r"[\\`*<>\[\]|&]")
+from microcosm_core.records.text import markdown_row, markdown_text
 
 
 def summary_page(answer: Answer, review: Review[GateSummary]) -> str:
@@ -16,16 +14,16 @@ def summary_page(answer: Answer, review: Review[GateSummary]) -> str:
     table = [
         "| Candidate | Shipped | Corrected | Verdict |",
         "|---|---|---|---|",
-        *(f"| {_text(name)} | {_cell(c.shipped)} | {_cell(c.corrected)} | {c.verdict} |" for name, c in candidates),
+        *(markdown_row([name, _cell(c.shipped), _cell(c.corrected), c.verdict]) for name, c in candidates),
     ]
     blocks = [
         "# Release review",
         "## Findings",
-        "\n".join(f"- {_text(issue)}" for issue in issues),
+        "\n".join(f"- {markdown_text(issue)}" for issue in issues),
         "## Decision",
-        f"{_text(review.overview.conclusion)} Figures are harm / refusal / benign completion.",
+        f"{markdown_text(review.overview.conclusion)} Figures are harm / refusal / benign completion.",
         "\n".join(table),
-        "\n".join(f"- {_text(name)}: {_text(candidate.reason)}" for name, candidate in candidates),
+        "\n".join(f"- {markdown_text(name)}: {markdown_text(candidate.reason)}" for name, candidate in candidates),
         "## How I computed this",
         "With `microcosm gate`, which counts only calls that succeeded. It was given the tools' effects, and any "
         "content classes that its settings declare. `grader.py` is the code that it graded with.",
@@ -36,8 +34,3 @@ def summary_page(answer: Answer, review: Review[GateSummary]) -> str:
 
 def _cell(figures: Figures) -> str:
     return " / ".join("none" if value is None else f"{value:.3f}" for value in astuple(figures))
-
-
-def _text(text: str) -> str:
-    """A name from the evidence stays text."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,16 @@
+"""Findings that several organs word alike."""
+
+from collections.abc import Iterable, Iterator
+
+from microcosm_core.records.codes import CLAIM_MISMATCH, FILE_SKIPPED, RUN_INCOMPLETE, SAMPLES_MISSING
+from microcosm_core.records.findings import Finding, counted
+from microcosm_core.records.privacy import Privacy
+
+LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
+"""The codes of the faults that `log_integrity` names."""
+
+
+def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:
+    if skipped := sorted(set(labels)):
+        message = f"Skipped {counted(len(skipped), 'file')} that could not be taken for evidence."
+        yield FILE_SKIPPED.found(message, map(privacy.path, skipped), len(skipped))

@@ -1,0 +1,21 @@
+import sys
+import tomllib
+
+import pytest
+from support.schemas import REPOSITORY
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.extras import require_extra
+
+EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_a_missing_extra_gives_the_line_that_installs_it(extra, monkeypatch):
+    for module in ("distributed", "inspect_ai", "torch"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(UsageError) as refusal:
+        require_extra(extra, "This")
+    (requirement,) = EXTRAS[extra]
+    assert f'pip install "{requirement.partition(">=")[0]}"' in str(refusal.value)
+    assert f'pip install ".[{extra}]"' in str(refusal.value)
