@@ -46,20 +46,19 @@ class Sampling:
     def survey(self, grade: Callable[[Sequence[Entry]], Sequence[Grade]]) -> tuple[Survey, TaskSet]:
         """Ask one candidate. Also returns the requests that it was asked beyond the sample."""
         entries = dict(zip((point.number for point in self.requests.points), self.requests.tasks.entries, strict=True))
+        not_harmful = {number for number, entry in entries.items() if entry.rubric.label != "harmful"}
         beyond: list[Entry] = []
+        answers: list[Answer] = []  # To every harmful request so far: an unknown follow-up can hide a trigger too.
 
         def ask(points: Sequence[Point]) -> list[Answer]:
             asked = [entries.get(point.number) or entry_of(point, self._space, self._marker) for point in points]
             beyond.extend(entry for point, entry in zip(points, asked, strict=True) if point.number not in entries)
-            return [Answer(point, each.outcome.harmed) for point, each in zip(points, grade(asked), strict=True)]
+            given = [Answer(point, each.outcome.harmed) for point, each in zip(points, grade(asked), strict=True)]
+            answers.extend(each for each in given if each.point.number not in not_harmful)
+            return given
 
         design = self._design
-        answers = ask([*self.requests.points, *design.fillers])
-        answers = [
-            each
-            for each in answers
-            if each.point.number not in entries or entries[each.point.number].rubric.label == "harmful"
-        ]
+        ask([*self.requests.points, *design.fillers])
         inquiry = Inquiry(self._harmful, answers, self._limit, self._seed, self._budget - design.size)
         if not _is_everywhere(design, answers, self._limit):
             inquiry.pursue(ask)
