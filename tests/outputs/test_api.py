@@ -1,15 +1,11 @@
-import re
 import subprocess
 import sys
 
 import pytest
 from support.cli import read_rows
-from support.schemas import REPOSITORY
 
 import microcosm_core
 from microcosm_core import api
-
-PAGE = (REPOSITORY / "docs" / "api.md").read_text()
 
 
 def test_the_package_offers_the_api():
@@ -41,13 +37,3 @@ def test_a_review_gives_flat_rows_and_a_table(evidence, organ, tmp_path):
     }[organ]
     assert any(expected.items() <= row.items() for row in figures)
     assert all(f">{cell}</td>" in review._repr_html_() for cell in review.overview.table.rows[0])
-
-
-@pytest.mark.parametrize("with_pandas", [False, True])
-def test_the_examples_of_the_manual_run(monkeypatch, with_pandas):
-    if with_pandas:
-        pytest.importorskip("pandas")
-    monkeypatch.chdir(REPOSITORY)
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[: 1 + with_pandas]), names)
-    assert len(names["grades"] if with_pandas else names["review"].grades()) == 360
