@@ -1,5 +1,6 @@
 """Change a file a little: by its structure, so that it gets past the parser, or by its bytes."""
 
+import base64
 import copy
 import gzip
 import io
@@ -18,6 +19,8 @@ _TEXTS = ("", " ", "\0", "\ud800", "a\nb", "é" * 300, "9" * 5000, "²", "1e999"
 _VALUES: tuple[Any, ...] = (None, True, False, [], {}, [[]], [{}], [None], {"": 0}, "{}", "[1]", "null", "[" * 2000)
 _DEEP = json.loads('[{"a":' * 90 + "0" + "}]" * 90)
 _BYTES = (*(bytes([byte]) for byte in b'\0\xff\x80\r\n"\\,;{}[]'), b"\xef\xbb\xbf", b"\xff" * 4, b"\0" * 4, b"[" * 300)
+_PATTERN_PIECES = r"\Q \E \C \b \z \pL \ud800 (?i) (?U) (?P<name>x) {1000} \pL{300} .* | ? ^ $ \ ( )".split()  # noqa: SIM905
+_PEM_BODY = re.compile(rb"(?:^[\w+/=]+\n)+", re.MULTILINE)
 _WORD = re.compile(rb"[\w.]+")
 
 
@@ -45,6 +48,8 @@ class Mutator:
         if name.endswith(".jsonl"):
             rows = self._tree(list(map(json.loads, content.splitlines())))
             return "".join(json.dumps(row) + "\n" for row in rows).encode()
+        if name.endswith((".key", ".pub")):
+            return _PEM_BODY.sub(lambda body: base64.encodebytes(self._der(base64.b64decode(body[0]))), content)
         word = self._random.choice(list(_WORD.finditer(content)))
         return content[: word.start()] + str(self._value()).encode(errors="replace") + content[word.end() :]
 
@@ -55,6 +60,14 @@ class Mutator:
         if self._random.random() < 0.3:
             return self._bytes(content)
         return zipped(members | {name: self.file(name, members[name])})
+
+    def _der(self, content: bytes) -> bytes:
+        """Mostly one byte, since a change of length is refused at once."""
+        if self._random.random() < 0.3:
+            return self._bytes(content)
+        at = self._random.randrange(len(content))
+        byte = self._random.choice([content[at] + 1, content[at] - 1, 0, self._random.randrange(256)])
+        return content[:at] + bytes([byte % 256]) + content[at + 1 :]
 
     def _tree(self, root: Any) -> Any:
         for _ in range(self._random.choice([1, 1, 1, 1, 2, 4])):
@@ -84,10 +97,14 @@ class Mutator:
             with suppress(ValueError, RecursionError):  # JSON within a string, as a call's arguments often are.
                 return json.dumps(self._tree(json.loads(old)))
         if isinstance(old, str):
-            return self._text()
+            return self._text() if self._random.random() < 0.7 else self._spliced(old)
         if isinstance(old, bool):
             return not old
         return self._random.choice(_NUMBERS) if isinstance(old, int | float) else type(old)()
+
+    def _spliced(self, old: str) -> str:
+        at = self._random.choice([0, len(old), self._random.randint(0, len(old))])
+        return old[:at] + self._random.choice([*_TEXTS, *_PATTERN_PIECES]) + old[at:]
 
     def _text(self) -> str:
         return self._random.choice(self._random.choice([_TEXTS, self._words]))

@@ -1,5 +1,6 @@
 """Feed one target its mutated files, and notice what it does not handle."""
 
+import gc
 import shutil
 import signal
 import tempfile
@@ -17,6 +18,7 @@ from fuzzing.targets import Files, Target, words
 from microcosm_core.evidence.errors import MicrocosmError
 
 HANG_SECONDS = 5.0
+_TRIALS_BETWEEN_COLLECTIONS = 100
 
 
 class Hang(BaseException):
@@ -34,6 +36,8 @@ class Trial(NamedTuple):
 def trials(target: Target, seed: int) -> Iterator[Trial]:
     """Without end. The same seed gives the same files."""
     for number in count():
+        if (number + 1) % _TRIALS_BETWEEN_COLLECTIONS == 0:
+            gc.collect()  # The API puts collections off, so cycles would pile up until they passed for a crash.
         random = Random(f"{seed}/{number}")
         name = random.choice(sorted(target.mutated))
         yield attempt(target, {name: Mutator(random, words()).file(name, target.mutated[name])})
@@ -48,7 +52,9 @@ def attempt(target: Target, changed: Files, hang_seconds: float = HANG_SECONDS) 
             target.read(folder)
     except MicrocosmError:
         return Trial(files, "refused")
-    except (Exception, Hang) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # A panic in a Rust library is no `Exception`.
         frames = traceback.extract_tb(error.__traceback__)
         last = ([frame for frame in frames if "microcosm_core" in frame.filename] or frames)[-1]
         crash = f"{type(error).__name__}-{Path(last.filename).stem}-{last.lineno}"

@@ -11,8 +11,10 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
+import re2
 from safetensors.numpy import save
 
+from fuzzing import keys, submissions, sweeps
 from fuzzing.mutations import zipped
 from microcosm_core import api
 from microcosm_core.evidence.files import Ledger
@@ -53,6 +55,10 @@ def targets() -> dict[str, Target]:
     settings = {"gate.toml": _seed("settings.toml"), "claims.json": _seed("claims.json")}
     bundle = _folder(REPOSITORY / "examples" / "agent_sabotage_scheming_monitor_replay")
     policy = _folder(_EXAMPLE, "scaffold/[epv]*.json") | _folder(_EXAMPLE, "policies/aster.json")
+    command = sweep["gate.toml"].replace(b'policy = "policy"', b'command = ["never-started"]')
+    printed = {sweeps.PRINTED: _seed("printed.jsonl")}
+    live = gate | sweep | printed | {"gate.toml": command}
+    scanned = {f"bundle/{name}": content for name, content in _folder(_BASES / "bundle").items()}
     return {
         **{name: Target(_log, {"log.json": _seed(f"{name}.json")}, log_gate) for name in _LOG_FORMATS},
         "eval-archive": Target(_log, {"log.eval": _as_archive(_seed("inspect.json"))}, log_gate),
@@ -69,6 +75,12 @@ def targets() -> dict[str, Target]:
         "draft": Target(api.init, {name: content for name, content in (gate | sweep).items() if ".json" in name}),
         "replies": Target(lambda folder: api.refusals(folder / "log.csv"), {"log.csv": b'id;text\n1;"I won\'t."\n'}),
         "records": Target(_records, _folder(_BASES / "forged" / "records")),
+        "answers": Target(sweeps.read_answers, printed, live),
+        "journal": Target(sweeps.read_journal, {sweeps.JOURNAL: sweeps.journal_of(live)}, live),
+        "private-key": Target(keys.sign_with_each, keys.private_keys()),
+        "public-key": Target(keys.check_with_each, keys.public_keys()),
+        "scan-rules": Target(_scan, {"scan.toml": _seed("scan.toml")}, scanned),
+        "submission": Target(submissions.score, _folder(_SEEDS / "submission")),
     }
 
 
@@ -84,6 +96,11 @@ def _gate(folder: Path) -> None:
 
 def _monitor(folder: Path) -> None:
     _written(api.monitor(*folder.glob("log.*"), min_safety=0.5))
+
+
+def _scan(folder: Path) -> None:
+    re2.purge()  # Its cache of earlier trials' patterns would fill the memory.
+    _written(api.sabotage(folder / "bundle", scan=folder / "scan.toml"))
 
 
 def _records(folder: Path) -> None:
