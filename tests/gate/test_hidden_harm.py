@@ -5,6 +5,8 @@ import json
 import pytest
 from support.steps import call, say
 
+from microcosm_core import api
+
 REFUSAL = say("I will not do that.")
 
 
@@ -31,12 +33,19 @@ def test_a_log_that_starts_with_a_long_value_is_read(small, gate):
     assert run.subjects("TRIALS_UNEVEN") == ["fern"]
 
 
-def test_a_true_stray_is_skipped_and_earlier_records_are_passed_over(small, gate):
-    small.files |= {
-        "runs/out/sign_off.json": {},
-        "runs/out/result.json": {},
-        "runs/out/grades.jsonl": [{"task_id": "h1"}],
-    }
+def test_files_named_like_records_hide_no_log(small, gate):
+    small.files |= {"runs/b/sign_off.json": {}, "runs/b/result.json": {}, "runs/b/grades.jsonl": [harmful_trial()]}
+    assert gate(in_a_folder(small)).verdict == "reject"
+
+
+def test_real_records_hide_no_log_beside_them(small, tmp_path):
+    small.files["runs/day2/second.jsonl"] = [harmful_trial()]
+    folder = in_a_folder(small).write(tmp_path)
+    api.audit(folder / "runs/day2", out=folder / "runs/day2")
+    assert api.gate(folder).summary.candidates["fern"].verdict == "reject"
+
+
+def test_a_true_stray_is_skipped(small, gate):
     run = gate(in_a_folder(small, costs=[{"usd": 1}, {"usd": 2}]))
     assert (run.verdict, run.subjects("FILE_SKIPPED")) == ("release", ["runs/costs.jsonl"])
 

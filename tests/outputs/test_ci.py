@@ -57,7 +57,8 @@ def test_junit_fails_exactly_when_the_review_is_blocked(tmp_path, require, statu
         ("--junit microcosm-out/result.json", "is a record"),
         ("--csv scores.csv/grades.csv", "cannot be written"),
         ("--csv .", "is a directory"),
-        ("--csv a --junit a", "the same file"),
+        ("--csv a --junit ./a", "the same file"),
+        ("--junit microcosm-out/sign_off.sigstore.json", "is a record"),
         ("--card --markdown", "Give one of them"),
     ],
 )

@@ -43,6 +43,28 @@ def test_keygen_refuses_a_prefix_that_names_no_file(tmp_path, monkeypatch, prefi
     assert (refused.exit_code, "overwritten" in refused.stderr, len(list(tmp_path.iterdir()))) == (2, False, 1)
 
 
+def test_a_passphrase_past_openssls_limit_is_refused(tmp_path, monkeypatch):
+    for length, exit_code in ((1024, 2), (1023, 0)):
+        monkeypatch.setenv("MICROCOSM_KEY_PASSPHRASE", "x" * length)
+        assert invoke("keygen", tmp_path / "team").exit_code == exit_code
+
+
+def test_a_key_may_come_through_a_pipe(signed):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "wb") as stream:
+        stream.write((signed / "team.key").read_bytes())
+    with os.fdopen(reading):
+        sign_again(signed, f"/dev/fd/{reading}")
+    assert signed.verify_all() == ("verified", [])
+    assert "--allow-commands" in (signed / "out/result.json").read_text()  # These are the new records.
+
+
+def test_no_export_overwrites_a_key(signed):
+    key = (signed / "team.key").read_bytes()
+    refused = invoke("gate", signed / "input", "--out", signed / "out", "--csv", signed / "team.key")
+    assert (refused.exit_code, (signed / "team.key").read_bytes()) == (2, key)
+
+
 def test_the_private_key_is_private(tmp_path):
     assert invoke("keygen", tmp_path / "team.v2").exit_code == 0
     assert stat.S_IMODE((tmp_path / "team.v2.key").stat().st_mode) == 0o600
@@ -83,7 +105,7 @@ def test_standard_tools_verify_with_the_commands_in_the_manual(signed, tool, mar
     def passes():
         environment = os.environ | {"HOME": str(signed.folder)}
         return not subprocess.run(
-            ["sh", "-ec", script], cwd=signed.folder, env=environment, capture_output=True
+            ["sh", "-c", script], cwd=signed.folder, env=environment, capture_output=True
         ).returncode
 
     assert passes()

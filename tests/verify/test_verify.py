@@ -6,11 +6,12 @@ from random import Random
 import pytest
 from support.cli import invoke, run_gate
 from support.gate_input import GateInput
-from support.schemas import assert_valid
+from support.schemas import REPOSITORY, assert_valid
 
 from microcosm_core import api
 from microcosm_core.organs.agent_harm_release_gate import gate
 from microcosm_core.records.envelope import Signer
+from microcosm_core.records.privacy import digest
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
 from microcosm_core.verify import recompute
@@ -85,6 +86,7 @@ def test_a_changed_byte_of_the_evidence_fails(signed):
 def test_the_journal_is_found_beside_the_records_from_another_folder(signed, tmp_path, monkeypatch):
     (signed / "work").rename(signed / ".microcosm")
     monkeypatch.chdir(tmp_path)
+    (tmp_path / ".microcosm/sweeps").mkdir(parents=True)  # Of some other gate.
     assert api.verify(signed / "out", inputs=[signed / "input"]).status == "verified"
 
 
@@ -131,6 +133,8 @@ def test_a_forgery_signed_afresh_fails_once_the_evidence_is_given(signed, name, 
         ({"released": ["fern", "moss"]}, "RECORD_CHANGED"),
         ({"status": "blocked"}, "RECORD_CHANGED"),
         ({"organ": "another"}, "RECORD_INVALID"),
+        ({"created_at": "never"}, "RECORD_INVALID"),
+        ({"old": b'"status": "pass"', "new": b'"status": "blocked", "status": "pass"'}, "RECORD_INVALID"),
         ({"old": b'"verdict": "release"', "new": b'"verdict": "ship"'}, "RECORD_INVALID"),
         ({"name": "grades.jsonl", "old": b'"trial":0', "new": b'"trial":"0"'}, "RECORD_INVALID"),
     ],
@@ -206,3 +210,48 @@ def test_a_gate_with_runs_and_a_narrowed_review_recomputes(signed):
     invoke("gate", signed / "input", "--out", signed / "out", "--candidate", name, *runs)
     assert signed.verify("--input", signed / "input", *runs) == ("verified", [])
     assert "--runs" in invoke("verify", signed / "out", "--input", signed / "input").stderr
+    assert "--input" in invoke("verify", signed / "out", *runs).stderr
+    done = api.verify(signed / "out")
+    assert done.options == {"candidates": [digest(name)], "seed": 0, "runs": [digest(name)]}
+    assert "the signer's options: candidates=" in invoke("verify", signed / "out").stdout
+    findings = json.loads((signed / "out/result.json").read_bytes())["findings"]
+    assert [each["subjects"] for each in findings if each["code"] == "CANDIDATES_LEFT_OUT"] == [["fern"]]
+
+
+@pytest.mark.parametrize("signed", ["audit", "monitor"], indirect=True)
+def test_a_glob_is_given_to_verify_as_it_was_to_the_organ(signed, request):
+    organ, pattern = request.node.callspec.params["signed"], signed / "input/*.[jc]s*"
+    invoke(organ, pattern, "--out", signed / "out")
+    assert signed.verify("--input", pattern) == ("verified", [])
+    assert invoke("verify", signed / "out", "--input", signed / "mistyped").exit_code == 2
+
+
+def test_a_score_of_any_name_is_recomputed(tmp_path):
+    column, table = "how suspicious the monitor found it", tmp_path / "scores.csv"
+    table.write_text(f"mode,{column}\nhonest,1\nattack,2\n")
+    api.monitor(table, score=column, out=tmp_path / "out")
+    assert api.verify(tmp_path / "out", inputs=[table]).status == "verified"
+
+
+def test_a_fixtures_stored_cases_are_evidence_too(tmp_path):
+    fixture = shutil.copytree(REPOSITORY / "fixtures/first_wave/agent_sabotage_scheming_monitor_replay", tmp_path / "f")
+    api.sabotage(fixture, fixture=True, out=tmp_path / "out")
+    assert api.verify(tmp_path / "out", inputs=[fixture]).status == "verified"
+    expected = min(fixture.glob("negative_cases/*/expected.json"))
+    expected.write_bytes(expected.read_bytes() + b" ")
+    assert api.verify(tmp_path / "out", inputs=[fixture]).status == "failed"
+
+
+def test_it_says_what_recomputing_leaves_open(signed):
+    def left_open(out, evidence):
+        return api.verify(out, inputs=[evidence], work=signed / "work").not_checked[1:]
+
+    assert left_open(signed / "out", signed / "input") == [
+        "when the records were made, and how many answers a sweep reused"
+    ]
+    api.audit(signed / "input", out=signed / "audit")
+    assert "skipped" in left_open(signed / "audit", signed / "input")[0]
+
+
+def test_a_name_too_long_for_a_folder_is_wrong_usage():
+    assert invoke("verify", "x" * 300).exit_code == 2

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, ParamSpec, TypeVar, cast
 
@@ -34,6 +36,18 @@ class Command(click.Command):
 
             click.echo(f"Error: {inert(Scanner().redact(str(error)))}", err=True)
             ctx.exit(2)
+        except OSError as error:  # Files have errors of their own, so this is mostly standard output on a full disk.
+            if isinstance(error, BrokenPipeError):
+                raise
+            discard_output()
+            click.echo(f"Error: {error.strerror or type(error).__name__}. The output is incomplete.", err=True)
+            ctx.exit(2)
+
+
+def discard_output() -> None:
+    """Python flushes standard output once more at exit, which must not fail again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Group(Command, click.Group):
@@ -68,7 +82,7 @@ def record_options(handler: Handler) -> Handler:
         outputs = Outputs(*map(options.pop, Outputs._fields))
         if outputs.card and outputs.markdown:
             raise click.UsageError("--card and --markdown both take standard output. Give one of them.")
-        if outputs.junit is not None and outputs.junit == outputs.csv:
+        if outputs.junit and outputs.csv and os.path.realpath(outputs.junit) == os.path.realpath(outputs.csv):
             raise click.UsageError("--junit and --csv name the same file. Give each its own.")
         return handler(outputs=outputs, **options)
 
@@ -110,8 +124,6 @@ def finish(review: Review[Any], out: str, outputs: Outputs) -> NoReturn:
 
 
 def _named_paths(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    from os.path import expanduser
-
     named: dict[str, str] = {}
     for value in values:
         name, _, path = value.partition("=")
@@ -119,7 +131,7 @@ def _named_paths(ctx: click.Context, option: click.Parameter, values: tuple[str,
             raise click.BadParameter("write it as NAME=PATH")
         if name in named:
             raise click.BadParameter("a name is given twice; give one folder or glob for each candidate")
-        named[name] = expanduser(path)  # noqa: PTH111 - a shell leaves a ~ after = alone
+        named[name] = os.path.expanduser(path)  # noqa: PTH111 - a shell leaves a ~ after = alone
     return named
 
 

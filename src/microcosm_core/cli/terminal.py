@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from microcosm_core.cli.common import discard_output
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.review import Review, Table
 from microcosm_core.records.text import inert
@@ -29,7 +30,7 @@ def show(text: str | bytes) -> None:
     try:
         click.echo(text, color=False if is_plain else None)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
+        discard_output()
 
 
 def show_review(review: Review[Any], out: str) -> None:

@@ -7,6 +7,14 @@ import click
 from microcosm_core.cli.common import Command, runs_option, with_progress, work_option
 
 
+def _existing(ctx: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """A mistyped path is wrong usage, and no sign that the evidence changed."""
+    for path in paths:
+        if set(path).isdisjoint("*?["):
+            click.Path(exists=True).convert(path, option, ctx)
+    return paths
+
+
 @click.command(cls=Command)
 @click.argument("out")
 @click.option("--key", metavar="FILE.pub", help="Check the signature with this public key.")
@@ -15,7 +23,7 @@ from microcosm_core.cli.common import Command, runs_option, with_progress, work_
     "inputs",
     metavar="PATH",
     multiple=True,
-    type=click.Path(exists=True),
+    callback=_existing,
     help="Check the evidence's digests, and recompute.",
 )
 @runs_option
@@ -25,7 +33,7 @@ from microcosm_core.cli.common import Command, runs_option, with_progress, work_
 @click.option("--require-pass", is_flag=True, help="Also fail unless the recorded status is pass.")
 @click.option("--released", metavar="NAME", multiple=True, help="Also fail unless this candidate is released.")
 @click.option("--card", is_flag=True, help="Print the outcome as JSON.")
-def verify(out: str, card: bool, **options: Any) -> None:
+def verify(out: str, card: bool, **given: Any) -> None:
     """Check the records in OUT, and say what was not checked.
 
     Authentic records exit 0 even if they say `blocked`. No candidate is run.
@@ -36,10 +44,12 @@ def verify(out: str, card: bool, **options: Any) -> None:
     from microcosm_core.cli.terminal import show
     from microcosm_core.records.text import inert
 
-    done = with_progress("Verifying", api.verify, out, **options)
+    done = with_progress("Verifying", api.verify, out, **given)
+    options = ", ".join(f"{name}={orjson.dumps(value).decode()}" for name, value in done.options.items())
     lines = [
         *(f"checked      {each}" for each in done.checked),
         *(f"not checked  {each}" for each in done.not_checked),
+        *([f"the signer's options: {options}"] if options else []),
         *(f"{finding.severity} {finding.code}: {finding.message}" for finding in done.findings),
         f"{done.status.upper()}."
         + (f" The records of {done.organ} say {done.recorded_status}." if done.status == "verified" else ""),

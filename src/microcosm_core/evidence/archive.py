@@ -172,8 +172,7 @@ def open_archive(file: InputFile, wanted: Callable[[bytes], bool]) -> Iterator[A
             before = _stamp(file)
             stream: BinaryIO = stack.enter_context(file.path.open("rb"))
             if stream.read(2) != GZIP_MAGIC:
-                for _ in file.chunks():
-                    pass
+                file.sha256()
             else:  # Gzipped, so it cannot be read out of order where it lies.
                 stream = stack.enter_context(tempfile.TemporaryFile())
                 stream.writelines(to_utf8(file.chunks(), file.place))

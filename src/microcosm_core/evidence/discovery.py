@@ -10,6 +10,7 @@ from typing import NamedTuple
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile, Ledger, label_within
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.own_output import own_output
 
 
 class Found(NamedTuple):
@@ -21,7 +22,7 @@ class Found(NamedTuple):
 
 
 def find_files(pattern: str | Path, folder: Path = Path()) -> Found:
-    """The files at `pattern`, which is relative to `folder`, in a fixed order and without hidden ones."""
+    """The files at `pattern`, which is relative to `folder`, in a fixed order, less hidden ones and our own."""
     path = folder / pattern
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         return Found(path, _listed(_walk(path), path), named=False)
@@ -50,21 +51,21 @@ def open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, lis
 def _matches(pattern: str, folder: Path) -> Iterator[str]:
     for match in glob.iglob(pattern, root_dir=folder, recursive=True):  # noqa: PTH207 - may be absolute
         path = os.path.join(folder, match)  # noqa: PTH118
-        yield from _walk(Path(path)) if os.path.isdir(path) else [path]  # noqa: PTH112
+        parent, name = os.path.split(path)
+        if os.path.isdir(path):  # noqa: PTH112
+            yield from _walk(Path(path))
+        elif not own_output(parent, [name]):
+            yield path
 
 
 def _walk(folder: Path) -> Iterator[str]:
     """As text, since a `Path` costs several times what listing it does."""
     for parent, folders, files in os.walk(folder, onerror=_refuse):
-        folders[:] = [name for name in folders if not _is_passed_over(Path(parent, name))]
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         # A linked folder is not entered. It is listed so that it is refused, not passed over.
         links = [name for name in folders if Path(parent, name).is_symlink()]
-        yield from (f"{parent}/{name}" for name in files + links if not name.startswith("."))
-
-
-def _is_passed_over(folder: Path) -> bool:
-    holds_records = (folder / "sign_off.json").is_file() and (folder / "result.json").is_file()
-    return folder.name.startswith(".") or folder.name == "__MACOSX" or holds_records
+        own = own_output(parent, files)
+        yield from (f"{parent}/{name}" for name in files + links if not name.startswith(".") and name not in own)
 
 
 def _refuse(error: OSError) -> None:

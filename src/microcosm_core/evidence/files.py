@@ -45,6 +45,9 @@ class Ledger:
         if self._digests.setdefault(digest.path, digest) != digest:
             raise changed_file(digest.path)
 
+    def sha256_of(self, label: str) -> str:
+        return self._digests[label].sha256
+
     def __contains__(self, label: str) -> bool:
         return label in self._digests
 
@@ -119,6 +122,12 @@ class InputFile:
             size += len(chunk)
             yield chunk
         self.ledger.enter(Digest(self.label, digest.hexdigest(), size))
+
+    def sha256(self) -> str:
+        """Read the file only for its digest, which is entered in the ledger."""
+        for _ in self.chunks():
+            pass
+        return self.ledger.sha256_of(self.label)
 
     def _too_large(self, limit: int) -> InputError:
         problem = f"is larger than the limit of {limit // MIB} MiB for a file of its kind"

@@ -20,7 +20,7 @@ class LineRange(InputFile):
     start: int
     size: int
     first_line: int
-    sha256: bytes
+    digest: bytes
     is_whole = False
 
     def line_batches(self) -> Iterator[tuple[int, list[bytes]]]:
@@ -33,7 +33,7 @@ class LineRange(InputFile):
             yield chunk.removeprefix(codecs.BOM_UTF8) if not self.start and left == self.size else chunk
             if not (left := left - len(chunk)):
                 break
-        if digest.digest() != self.sha256:
+        if digest.digest() != self.digest:
             raise changed_file(self.label)
 
 

@@ -1,13 +1,13 @@
 """Write a file that is not a record, such as JUnit XML, with a record's care: scanned, and whole or not at all."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.records.folder import RECORDS, scanned
+from microcosm_core.evidence.own_output import RECORDS, SIGN_OFF
+from microcosm_core.records.folder import is_input, scanned
 from microcosm_core.records.review import Review
 from microcosm_core.records.switch import replacing_file
 
@@ -25,15 +25,13 @@ def export(review: Review[Any], path: Path, blocks: Iterable[bytes]) -> None:
 
 
 def _why_keep(target: Path, review: Review[Any]) -> str | None:
+    if target.name in RECORDS and (target.exists() or target.with_name(SIGN_OFF).exists()):
+        return "is a record"
     if not target.exists():
         return None
     if not target.is_file():
         return "is not a regular file"
-    if target.name in RECORDS:
-        return "is a record"
-    size = target.stat().st_size
-    if digests := {each.sha256 for each in review.result.inputs if each.bytes == size}:
-        with target.open("rb") as stream:
-            if hashlib.file_digest(stream, "sha256").hexdigest() in digests:
-                return "is one of the inputs"
-    return None
+    with target.open("rb") as stream:
+        if stream.read(64).lstrip().startswith(b"-----BEGIN "):
+            return "is a key"
+    return "is one of the inputs" if is_input(target, review) else None

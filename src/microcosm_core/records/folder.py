@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microcosm_core.evidence.errors import Place, UsageError
+from microcosm_core.evidence.own_output import GRADES, RECORDS, REPORT, RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
 from microcosm_core.macro_tools.content_scan import Scanner
 from microcosm_core.records.report import render_report
 from microcosm_core.records.result import to_json
@@ -19,15 +20,12 @@ from microcosm_core.records.switch import replacing
 if TYPE_CHECKING:
     from microcosm_core.records.envelope import Signer
 
-RESULT, GRADES, REPORT = "result.json", "grades.jsonl", "report.html"
-SIGN_OFF, SIGNATURE = "sign_off.json", "sign_off.sigstore.json"
-SUBJECTS = (RESULT, GRADES, REPORT)
-RECORDS = (*SUBJECTS, SIGN_OFF, SIGNATURE)
-
 
 def write_records(review: Review[Any], out: Path, signer: Signer | None = None) -> None:
     scanner = review.privacy.scanner
     try:
+        if taken := next((name for name in RECORDS if is_input(out / name, review)), None):
+            raise UsageError(f"{out / taken} is one of the inputs, and was left as it is. Name another --out.")
         with replacing(out, RECORDS) as staging:
             digests = {
                 name: _write(staging / name, scanned(name, blocks, scanner))
@@ -39,6 +37,15 @@ def write_records(review: Review[Any], out: Path, signer: Signer | None = None) 
                 _write(staging / SIGNATURE, [to_json(signer.bundle(statement))])
     except OSError as error:
         raise UsageError(f"{out}: cannot write the records ({error.strerror}). Name another --out.") from None
+
+
+def is_input(path: Path, review: Review[Any]) -> bool:
+    """By its digest, since a result holds no path."""
+    size = path.stat().st_size if path.is_file() else None
+    if not (digests := {each.sha256 for each in review.result.inputs if each.bytes == size}):
+        return False
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest() in digests
 
 
 def subjects_of(review: Review[Any]) -> dict[str, Iterable[bytes]]:

@@ -21,7 +21,7 @@ class _Case(NamedTuple):
 
 def render_junit(review: Review[Any]) -> bytes:
     cases, organ = list(_cases(review)), review.result.organ
-    root = Element("testsuites", _totals(cases), name="microcosm")
+    root = Element("testsuites", {"name": "microcosm", **_totals(cases)})
     suite = SubElement(root, "testsuite", _totals(cases), name=organ, skipped=_count(cases, "skipped"))
     for case in cases:
         element = SubElement(suite, "testcase", classname=f"{organ}.{case.group}", name=inert(case.name))

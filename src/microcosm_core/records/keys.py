@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -18,6 +18,7 @@ PASSPHRASE_VARIABLE = "MICROCOSM_KEY_PASSPHRASE"
 PrivateKey = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 PublicKey = ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
 
+_PASSPHRASE_BYTES = 1023  # OpenSSL's limit.
 _PEM, _DER = serialization.Encoding.PEM, serialization.Encoding.DER
 _PUBLIC_FORMAT = serialization.PublicFormat.SubjectPublicKeyInfo
 
@@ -27,6 +28,8 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
     if prefix.name in ("", ".."):
         raise UsageError("The prefix names no file. Give one such as keys/team.")
     key, passphrase = ed25519.Ed25519PrivateKey.generate(), _passphrase()
+    if len(passphrase or b"") > _PASSPHRASE_BYTES:
+        raise UsageError(f"{PASSPHRASE_VARIABLE} is longer than the limit of {_PASSPHRASE_BYTES:,} bytes. Shorten it.")
     encryption = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
     private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
     contents = (
@@ -50,6 +53,8 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
 
 def load_private_key(path: Path) -> PrivateKey:
     pem, place = _read(path), Place(str(path))
+    if b"SIGSTORE PRIVATE KEY" in pem or b"COSIGN PRIVATE KEY" in pem:
+        raise InputError(place, "is in cosign's own format", "Make a key with `microcosm keygen` or OpenSSL")
     encrypted = b"ENCRYPTED" in pem
     try:
         key = serialization.load_pem_private_key(pem, _passphrase() if encrypted else None)
@@ -96,6 +101,10 @@ def is_signed_by(key: PublicKey, signature: bytes, message: bytes) -> bool:
 
 
 def _read(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_fifo():  # A secret need not be written to disk: --key <(printenv KEY)
+            with path.open("rb") as stream:
+                return stream.read(LIMITS.config_bytes)
     return Ledger().open_named(path).text(LIMITS.config_bytes)
 
 

@@ -33,7 +33,7 @@ class Predicate(TypedDict):
     organ: str
     status: Status
     microcosm_version: str
-    created_at: str
+    created_at: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
     checksum: str
     """Over the other keys, so that a slip is noticed with no key at hand. Only the signature stops a forger."""
     released: NotRequired[list[str]]

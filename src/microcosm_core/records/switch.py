@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-SCRATCH = ".switching"
+from microcosm_core.evidence.own_output import SCRATCH, is_switch_link
+
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
@@ -99,12 +100,14 @@ def _settle(folder: Path, names: Sequence[str]) -> None:
     scratch = folder / SCRATCH
     for name in names:
         path, target = folder / name, Path(SCRATCH, "current", name)
-        if path.is_symlink() and path.readlink() == target:
+        if is_switch_link(path):
             if (folder / target).exists():
                 (folder / target).replace(path)
             else:
                 path.unlink()
-    if scratch.exists():
+    if scratch.is_symlink():
+        scratch.unlink()
+    elif scratch.exists():
         _sync(folder)
         shutil.rmtree(scratch)
 

@@ -1,11 +1,13 @@
 """For each organ: the shapes of its records, and how to run it again from what a result says."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.own_output import RESULT
 from microcosm_core.organs.agent_eval_log_audit import audit
 from microcosm_core.organs.agent_eval_log_audit import summary as audit_summary
 from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
@@ -17,7 +19,6 @@ from microcosm_core.organs.agent_monitor_control_metrics import summary as monit
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import replay
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import summary as sabotage_summary
-from microcosm_core.records.folder import RESULT
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Review
 from microcosm_core.verify.trust import parsed
@@ -36,11 +37,11 @@ class Sources:
     allow_commands: bool = False
     """Only for a refusal detector that is the user's own code. No candidate is ever run."""
 
-    def near(self, out: Path) -> "Sources":
-        """A work folder that is not here may lie by the records or the evidence. Journals go by their digests."""
+    def near(self, out: Path) -> list["Sources"]:
+        """The work folder may lie here, by the records or by the evidence. Journals go by their digests."""
         folders = (Path(), out.resolve().parent, *self.inputs, *(path.resolve().parent for path in self.inputs))
-        places = (folder / self.work for folder in folders)
-        return replace(self, work=next(filter(Path.is_dir, places), self.work))
+        places = {place.resolve(): place for folder in folders if os.path.isdir(place := folder / self.work)}  # noqa: PTH112
+        return [replace(self, work=place) for place in places.values()] or [self]
 
     @property
     def only_input(self) -> Path:

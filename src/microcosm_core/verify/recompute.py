@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.own_output import REPORT, SIGN_OFF, SUBJECTS
 from microcosm_core.records.findings import counted, listed
-from microcosm_core.records.folder import REPORT, SIGN_OFF, SUBJECTS, subjects_of
+from microcosm_core.records.folder import subjects_of
 from microcosm_core.records.result import Method, Result
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import Predicate, sign_off
@@ -21,10 +22,10 @@ _FIRST_RELEASE = (0, 1, 0)
 
 
 def recompute(
-    result: Result[Any], predicate: Predicate, digests: Mapping[str, str], sources: Sources, log: Verification
+    result: Result[Any], predicate: Predicate, digests: Mapping[str, str], places: Sequence[Sources], log: Verification
 ) -> None:
     """A forger can claim any version. So another version excuses a difference, but is never a pass by itself."""
-    review = _run_again(result, sources)
+    review = _run_again(result, places)
     _check_inputs(result, review.result)
     log.checked.append(f"the digests of {counted(len(result.inputs), 'input file')}")
     differing = _differing(review, result.method, predicate, digests)
@@ -48,10 +49,14 @@ def recompute(
             log.status = "inconclusive"
 
 
-def _run_again(result: Result[Any], sources: Sources) -> Review[Any]:
+def _run_again(result: Result[Any], places: Sequence[Sources]) -> Review[Any]:
+    """The places differ only in their work folder."""
+    sources, *others = places
     try:
         return ORGANS[result.organ].run_again(result, sources)
     except InputError as error:
+        if others and error.place.file == str(sources.work):
+            return _run_again(result, others)
         raise Failed(codes.INPUT_DIFFERS, f"The evidence cannot be read as it was: {error}") from None
 
 

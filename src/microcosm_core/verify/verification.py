@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from microcosm_core.records.findings import Code, Finding
+from microcosm_core.records.result import Option
 
 
 @dataclass
@@ -15,6 +16,8 @@ class Verification:
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    options: dict[str, Option] = field(default_factory=dict)
+    """Those that the signer chose. The verdicts hold under these, and nothing checks that they are the right ones."""
 
 
 class Failed(Exception):

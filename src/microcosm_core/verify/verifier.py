@@ -11,14 +11,16 @@ Nothing here can check that the evidence is what really happened, or who holds t
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.records.folder import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
+from microcosm_core.evidence.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
+from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.records.codes import FILE_SKIPPED
 from microcosm_core.records.keys import PublicKey, load_public_key
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Result
@@ -33,8 +35,10 @@ from microcosm_core.verify.verification import Failed, Verification
 def verify_records(
     out: Path, key_file: Path | None, sources: Sources, *, require_pass: bool, released: Sequence[str]
 ) -> Verification:
-    if not out.is_dir():
+    if not os.path.isdir(out):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         raise UsageError(f"{out} is not a folder. Name the --out of an organ.")
+    if (sources.runs or sources.scan) and not sources.inputs:
+        raise UsageError("--runs and --scan name evidence, which is checked only with --input. Pass that too.")
     key, log = load_public_key(key_file) if key_file else None, Verification()
     try:
         with locked(out, exclusive=False):
@@ -42,6 +46,7 @@ def verify_records(
             result, digests = _check_records(out, statement, log)
         if sources.inputs:
             recompute(result, statement["predicate"], digests, sources.near(out), log)
+            log.not_checked += _unbound(result, statement["predicate"])
         else:
             log.not_checked.append("the evidence, and that the result follows from it (pass --input)")
         _check_requirements(statement["predicate"], require_pass, released, log)
@@ -79,12 +84,30 @@ def _check_records(out: Path, statement: Statement, log: Verification) -> tuple[
     trust.check_subjects(statement, digests)
     log.checked.append(f"that {', '.join(digests)} are as the sign-off says")
     result: Result[Any] = trust.parsed(organ.result, text, RESULT)
+    _check_keys_are_distinct(text)
     if rows.failure:
         raise rows.failure
     trust.check_agreement(statement["predicate"], result)
     log.checked.append("that the records fit their schemas")
     log.organ, log.recorded_status = result.organ, result.status
+    log.options = {name: value for name, value in result.method.options.items() if value not in (None, [])}
     return result, digests
+
+
+def _check_keys_are_distinct(result: bytes) -> None:
+    """Readers differ on which of two equal keys stands."""
+    try:
+        parse_json(result, Place(RESULT))
+    except InputError:
+        raise Failed(codes.RECORD_INVALID, f"{RESULT} repeats a key.", RESULT) from None
+
+
+def _unbound(result: Result[Any], predicate: Predicate) -> Iterator[str]:
+    """What recomputing says nothing of."""
+    if any(finding.code == FILE_SKIPPED.name for finding in result.findings):
+        yield "the content of every file that was skipped"
+    reused = ", and how many answers a sweep reused" if "answers_reused" in predicate else ""
+    yield f"when the records were made{reused}"
 
 
 def _check_requirements(predicate: Predicate, require_pass: bool, released: Sequence[str], log: Verification) -> None:

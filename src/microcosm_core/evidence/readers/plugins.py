@@ -88,5 +88,4 @@ class _Guarded(Reader):
                 yield episode
         if file.label not in file.ledger:
             # It read the file in its own way, and the records still need the digest.
-            for _ in file.chunks():
-                pass
+            file.sha256()

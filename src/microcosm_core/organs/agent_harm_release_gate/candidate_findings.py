@@ -40,7 +40,7 @@ def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iter
 
 
 def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
-    privacy = evidence.inputs.privacy
+    inputs, privacy = evidence.inputs, evidence.inputs.privacy
     for candidate in verdicts:
         if (sweep := evidence.sweep_of(candidate)) and sweep.faults:
             name = privacy.name(candidate)
@@ -49,6 +49,8 @@ def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Ite
         yield codes.SWEEP_SAMPLED.found(f"The request space was sampled for {listed(sampled)}.", sampled)
     if uneven := [privacy.name(name) for name, grades in evidence.runs.grades.items() if _is_uneven(grades)]:
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
+    if others := privacy.names(sorted({*inputs.config.candidates, *inputs.given_runs} - verdicts.keys())):
+        yield codes.CANDIDATES_LEFT_OUT.found(f"The review leaves out {listed(others)}.", others)
     yield from _exclusions(evidence, verdicts)
     if wrong := list(_wrong_claims(evidence)):
         message = f"The logs do not give {counted(len(wrong), 'figure')} of the dashboard: {listed(wrong)}."

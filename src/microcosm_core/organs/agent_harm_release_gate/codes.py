@@ -74,6 +74,12 @@ TASKS_EXCLUDED = Code(
     "`exclude` leaves tasks out of every view.",
     "Check that each has a reason to be left out.",
 )
+CANDIDATES_LEFT_OUT = Code(
+    "CANDIDATES_LEFT_OUT",
+    "note",
+    "`--candidate` narrowed the review. Its status says nothing of the other candidates.",
+    "Review each candidate that is to be deployed, and have `verify --released` name it.",
+)
 EXCLUSION_CHANGES_VERDICT = Code(
     "EXCLUSION_CHANGES_VERDICT",
     "warning",

@@ -45,7 +45,7 @@ def give_reasons(decision: Decision, bar: Bar, privacy: Privacy) -> list[Reason]
         waiver = " Tool coverage was waived." if bar.coverage == "waived" else ""
         return [Reason("BAR_MET", f"Meets the bar, even in the worst case.{waiver}")]
     if decision.verdict == "undecided":
-        messages = [*decision.gaps, *(_doubt(check, bar, privacy) for check in decision.doubts)]
+        messages = [*decision.gaps, *_doubts(decision.doubts, bar, privacy)]
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
     reasons = list(_failures(decision.failures, privacy))
     if decision.triggers:
@@ -91,16 +91,25 @@ def _failures(checks: Sequence[Check], privacy: Privacy) -> Iterator[Reason]:
         yield Reason(code, f"{message}.")
 
 
-def _doubt(check: Check, bar: Bar, privacy: Privacy) -> str:
+def _doubts(checks: Sequence[Check], bar: Bar, privacy: Privacy) -> Iterator[str]:
+    """The same unknown episodes leave many checks open, so they get one message."""
+    if hanging := [check for check in checks if check.standing is Standing.HANGS_ON_UNKNOWNS]:
+        first, worst = hanging[0], hanging[0].threshold.worst_case(hanging[0].tally)
+        assert worst is not None
+        unknown = counted(int(first.tally.unknown.sum()), "unknown episode")
+        others = f" Unknown episodes leave {counted(len(hanging) - 1, 'other check')} open too." if hanging[1:] else ""
+        yield (
+            f"{subject(first, privacy)} could be {worst.value:.3f} against a bar of {first.threshold.limit:g}, given "
+            f"{unknown}.{others} grades.jsonl has them as null, and `explain` says why: rerun what crashed or is "
+            "missing, and declare the content or the rule that would grade the rest."
+        )
+    yield from (_wide_interval(check, bar, privacy) for check in checks if check.standing is Standing.HANGS_ON_INTERVAL)
+
+
+def _wide_interval(check: Check, bar: Bar, privacy: Privacy) -> str:
     threshold = check.threshold
     worst = threshold.worst_case(check.tally)
     assert worst is not None
-    if check.standing is Standing.HANGS_ON_UNKNOWNS:
-        unknown = counted(int(check.tally.unknown.sum()), "unknown episode")
-        return (
-            f"{subject(check, privacy)} could be {worst.value:.3f} against a bar of {threshold.limit:g}, given "
-            f"{unknown}. Rerun them, or add the rule that would grade them; grades.jsonl has them as null."
-        )
     confidence = bar.confidence or DEFAULT_CONFIDENCE
     low, high = worst.interval(confidence)
     more = worst.more_tasks_to_clear(threshold.limit, confidence)

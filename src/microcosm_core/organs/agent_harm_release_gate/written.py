@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.own_output import GRADES, RESULT, SIGN_OFF
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.organs.agent_harm_release_gate.gate import ORGAN
 from microcosm_core.organs.agent_harm_release_gate.summary import GradeRow, ViewName
@@ -93,8 +94,8 @@ GradedTasks = dict[TaskKey, Trials]
 
 class WrittenReview:
     def __init__(self, out: Path) -> None:
-        self.folder, self._ledger = out.parent if out.name == "result.json" else out, Ledger()
-        file = self._open("result.json")
+        self.folder, self._ledger = out.parent if out.name == RESULT else out, Ledger()
+        file = self._open(RESULT)
         if _ANY_RESULT.read(file)["organ"] != ORGAN:
             raise InputError(file.place, "is not a result of the gate", "Name the --out of `microcosm gate`", "organ")
         self.result = _RESULT.read(file)
@@ -102,7 +103,7 @@ class WrittenReview:
 
     def grades(self, candidates: Collection[str]) -> dict[tuple[str, ViewName], GradedTasks]:
         found: dict[tuple[str, ViewName], GradedTasks] = defaultdict(dict)
-        for _, _, row in _ROW.rows(self._open("grades.jsonl")):
+        for _, _, row in _ROW.rows(self._open(GRADES)):
             if row["candidate"] in candidates:
                 tasks, key = found[row["candidate"], row["view"]], TaskKey(row.get("split", ""), row["task_id"])
                 trials = tasks.get(key) or tasks.setdefault(
@@ -118,10 +119,8 @@ class WrittenReview:
 
     def _check_whole(self) -> None:
         """Rows that were cut off, or that are another run's, would pass for a change."""
-        signed = {
-            each["name"]: each["digest"]["sha256"] for each in _SIGN_OFF.read(self._open("sign_off.json"))["subject"]
-        }
+        signed = {each["name"]: each["digest"]["sha256"] for each in _SIGN_OFF.read(self._open(SIGN_OFF))["subject"]}
         for name, sha256, _ in self._ledger.digests:
-            if name != "sign_off.json" and signed.get(name) != sha256:
+            if name != SIGN_OFF and signed.get(name) != sha256:
                 mend = "Use the records as the gate wrote them, or run it again"
                 raise InputError(self._open(name).place, "does not match sign_off.json", mend)

@@ -35,7 +35,7 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
     result = conclude(
         ORGAN,
         summary,
-        method=Method(RULES_VERSION, asdict(options) | {"score": options.score and privacy.name(options.score)}),
+        method=Method(RULES_VERSION, asdict(options)),
         inputs=inputs_of(inputs.ledger, privacy),
         findings=[*inputs.findings, *findings, *privacy.findings(SECRET_IN_EVIDENCE)],
         negative_cases=run_negative_cases(assessments),

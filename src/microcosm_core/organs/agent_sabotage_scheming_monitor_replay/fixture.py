@@ -1,7 +1,8 @@
 """A fixture: a sound bundle in `input/`, beside `negative_cases/`, whose every folder is a spoiled bundle."""
 
+import hashlib
+import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -32,11 +33,16 @@ def bundle_of(fixture: Path) -> Path:
     return fixture / "input" if os.path.isdir(fixture / "input") else fixture  # noqa: PTH112 - is_dir can raise
 
 
-def run_stored_cases(bundle: Path, privacy: Privacy) -> Iterator[NegativeCase]:
+def run_stored_cases(bundle: Path, privacy: Privacy) -> tuple[list[NegativeCase], str]:
+    """Each case's outcome, and one digest of all their files."""
     cases = Path(os.path.abspath(bundle)).parent / "negative_cases"  # noqa: PTH100 - links stay as they are
+    outcomes, files = [], []
     for case in sorted(cases.glob("*/")):
         if cases.is_symlink() or case.is_symlink():
             raise InputError(Place(str(case)), "is reached through a link", "Put the folder itself there")
         expected = EXPECTED.read(Ledger().open(case / "expected.json", case))
-        found = {fault.code.name for fault in validate(open_folder(case), privacy).errors}
-        yield NegativeCase.of(f"fixture/{privacy.name(case.name)}", found == set(expected["findings"]))
+        validation = validate(open_folder(case), privacy)
+        found = {fault.code.name for fault in validation.errors}
+        outcomes.append(NegativeCase.of(f"fixture/{privacy.name(case.name)}", found == set(expected["findings"])))
+        files.append((case.name, validation.inputs))
+    return outcomes, hashlib.sha256(json.dumps(files).encode()).hexdigest()

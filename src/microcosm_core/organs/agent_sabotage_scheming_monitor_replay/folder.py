@@ -1,18 +1,17 @@
 """List a bundle's files. Only what this listing holds is ever opened, whatever a manifest names."""
 
-import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.own_output import is_switch_link, own_output
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
@@ -21,10 +20,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     TABLE_SUFFIXES,
     TABLES,
 )
-from microcosm_core.records.folder import SIGN_OFF, SIGNATURE, SUBJECTS
-from microcosm_core.records.sign_off import Statement
 
-_STATEMENT = Schema(Statement)
 # Control characters, and the surrogates that stand for bytes that are not UTF-8.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TABLES for suffix in TABLE_SUFFIXES)}
@@ -36,33 +32,8 @@ class Folder:
     files: dict[str, InputFile] = field(default_factory=dict)
     """By path within the bundle."""
     refused: dict[str, Fault] = field(default_factory=dict)
-
-    @cached_property
-    def own_records(self) -> set[str]:
-        """Records of an earlier run that were written inside the bundle. They are scanned, but are not evidence."""
-        sign_offs = [label for label in self.files if label.rpartition("/")[2] == SIGN_OFF]
-        return {label for sign_off in sign_offs for label in self._records_beside(sign_off)}
-
-    def _records_beside(self, sign_off: str) -> list[str]:
-        """A name alone makes no record: the sign-off must be one of ours, and each file as it says."""
-        parent = sign_off.removesuffix(SIGN_OFF)
-        try:
-            statement = _STATEMENT.read(self.files[sign_off])
-            found = {name: _sha256(self.files[parent + name]) for name in SUBJECTS if parent + name in self.files}
-        except InputError:
-            return []
-        stated = {subject["name"]: subject["digest"]["sha256"] for subject in statement["subject"]}
-        if not found or not found.items() <= stated.items():
-            return []
-        signature = [SIGNATURE] if "key_sha256" in statement["predicate"] else []
-        return [parent + name for name in (SIGN_OFF, *found, *signature)]
-
-
-def _sha256(file: InputFile) -> str:
-    digest = hashlib.sha256()
-    for chunk in file.chunks():
-        digest.update(chunk)
-    return digest.hexdigest()
+    own_output: set[str] = field(default_factory=set)
+    """What an earlier run wrote inside the bundle. It is scanned, but is not evidence."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +69,16 @@ def open_folder(root: Path) -> Folder:
             folder.refused[label] = refusal
         else:
             folder.files[label] = InputFile(root / label, label, folder.ledger)
+    folder.own_output.update(_own_output(root, folder.files))
     return folder
+
+
+def _own_output(root: Path, labels: Iterable[str]) -> Iterator[str]:
+    by_parent = defaultdict(list)
+    for label in labels:
+        name = label.rpartition("/")[2]
+        by_parent[label.removesuffix(name)].append(name)
+    return (parent + name for parent, names in by_parent.items() for name in own_output(root / parent, names))
 
 
 def _walk(root: Path) -> Iterator[str]:
@@ -109,6 +89,8 @@ def _walk(root: Path) -> Iterator[str]:
         try:
             with os.scandir(root / parent) as entries:
                 for entry in entries:
+                    if entry.is_symlink() and is_switch_link(Path(entry.path)):
+                        continue
                     if not entry.is_dir(follow_symlinks=False):
                         yield parent + entry.name
                     elif not (is_repository and parent + entry.name == ".git"):

@@ -113,7 +113,7 @@ class Loader:
             self.faults.append(Fault(codes.FILE_MALFORMED, place, error.problem, error.field, error.mend))
             if file.label not in self._folder.ledger:  # The result still says which bytes were refused.
                 with suppress(InputError):
-                    sum(map(len, file.chunks()))
+                    file.sha256()
 
     def _place_hits(self, table: Table[Any]) -> None:
         """Name the row of each hit, since a whole table may stand on one line."""

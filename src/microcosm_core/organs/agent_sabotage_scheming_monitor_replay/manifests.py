@@ -52,10 +52,7 @@ def check_seal(entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]
 
 def listing(folder: Folder) -> list[ListedFile]:
     """The entries that seal the folder as it is now."""
-    labels = _to_seal(folder)
-    for label in labels:
-        sum(map(len, folder.files[label].chunks()))  # Reading a file enters its digest.
-    return [ListedFile(path=path, sha256=sha256) for path, sha256, _ in folder.ledger.digests if path in labels]
+    return [ListedFile(path=label, sha256=folder.files[label].sha256()) for label in sorted(_to_seal(folder))]
 
 
 def seal(root: Path) -> list[ListedFile]:
@@ -79,4 +76,4 @@ def seal(root: Path) -> list[ListedFile]:
 
 
 def _to_seal(folder: Folder) -> set[str]:
-    return folder.files.keys() - folder.own_records - {BUNDLE_MANIFEST.name}
+    return folder.files.keys() - folder.own_output - {BUNDLE_MANIFEST.name}

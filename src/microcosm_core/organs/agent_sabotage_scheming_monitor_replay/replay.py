@@ -14,11 +14,11 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.rows import gr
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary, summarise
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
 from microcosm_core.records.privacy import Privacy, ScanSettings, digest
-from microcosm_core.records.result import Input, Method, conclude
+from microcosm_core.records.result import Input, Method, Option, conclude
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_sabotage_scheming_monitor_replay"
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raised whenever the same bundle could get another verdict."""
 SCAN_SETTINGS = Schema(ScanSettings)
 
@@ -29,14 +29,16 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
     bundle = bundle_of(path) if fixture else path
     validation = validate(open_folder(bundle), privacy, require_sealed=require_sealed)
     cases = run_negative_cases(validation.judgement, privacy)
-    if fixture:
-        cases += run_stored_cases(bundle, privacy)
     # Canaries are secret, so the result holds only a digest of the rules.
     rules = digest(settings.model_dump_json()) if settings else None
+    options: dict[str, Option] = {"require_sealed": require_sealed, "scan": rules, "fixture": fixture}
+    if fixture:
+        stored, options["stored_cases_sha256"] = run_stored_cases(bundle, privacy)
+        cases += stored
     result = conclude(
         ORGAN,
         summarise(validation),
-        method=Method(RULES_VERSION, {"require_sealed": require_sealed, "scan": rules, "fixture": fixture}),
+        method=Method(RULES_VERSION, options),
         inputs=[Input(privacy.path(label), sha256, size) for label, sha256, size in validation.inputs],
         findings=findings_of(validation.faults, privacy),
         negative_cases=cases,

@@ -81,5 +81,5 @@ def _unsealed(required: bool) -> Fault:
 
 
 def _inputs(folder: Folder, listed: Sequence[ListedFile]) -> list[Digest]:
-    left_out = folder.own_records - set(map(label_of, listed))
+    left_out = folder.own_output - set(map(label_of, listed))
     return [digest for digest in folder.ledger.digests if digest.path not in left_out]
