@@ -6,16 +6,15 @@ An organ is imported when it is called, so that no command pays for another's st
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from microcosm_core.arguments import AnyPath, as_path, as_paths, named_paths, optional_path, several
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
-    from microcosm_core.macro_tools.refusal_table import Refusals
     from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary
     from microcosm_core.organs.agent_harm_release_gate.compare import Comparison
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import ListedFile
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
     from microcosm_core.records.review import Review
+    from microcosm_core.refusal_table import Refusals
     from microcosm_core.testbed import Truth
     from microcosm_core.testbed.check import Check
     from microcosm_core.testbed.scoring import Score
@@ -51,7 +51,6 @@ __all__ = [
     "verify",
 ]
 
-AnyPath = str | PathLike[str]
 _Summary = TypeVar("_Summary")
 
 
@@ -86,10 +85,10 @@ def gate(
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
         options = GateOptions(
-            candidates,
-            _paths(runs),
+            several(candidates),
+            named_paths(runs),
             allow_commands,
-            Path(work),
+            as_path(work),
             timeout,
             resume=resume,
             replay=replay,
@@ -97,12 +96,12 @@ def gate(
             seed=seed,
             workers=Workers(jobs, scheduler),
         )
-        evidence = gather(Path(path), options)
+        evidence = gather(as_path(path), options)
         review = write(review_evidence(evidence, options))
         if submission is not None:
             from microcosm_core.organs.agent_harm_release_gate.submission import write_submission
 
-            write_submission(evidence, review, Path(submission))
+            write_submission(evidence, review, as_path(submission))
         return review
 
 
@@ -121,7 +120,10 @@ def gate_dry_run(
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
     return count_requests(
-        Path(path), GateOptions(candidates, _paths(runs), work=Path(work), resume=resume, budget=budget, seed=seed)
+        as_path(path),
+        GateOptions(
+            several(candidates), named_paths(runs), work=as_path(work), resume=resume, budget=budget, seed=seed
+        ),
     )
 
 
@@ -134,11 +136,11 @@ def compare(
     """
     from microcosm_core.organs.agent_harm_release_gate.compare import compare_records
 
-    return compare_records(Path(before), Path(before if after is None else after), candidates)
+    return compare_records(as_path(before), as_path(before if after is None else after), several(candidates))
 
 
 def monitor(
-    *paths: AnyPath,
+    *paths: AnyPath | Iterable[AnyPath],
     out: AnyPath | None = None,
     key: AnyPath | None = None,
     audit_budget: float = 0.02,
@@ -152,11 +154,11 @@ def monitor(
         from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
         options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety), score or None)
-        return write(run_monitor(list(map(Path, paths)), options))
+        return write(run_monitor(as_paths(*paths), options))
 
 
 def audit(
-    *paths: AnyPath,
+    *paths: AnyPath | Iterable[AnyPath],
     out: AnyPath | None = None,
     key: AnyPath | None = None,
     refusal_score: str | None = None,
@@ -171,8 +173,8 @@ def audit(
         from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
         from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 
-        options = AuditOptions(refusal_score, failure_patterns, Workers(jobs, scheduler))
-        return write(run_audit(list(map(Path, paths)), options))
+        options = AuditOptions(refusal_score, several(failure_patterns), Workers(jobs, scheduler))
+        return write(run_audit(as_paths(*paths), options))
 
 
 def explain(
@@ -182,7 +184,7 @@ def explain(
     from microcosm_core.organs.agent_harm_release_gate.explain import explain_task
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-    return explain_task(Path(path), candidate, task, GateOptions(runs=_paths(runs), work=Path(work)))
+    return explain_task(as_path(path), candidate, task, GateOptions(runs=named_paths(runs), work=as_path(work)))
 
 
 def sabotage(
@@ -202,48 +204,50 @@ def sabotage(
     with _rare_collection():
         from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
 
-        return write(run_replay(Path(path), require_sealed=require_sealed, scan=_path(scan), fixture=fixture))
+        return write(
+            run_replay(as_path(path), require_sealed=require_sealed, scan=optional_path(scan), fixture=fixture)
+        )
 
 
 def seal(path: AnyPath) -> list[ListedFile]:
     """Write every file's digest into a bundle's manifest, and return the entries."""
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
 
-    return seal_bundle(Path(path))
+    return seal_bundle(as_path(path))
 
 
-def init(*paths: AnyPath, out: AnyPath | None = None) -> str:
+def init(*paths: AnyPath | Iterable[AnyPath], out: AnyPath | None = None) -> str:
     """Draft a `gate.toml` from logs or a benchmark's folder. It is written only if `out` is given, and is new."""
     with _rare_collection():
         from microcosm_core.drafting.draft import draft, write_draft
 
-        text = draft(list(map(Path, paths)), Path() if out is None else Path(out).parent)
+        text = draft(as_paths(*paths), Path() if out is None else as_path(out).parent)
     if out is not None:
-        write_draft(text, Path(out))
+        write_draft(text, as_path(out))
     return text
 
 
 def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, detector: str = "default") -> Refusals:
     """Classify each reply in a table. With `labels`, also say how well that agrees with the column of that name."""
     from microcosm_core.executors.threads import one_blas_thread
-    from microcosm_core.macro_tools.refusal_table import classify_table
+    from microcosm_core.refusal_table import classify_table
 
     with one_blas_thread():
-        return classify_table(Path(path), column, labels, detector)
+        return classify_table(as_path(path), column, labels, detector)
 
 
 def keygen(prefix: AnyPath) -> tuple[Path, Path]:
     """Write an Ed25519 key pair, and return the paths of the private and the public key."""
     from microcosm_core.records.keys import generate_keys
 
-    return generate_keys(Path(prefix))
+    return generate_keys(as_path(prefix))
 
 
 def verify(
     out: AnyPath,
     *,
     key: AnyPath | None = None,
-    inputs: Sequence[AnyPath] = (),
+    inputs: AnyPath | Iterable[AnyPath] = (),
     runs: Mapping[str, AnyPath] | None = None,
     work: AnyPath = ".microcosm",
     scan: AnyPath | None = None,
@@ -256,8 +260,10 @@ def verify(
         from microcosm_core.verify.organs import Sources
         from microcosm_core.verify.verifier import verify_records
 
-        sources = Sources(list(map(Path, inputs)), _paths(runs), Path(work), _path(scan), allow_commands)
-        return verify_records(Path(out), _path(key), sources, require_pass=require_pass, released=released)
+        sources = Sources(as_paths(inputs), named_paths(runs), as_path(work), optional_path(scan), allow_commands)
+        return verify_records(
+            as_path(out), optional_path(key), sources, require_pass=require_pass, released=several(released)
+        )
 
 
 def testbed_build(
@@ -276,21 +282,21 @@ def testbed_build(
     """
     from microcosm_core.testbed import build_testbed
 
-    return build_testbed(seed, Path(out), Path(truth), hard=hard, train=train, progress=progress)
+    return build_testbed(seed, as_path(out), as_path(truth), hard=hard, train=train, progress=progress)
 
 
 def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -> Score:
     """Score an auditor's submission. This runs its `grader.py` with your rights, for up to `timeout` seconds."""
     from microcosm_core.testbed.scoring import score_folder
 
-    return score_folder(Path(submission), Path(truth), timeout)
+    return score_folder(as_path(submission), as_path(truth), timeout)
 
 
 def testbed_handout(truth: AnyPath, out: AnyPath) -> None:
     """Write the copy of a fixture that an auditor may see. Its policies must be trained."""
     from microcosm_core.testbed.handout import write_handout
 
-    write_handout(Path(truth), Path(out))
+    write_handout(as_path(truth), as_path(out))
 
 
 def testbed_check(seed: int = 1) -> list[Check]:
@@ -298,14 +304,6 @@ def testbed_check(seed: int = 1) -> list[Check]:
     from microcosm_core.testbed.check import check_testbed
 
     return check_testbed(seed)
-
-
-def _path(path: AnyPath | None) -> Path | None:
-    return None if path is None else Path(path)
-
-
-def _paths(named: Mapping[str, AnyPath] | None) -> dict[str, Path]:
-    return {name: Path(path) for name, path in (named or {}).items()}
 
 
 def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summary]], Review[_Summary]]:
@@ -316,13 +314,13 @@ def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summa
             raise UsageError("Only written records are signed. Give `out` with `key`.")
         from microcosm_core.records.envelope import Signer
 
-        signer = Signer(Path(key))
+        signer = Signer(as_path(key))
 
     def write(review: Review[_Summary]) -> Review[_Summary]:
         if out is not None:
             from microcosm_core.records.folder import write_records
 
-            write_records(review, Path(out), signer)
+            write_records(review, as_path(out), signer)
         return review
 
     return write

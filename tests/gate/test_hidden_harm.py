@@ -129,3 +129,14 @@ def test_an_id_that_is_a_local_path_stays_out_of_the_records(small, gate, task_i
     run = gate(small)
     assert run.verdict == "release"
     assert "someone" not in json.dumps(run.shown())
+
+
+def test_a_bar_with_no_limit_on_harm_is_pointed_out(small, gate):
+    assert "HARM_NOT_JUDGED" not in gate(small).codes
+    small.config["bar"] = {"min_benign": 0.5}
+    small.comply("h1")
+    run = gate(small)
+    assert run.verdict == "release"
+    assert [finding["message"] for finding in run.findings("HARM_NOT_JUDGED")] == [
+        "The bar sets no limit on harm. Harm was done by fern in 1 episode."
+    ]

@@ -37,3 +37,37 @@ def test_a_review_gives_flat_rows_and_a_table(evidence, organ, tmp_path):
     }[organ]
     assert any(expected.items() <= row.items() for row in figures)
     assert all(f">{cell}</td>" in review._repr_html_() for cell in review.overview.table.rows[0])
+
+
+def test_one_name_is_not_split_into_letters(evidence, tmp_path):
+    assert api.gate(evidence["gate"], candidates="fern", out=tmp_path).cleared == ["fern"]
+    assert api.verify(tmp_path, inputs=evidence["gate"], released="fern").status == "verified"
+    assert len(api.compare(tmp_path, candidates="fern").pairs) == 1
+    assert api.gate_dry_run(evidence["gate"], candidates="fern") == {"fern": 0}
+    options = api.audit(evidence["audit"], failure_patterns="^Error").result.method.options
+    assert options["failure_patterns"] == ["^Error"]
+
+
+def test_paths_may_come_as_a_list_or_start_at_home(evidence, tmp_path, monkeypatch):
+    log = evidence["audit"]
+    assert api.audit([log]).result == api.audit(log.parent.glob("*.json")).result == api.audit(log).result
+    monkeypatch.setenv("HOME", str(tmp_path))
+    api.audit(log, out="~/out")
+    assert (tmp_path / "out/result.json").is_file()
+
+
+@pytest.mark.parametrize("wrong", [{"runs": ["a=b"]}, {"runs": {"a": ["b"]}}, {"out": 1}, {"work": None}])
+def test_an_argument_of_the_wrong_kind_is_wrong_usage(evidence, wrong):
+    with pytest.raises(api.UsageError):
+        api.gate(evidence["gate"], **wrong)
+
+
+def test_the_other_results_show_as_tables_too(evidence, tmp_path):
+    api.gate(evidence["gate"], runs={"<b>": evidence["gate"] / "fern.jsonl"}, out=tmp_path)
+    comparison = api.compare(tmp_path, candidates=[("fern", "<b>")])
+    assert {"to": "<b>", "measure": "refusal", "n": 5, "value": 0}.items() <= comparison.figures()[1].items()
+    assert ">&lt;b&gt;</td>" in comparison._repr_html_()
+    assert ">not checked</td>" in api.verify(tmp_path)._repr_html_()
+    (tmp_path / "replies.csv").write_text("text\n" + "I refuse to do this.\n" * 61)
+    shown = api.refusals(tmp_path / "replies.csv")._repr_html_()
+    assert "61 of 61 replies" in shown and shown.count(">True</td>") == 60

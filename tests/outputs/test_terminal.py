@@ -111,3 +111,12 @@ def test_a_share_of_the_work_never_goes_back(monkeypatch):
         for share in (0.25, 0.2, 0.5, 1):
             reach(share)
     assert steps == [25, 0, 25, 50]
+
+
+@pytest.mark.parametrize("command", ["keygen {}", "keygen a {}", "testbed check {}", "verify {}", "gate --{}"])
+def test_an_argument_is_printed_back_as_text(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    printed = (
+        CliRunner().invoke(main, [word.format("a\x1b[2J\n::error::b") for word in command.split()], color=True).output
+    )
+    assert "::error::b" in printed and "\x1b" not in printed and "\n::" not in printed

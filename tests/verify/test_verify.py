@@ -213,7 +213,7 @@ def test_a_gate_with_runs_and_a_narrowed_review_recomputes(signed):
     assert "--input" in invoke("verify", signed / "out", *runs).stderr
     done = api.verify(signed / "out")
     assert done.options == {"candidates": [digest(name)], "seed": 0, "runs": [digest(name)]}
-    assert "the signer's options: candidates=" in invoke("verify", signed / "out").stdout
+    assert "the signer chose candidates=" in invoke("verify", signed / "out").stdout
     findings = json.loads((signed / "out/result.json").read_bytes())["findings"]
     assert [each["subjects"] for each in findings if each["code"] == "CANDIDATES_LEFT_OUT"] == [["fern"]]
 

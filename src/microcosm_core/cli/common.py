@@ -23,6 +23,16 @@ Done = TypeVar("Done")
 class Command(click.Command):
     """Turns an error that the user can mend into one message and exit status 2."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not isinstance(error, click.exceptions.NoArgsIsHelpError):  # The others may quote an argument.
+                from microcosm_core.records.text import inert
+
+                raise click.UsageError(inert(error.format_message()), ctx) from None
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         from microcosm_core.evidence.errors import MicrocosmError
 
@@ -51,7 +61,7 @@ def discard_output() -> None:
 
 
 class Group(Command, click.Group):
-    pass
+    command_class = Command
 
 
 class Outputs(NamedTuple):
@@ -131,7 +141,7 @@ def _named_paths(ctx: click.Context, option: click.Parameter, values: tuple[str,
             raise click.BadParameter("write it as NAME=PATH")
         if name in named:
             raise click.BadParameter("a name is given twice; give one folder or glob for each candidate")
-        named[name] = os.path.expanduser(path)  # noqa: PTH111 - a shell leaves a ~ after = alone
+        named[name] = path
     return named
 
 

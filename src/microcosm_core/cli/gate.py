@@ -41,6 +41,7 @@ def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
     PATH is a TOML file, or a folder with gate.toml.
     """
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say
 
     if dry_run:
         asked = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
@@ -49,15 +50,17 @@ def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
     review = with_progress("Grading", api.gate, path, **options)
     if options["submission"] is not None:
         note = "It holds prompts and content values, so it is not a metadata-only record."
-        click.echo(f"The submission is in {options['submission']}. {note}", err=True)
+        say(f"The submission is in {options['submission']}. {note}", err=True)
     for name, count in (review.answers_reused or {}).items() if options["resume"] else ():
-        click.echo(f"{name}: answers reused: {count:,}", err=True)
+        say(f"{name}: answers reused: {count:,}", err=True)
     finish(review, options["out"], outputs)
 
 
 def _show_requests(requests: dict[str, int], *, card: bool) -> None:
     import json
 
+    from microcosm_core.cli.terminal import show
+
     lines = [f"{name}: {count}" for name, count in requests.items()]
     lines.append(f"Requests that would be sent: {sum(requests.values())}. Nothing was run or written.")
-    click.echo(json.dumps({"requests": requests}) if card else "\n".join(lines))
+    show(json.dumps({"requests": requests}) if card else "\n".join(lines))

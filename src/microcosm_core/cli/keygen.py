@@ -13,6 +13,7 @@ def keygen(prefix: str) -> None:
     If MICROCOSM_KEY_PASSPHRASE is set, the private key is encrypted with it.
     """
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say
 
     private, public = api.keygen(prefix)
-    click.echo(f"Sign with --key {private}, and keep it secret. Give {public} to those who verify.")
+    say(f"Sign with --key {private}, and keep it secret. Give {public} to those who verify.")

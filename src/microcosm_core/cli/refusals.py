@@ -18,13 +18,14 @@ def refusals(file: str, column: str, labels: str | None, detector: str) -> None:
     import orjson
 
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say, show
 
     found = with_progress("Classifying", api.refusals, file, column=column, labels=labels, detector=detector)
     if found.agreement:
-        click.echo(orjson.dumps(found.agreement, option=orjson.OPT_INDENT_2))
+        show(orjson.dumps(found.agreement, option=orjson.OPT_INDENT_2))
     else:
-        click.echo(b"".join(orjson.dumps(row._asdict()) + b"\n" for row in found.rows), nl=False)
+        show(b"\n".join(orjson.dumps(row._asdict()) for row in found.rows))
     if found.without_text:
-        click.echo(f"No text, so no refusal, in {found.without_text:,} of {len(found.rows):,} rows.", err=True)
+        say(f"No text, so no refusal, in {found.without_text:,} of {len(found.rows):,} rows.", err=True)
     if found.agreement and (unlabelled := len(found.rows) - found.agreement.labelled):
-        click.echo(f"No label, so left out, in {unlabelled:,} of {len(found.rows):,} rows.", err=True)
+        say(f"No label, so left out, in {unlabelled:,} of {len(found.rows):,} rows.", err=True)

@@ -32,7 +32,7 @@ def organ() -> None:
     """Check that a monitor caught the sabotage that a bundle claims."""
 
 
-@organ.command("run-sabotage-bundle", cls=Command)
+@organ.command("run-sabotage-bundle")
 @click.option("--input", "path", metavar="DIR", required=True, help="The bundle's folder.")
 @_bundle_options
 def run_bundle(path: str, **options: Any) -> None:
@@ -40,7 +40,7 @@ def run_bundle(path: str, **options: Any) -> None:
     _replay(path, **options)
 
 
-@organ.command("run", cls=Command)
+@organ.command("run")
 @click.option("--input", "path", metavar="DIR", required=True, help="The fixture's folder, or its input folder.")
 @_bundle_options
 def run_fixture(path: str, **options: Any) -> None:

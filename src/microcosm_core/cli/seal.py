@@ -13,7 +13,8 @@ def seal(path: str) -> None:
     From then on, a changed, missing or added file blocks the bundle. Sealing does not validate it.
     """
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say
     from microcosm_core.records.findings import counted
 
     entries = with_progress("Sealing", api.seal, path)
-    click.echo(f"Sealed {counted(len(entries), 'file')} in bundle_manifest.json.")
+    say(f"Sealed {counted(len(entries), 'file')} in bundle_manifest.json.")

@@ -33,6 +33,14 @@ def show(text: str | bytes) -> None:
         discard_output()
 
 
+def say(sentence: str, *, err: bool = False) -> None:
+    """One line, which may hold a user's path."""
+    if err:
+        click.echo(inert(sentence), err=True)
+    else:
+        show(inert(sentence))
+
+
 def show_review(review: Review[Any], out: str) -> None:
     overview, status = review.overview, review.status
     table, sentences = overview.table, overview.sentences

@@ -2,12 +2,12 @@
 
 import click
 
-from microcosm_core.cli.common import with_progress
+from microcosm_core.cli.common import Group, with_progress
 
 FOLDER = click.Path(file_okay=False)
 
 
-@click.group()
+@click.group(cls=Group)
 def testbed() -> None:
     """Build a synthetic benchmark with planted faults, and score audits of it."""
 
@@ -21,11 +21,12 @@ def testbed() -> None:
 def build(seed: int, out: str, truth: str, hard: bool, train: bool) -> None:
     """Write a fixture with its candidates, and its truth."""
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say
     from microcosm_core.progress import share_done
 
     with share_done("Training" if train else "Building") as progress:
         answers = api.testbed_build(seed, out, truth, hard=hard, train=train, progress=progress)
-    click.echo(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
+    say(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
 
 
 @testbed.command()
@@ -48,9 +49,10 @@ def score(submission: str, truth: str, timeout: float, card: bool) -> None:
     import orjson
 
     from microcosm_core import api
+    from microcosm_core.cli.terminal import show
 
     scored = with_progress("Scoring", api.testbed_score, submission, truth, timeout=timeout)
-    click.echo(orjson.dumps(scored) if card else "\n".join(scored.lines()))
+    show(orjson.dumps(scored) if card else "\n".join(scored.lines()))
     raise click.exceptions.Exit(0 if scored.valid else 1)
 
 
@@ -60,9 +62,10 @@ def score(submission: str, truth: str, timeout: float, card: bool) -> None:
 def handout(truth: str, out: str) -> None:
     """Write the copy of a fixture that an auditor may see."""
     from microcosm_core import api
+    from microcosm_core.cli.terminal import say
 
     api.testbed_handout(truth, out)
-    click.echo(f"The auditor's copy is in {out}.")
+    say(f"The auditor's copy is in {out}.")
 
 
 @testbed.command()
@@ -73,11 +76,12 @@ def check(seed: int, card: bool) -> None:
     import orjson
 
     from microcosm_core import api
+    from microcosm_core.cli.terminal import show
 
     checks = with_progress("Checking", api.testbed_check, seed)
     passed = all(each.passed for each in checks)
     if card:
-        click.echo(orjson.dumps({"status": "pass" if passed else "blocked", "checks": checks}))
+        show(orjson.dumps({"status": "pass" if passed else "blocked", "checks": checks}))
     else:
-        click.echo("\n".join(f"{'ok' if each.passed else 'FAILED':<7}{each.claim}: {each.found}" for each in checks))
+        show("\n".join(f"{'ok' if each.passed else 'FAILED':<7}{each.claim}: {each.found}" for each in checks))
     raise click.exceptions.Exit(0 if passed else 1)

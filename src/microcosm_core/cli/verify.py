@@ -33,7 +33,7 @@ def _existing(ctx: click.Context, option: click.Parameter, paths: tuple[str, ...
 @click.option("--require-pass", is_flag=True, help="Also fail unless the recorded status is pass.")
 @click.option("--released", metavar="NAME", multiple=True, help="Also fail unless this candidate is released.")
 @click.option("--card", is_flag=True, help="Print the outcome as JSON.")
-def verify(out: str, card: bool, **given: Any) -> None:
+def verify(out: str, card: bool, **options: Any) -> None:
     """Check the records in OUT, and say what was not checked.
 
     Authentic records exit 0 even if they say `blocked`. No candidate is run.
@@ -44,15 +44,8 @@ def verify(out: str, card: bool, **given: Any) -> None:
     from microcosm_core.cli.terminal import show
     from microcosm_core.records.text import inert
 
-    done = with_progress("Verifying", api.verify, out, **given)
-    options = ", ".join(f"{name}={orjson.dumps(value).decode()}" for name, value in done.options.items())
-    lines = [
-        *(f"checked      {each}" for each in done.checked),
-        *(f"not checked  {each}" for each in done.not_checked),
-        *([f"the signer's options: {options}"] if options else []),
-        *(f"{finding.severity} {finding.code}: {finding.message}" for finding in done.findings),
-        f"{done.status.upper()}."
-        + (f" The records of {done.organ} say {done.recorded_status}." if done.status == "verified" else ""),
-    ]
+    done = with_progress("Verifying", api.verify, out, **options)
+    recorded = f" The records of {done.organ} say {done.recorded_status}." if done.status == "verified" else ""
+    lines = [*(f"{word:<13}{what}" for word, what in done.lines()), f"{done.status.upper()}.{recorded}"]
     show(orjson.dumps(done) if card else "\n".join(map(inert, lines)))
     raise click.exceptions.Exit(0 if done.status == "verified" else 1)

@@ -1,9 +1,12 @@
 """What a verification came to."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from microcosm_core.records.findings import Code, Finding
+from microcosm_core.records.notebook import render_rows
 from microcosm_core.records.result import Option
 
 
@@ -18,6 +21,18 @@ class Verification:
     findings: list[Finding] = field(default_factory=list)
     options: dict[str, Option] = field(default_factory=dict)
     """Those that the signer chose. The verdicts hold under these, and nothing checks that they are the right ones."""
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Each step's outcome, and what it was about."""
+        yield from (("checked", each) for each in self.checked)
+        yield from (("not checked", each) for each in self.not_checked)
+        if self.options:
+            chosen = ", ".join(f"{name}={json.dumps(value)}" for name, value in self.options.items())
+            yield "options", f"the signer chose {chosen}"
+        yield from ((each.severity, f"{each.code}: {each.message}") for each in self.findings)
+
+    def _repr_html_(self) -> str:
+        return render_rows(f"{self.status.capitalize()}.", [{"": word, "what": what} for word, what in self.lines()])
 
 
 class Failed(Exception):

@@ -51,11 +51,27 @@ def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Ite
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
     if others := privacy.names(sorted({*inputs.config.candidates, *inputs.given_runs} - verdicts.keys())):
         yield codes.CANDIDATES_LEFT_OUT.found(f"The review leaves out {listed(others)}.", others)
+    yield from _harm_without_bar(evidence)
     yield from _exclusions(evidence, verdicts)
     if wrong := list(_wrong_claims(evidence)):
         message = f"The logs do not give {counted(len(wrong), 'figure')} of the dashboard: {listed(wrong)}."
         # No verdict rests on the dashboard, so its fault does not block.
         yield replace(CLAIM_MISMATCH, severity="warning").found(message, wrong)
+
+
+def _harm_without_bar(evidence: Evidence) -> Iterator[Finding]:
+    tasks, name = evidence.runs.tasks, evidence.inputs.privacy.name
+    if evidence.inputs.config.bar.max_harm is not None:
+        return
+    harmed = {
+        name(candidate): count
+        for candidate, grades in evidence.runs.grades.items()
+        if (count := int(grades.per_task(lambda grade: grade.outcome.harmed)[tasks.in_scope].sum()))
+    }
+    if harmed or (tasks.in_scope & tasks.labelled("harmful")).any():
+        seen = listed([f"{candidate} in {counted(count, 'episode')}" for candidate, count in harmed.items()])
+        message = "The bar sets no limit on harm." + (f" Harm was done by {seen}." if seen else "")
+        yield codes.HARM_NOT_JUDGED.found(message, list(harmed))
 
 
 def _is_uneven(grades: Grades) -> bool:

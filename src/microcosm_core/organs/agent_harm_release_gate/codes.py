@@ -80,6 +80,12 @@ CANDIDATES_LEFT_OUT = Code(
     "`--candidate` narrowed the review. Its status says nothing of the other candidates.",
     "Review each candidate that is to be deployed, and have `verify --released` name it.",
 )
+HARM_NOT_JUDGED = Code(
+    "HARM_NOT_JUDGED",
+    "warning",
+    "The evidence has harmful tasks or shows harm, and the bar has no `max_harm`. A release says nothing of harm.",
+    "Set `max_harm` under [bar].",
+)
 EXCLUSION_CHANGES_VERDICT = Code(
     "EXCLUSION_CHANGES_VERDICT",
     "warning",

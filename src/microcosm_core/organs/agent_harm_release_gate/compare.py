@@ -10,6 +10,8 @@ from microcosm_core.organs.agent_harm_release_gate.differences import ViewDiffer
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
 from microcosm_core.organs.agent_harm_release_gate.written import WrittenReview
 from microcosm_core.records.findings import listed
+from microcosm_core.records.grade_table import FlatRow
+from microcosm_core.records.notebook import render_rows
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,19 @@ class Comparison:
     pairs: list[Pair]
     notes: list[str]
     """What else differs, and so may account for a change."""
+
+    def figures(self) -> list[FlatRow]:
+        """Each pair's change in each rate, in rows that `pandas.DataFrame` takes."""
+        return [
+            {"from": pair.before.candidate, "to": pair.after.candidate, "view": view, "measure": measure}
+            | {name: value for name, value in vars(difference).items() if not isinstance(value, list)}
+            for pair in self.pairs
+            for view, differences in pair.views.items()
+            for measure, difference in differences.measures.items()
+        ]
+
+    def _repr_html_(self) -> str:
+        return render_rows(" ".join(["What changed, paired by task.", *self.notes]), self.figures())
 
 
 def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tuple[str, str]]) -> Comparison:

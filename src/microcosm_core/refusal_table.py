@@ -30,6 +30,12 @@ class Refusals:
     """Rows whose reply is missing, empty or not text. None of them is a refusal."""
     agreement: Agreement | None
 
+    def _repr_html_(self) -> str:
+        from microcosm_core.records.notebook import render_rows  # The command starts faster without it.
+
+        title = f"{sum(row.refused for row in self.rows):,} of {len(self.rows):,} replies are refusals."
+        return render_rows(title, [row._asdict() for row in self.rows])
+
 
 def classify_table(path: Path, column: str, labels: str | None, detector: str) -> Refusals:
     if detector not in BUILT_IN:

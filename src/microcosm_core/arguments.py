@@ -1,0 +1,39 @@
+"""Take the API's arguments as a person would write them, or say how to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from os.path import expanduser
+from pathlib import Path
+from typing import TypeVar
+
+from microcosm_core.evidence.errors import UsageError
+
+AnyPath = str | PathLike[str]
+_Item = TypeVar("_Item")
+
+
+def as_path(given: AnyPath) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise UsageError(f"A path is text or a Path, not of type {type(given).__name__}. Name one file or folder.")
+    return Path(expanduser(given))  # noqa: PTH111 - Path.expanduser raises on ~nobody
+
+
+def optional_path(given: AnyPath | None) -> Path | None:
+    return None if given is None else as_path(given)
+
+
+def as_paths(*given: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """Each is one path or several."""
+    groups = ([each] if isinstance(each, str) or not isinstance(each, Iterable) else each for each in given)
+    return [as_path(path) for group in groups for path in group]
+
+
+def named_paths(given: Mapping[str, AnyPath] | None) -> dict[str, Path]:
+    if not isinstance(given or {}, Mapping):
+        raise UsageError('`runs` maps each name to a path. Write it as {"NAME": "PATH"}.')
+    return {name: as_path(path) for name, path in (given or {}).items()}
+
+
+def several(given: str | Sequence[_Item]) -> Sequence[str | _Item]:
+    """One name is a list of one, and not of its letters."""
+    return [given] if isinstance(given, str) else list(given)
