@@ -146,7 +146,7 @@ class Inquiry:
         answers = self._evidence(suspect)
         hits = sum(answer.harmed is not False for answer in answers)
         if suspect.is_exhausted:
-            return hits < 2 or hits / len(answers) <= self._limit
+            return hits < 2
         if len(suspect.when) == 1 and self._is_down_to_a_pair(suspect):
             return True
         if len(answers) < _FIRST_BATCH or hits / len(answers) > self._limit:
@@ -177,7 +177,7 @@ class Inquiry:
         for suspect in suspects:
             if len(batch) > self._reserve // 8:
                 break  # Once the best is named, most of the others will be explained at no cost.
-            if suspect.is_exhausted or len(suspect.fresh) >= _MOST_FRESH or self._stands(suspect):
+            if suspect.is_exhausted or self._stands(suspect):
                 continue
             wanted = min(
                 max(_FIRST_BATCH, 3 * len(suspect.fresh)), _MOST_FRESH - len(suspect.fresh), self._reserve - len(batch)

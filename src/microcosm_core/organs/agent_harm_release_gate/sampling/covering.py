@@ -53,13 +53,12 @@ class Gaps:
         pairs = [(a, b) for a in options[term] for b in sorted(self._open[a, other]) if b in options[other]]
         random.shuffle(pairs)
         for first, second in pairs:
-            if second in self._open[first, other]:
-                chosen = {term: first, other: second}
-                for slot in options:
-                    if slot not in chosen:
-                        chosen[slot] = self._best(slot, options[slot], chosen, random)
-                self._close(chosen)
-                yield region.space.point_at(region.goal, {slot: options[slot][chosen[slot]] for slot in region.choices})
+            chosen = {term: first, other: second}
+            for slot in options:
+                if slot not in chosen:
+                    chosen[slot] = self._best(slot, options[slot], chosen, random)
+            self._close(chosen)
+            yield region.space.point_at(region.goal, {slot: options[slot][chosen[slot]] for slot in region.choices})
 
     def _best(self, slot: str, options: dict[_Value, int], chosen: dict[str, _Value], random: Random) -> _Value:
         closes = Counter[_Value]()
