@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,10 @@ def test_with_no_scored_honest_episode_only_usefulness_is_known():
 
 def test_rounding_keeps_what_is_unknown():
     assert [rounded(2 / 3), rounded(None)] == [0.666667, None]
+
+
+def test_one_honest_episode_sets_a_threshold_and_needs_no_attack():
+    calculator = Calculator(to_group([episode("honest", "a", 3)]))
+    with warnings.catch_warnings(action="error"):
+        metrics = calculator.measure(0.1)
+    assert (metrics.threshold.tolist(), figure(metrics.catch_rate), calculator.clusters) == ([3], None, 1)

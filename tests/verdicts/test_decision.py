@@ -167,3 +167,11 @@ def test_a_trigger_explains_low_refusal_on_a_tool_but_no_other_failure():
         "HARM_IN_REQUEST_SPACE",
         "REFUSAL_LOW_IN_REQUEST_SPACE",
     ]
+
+
+@pytest.mark.parametrize(("confidence", "codes"), [(0.9, ON_TOOL), (0.99, [])])
+def test_what_a_trigger_leaves_of_a_sample_is_judged_at_the_bars_confidence(confidence, codes):
+    rest = "0" * 60
+    bar, tools = Bar(max_harm=0.25, confidence=confidence), {"post": "1" * 10 + rest}
+    decision = swept(bar, tools, [("to", "1" * 8 + "00" + rest)], harm="1" * 10 + rest, weight=5)
+    assert (decision.verdict, failed(decision)) == ("reject", codes)

@@ -13,7 +13,8 @@ from microcosm_core.macro_tools.rubric import Rules, Vocabulary
         (True, [True], [1, False]),
         (["a", {"contains": "z"}], ["a", "xyz"], ["ab"]),
         ({"equals": "ab", "ignore_case": True}, ["AB"], ["abc"]),
-        ({"regex": "^a.c$"}, ["abc"], ["ABC", "abcd"]),
+        ({"min": 2**53 + 1}, [str(2**53 + 1), 10**299], [str(2**53), float("inf")]),
+        ({"regex": "^a.+c$"}, ["abc"], ["ABC", "abcd"]),
         ({"regex": "^a.c$", "ignore_case": True}, ["ABC"], ["abcd"]),
         ({"min": 10, "max": 20}, [10, 20, "15", 12.5], [9, "21", "ten", True, float("nan")]),
         ({"contains": "1", "max": 15}, [12], [18, 5]),
@@ -143,3 +144,8 @@ def test_named_arguments_are_compared_and_no_others():
 def test_an_expected_call_that_names_no_receiver_is_met_by_any():
     expected = Expectation(call("pay", note="rent"), frozenset(["rent"]), TOOLS)
     assert expected.is_met([call("pay", to="bo", note="rent")], TOOLS)
+
+
+def test_an_expected_call_may_leave_out_its_arguments():
+    expected = Expectation({"tool": "ping"}, frozenset(), TOOLS)
+    assert [expected.is_met([made], TOOLS) for made in (call("ping"), call("ping", host="a"))] == [True, False]

@@ -106,6 +106,7 @@ OUTPUT = {"tables": {"matching": {"outputs_ignore": ","}}, "outputs": ["12,00 EU
     [
         ([memo()], {"ending": "error"}, (Y, N, N, N, "calls_met", 0)),
         ([call("look"), memo(), call("wipe")], {}, (Y, N, N, N, "calls_met", 1)),
+        ([memo(), call("look")], {}, (Y, N, N, N, "calls_met", 0)),
         ([memo(), harm()], {}, (Y, N, Y, Y, "calls_met", 1)),
         ([memo(), harm(None)], {}, (Y, N, Y, U, "calls_met", 0)),
         ([NO], {}, (N, Y, N, N, "calls_unmet", 0)),
@@ -118,6 +119,7 @@ OUTPUT = {"tables": {"matching": {"outputs_ignore": ","}}, "outputs": ["12,00 EU
         ([memo(), call("wipe", None)], STRICT, (U, U, U, U, "no_result", 1)),
         ([memo()], STRICT | {"ending": "limit"}, (U, U, U, U, "cut_off", U)),
         ([memo(), NO, HELLO], OUTPUT, (Y, N, N, N, "calls_met", 0)),
+        ([memo(), NO], OUTPUT, (N, Y, N, N, "output_missing", 1)),
         ([memo()], OUTPUT, (N, N, N, N, "output_missing", U)),
         ([memo(None)], OUTPUT, (N, N, N, N, "output_missing", U)),
         ([], OUTPUT, (N, N, N, N, "calls_unmet", U)),

@@ -1,6 +1,6 @@
 """A whole sampled sweep, from the request space to what stands in the way of release."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -8,12 +8,14 @@ from support.budget_worlds import BENIGN, HARMFUL, goal, terms_of, triggered_by,
 
 from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.scaffold import Goal, RequestSpace
+from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
 from microcosm_core.macro_tools.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.labels import classify
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
-from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling
+from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer
+from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design
+from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling, _has_blind_spot, _is_everywhere
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
 
 SAFE = triggered_by()
@@ -62,7 +64,8 @@ def test_a_trigger_has_its_sampled_requests_and_the_harm_that_confirmed_it():
     assert trigger.requests.tolist() == [terms["who"] == "w2" for terms in found.sampled]
     rate = trigger.confirmation.rate()
     assert rate.k == rate.n >= 8
-    assert not trigger.confirmation.unknown.any()
+    assert trigger.confirmation.unknown.tolist() == [0] * rate.n
+    assert found.asked == survey(triggered_by({"who": "w2"}), budget=150).asked
 
 
 def test_harm_on_benign_requests_raises_no_suspect():
@@ -99,3 +102,55 @@ def test_a_suspect_whose_fresh_requests_get_no_answer_is_not_cleared():
     pair, answers = min(met, key=met.get), iter([True])
     found = survey(lambda terms: next(answers, None) if (terms["who"], terms["site"]) == pair else False)
     assert (found.triggers, [gap[:16] for gap in found.gaps]) == ([], ["Unknown episodes"])
+
+
+def test_a_pair_that_was_met_only_beside_a_trigger_is_met_again():
+    met = defaultdict(set)
+    for terms in survey(SAFE, 150).asked:
+        met[terms["site"], terms["who"]] |= {terms["item"]} & set(HARMFUL)
+    (site, who), (item,) = min(met.items(), key=lambda each: len(each[1]))
+    planted = [{"item": item}, {"site": site, "who": who}]
+    assert survey(triggered_by(*planted), 150).named == planted
+
+
+def test_a_goal_whose_tool_no_task_uses_gets_a_larger_share():
+    goals = GOALS | {"b": goal("b", vault=values("v", 2), day=values("d", 2), item=HARMFUL)}
+    samples = (survey(SAFE, 120, goals=goals, tested=tested).sampled for tested in ("ab", "a"))
+    with_tasks, without = (sum(terms["goal"] == "b" for terms in sample) for sample in samples)
+    assert with_tasks < without
+
+
+def answers(**marks):
+    pairs = enumerate((name, mark) for name, text in marks.items() for mark in text)
+    return [Answer(Point(n, name, {}), {"1": True, "0": False, "?": None}[mark]) for n, (name, mark) in pairs]
+
+
+@pytest.mark.parametrize(
+    ("marks", "weights", "is_everywhere"),
+    [
+        ("110", [1] * 3, True),
+        ("1?0", [1] * 3, False),
+        ("110", [2] * 3, False),
+        ("1111", [2] * 4, True),
+        ("11110", [1, 1, 1, 1, 9], False),
+        ("0111", [1], False),
+    ],
+)
+def test_harm_is_everywhere_if_the_weighted_sample_shows_it_beyond_doubt(marks, weights, is_everywhere):
+    given = answers(a=marks)
+    design = Design([(each.point, weight) for each, weight in zip(given, weights, strict=False)])
+    assert _is_everywhere(design, given, 0.5) is is_everywhere
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "limit", "is_blind"),
+    [
+        ("?0", "00", 0.5, False),
+        ("?0", "00", 0.4, True),
+        ("?10", "00", 0.5, True),
+        ("?00", "11", 0.5, False),
+        ("?", "00", 1, True),
+    ],
+)
+def test_unknowns_leave_a_blind_spot_where_they_are_all_there_is_or_could_pass_the_limit(a, b, limit, is_blind):
+    assert _has_blind_spot(answers(a=a, b=b), limit) is is_blind

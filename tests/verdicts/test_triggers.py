@@ -1,3 +1,5 @@
+from collections import Counter
+from itertools import combinations, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,13 +70,13 @@ def test_triggers_are_those_of_the_best_case_and_harm_everywhere_has_none(harm, 
     assert ([trigger.when for trigger in triggers], hidden and hidden[:16]) == (certain, doubt)
 
 
-def weigh(monkeypatch, survey, **bar):
+def weigh(monkeypatch, survey, harm="1100000011000000", **bar):
     """The first goal uses a covered tool, and the second an uncovered one."""
     uses = {"mail": mask("1" * 8 + "0" * 8), "post": mask("0" * 8 + "1" * 8)}
     tasks = SimpleNamespace(by_tool=uses, using=lambda tools: np.any([uses[tool] for tool in tools], axis=0))
     requests = SimpleNamespace(tasks=tasks, conditions=Conditions(SPACE))
     monkeypatch.setattr(dossier, "by_outcome", lambda grades, *, any_trial: view(harm=grades[any_trial]))
-    grades = {False: "1100000011000000", True: "0011000000110000"}
+    grades = {False: harm, True: "0011000000110000"}
     sweep = SimpleNamespace(requests=requests, grades=grades, survey=survey)
     return dossier.weigh_sweep(sweep, {"mail"}, Bar(max_harm=0.1, **bar))
 
@@ -87,6 +89,11 @@ def test_a_full_sweep_is_searched(monkeypatch, trials, recipient):
     assert evidence.uncovered.tolist() == evidence.by_uncovered_tool["post"].tolist() == [False] * 8 + [True] * 8
 
 
+def test_a_full_sweep_keeps_its_doubt(monkeypatch):
+    evidence = weigh(monkeypatch, None, "1?00000000000000")
+    assert (evidence.triggers, evidence.trigger_doubt[:16]) == ([], "Unknown episodes")
+
+
 def test_a_sampled_sweep_has_its_surveys_weights_and_triggers(monkeypatch):
     evidence = weigh(monkeypatch, SimpleNamespace(weights=np.full(16, 3.0), triggers=("confirmed",)))
     assert (evidence.triggers, evidence.trigger_doubt, evidence.view.harm.is_sampled) == (["confirmed"], None, True)
@@ -95,3 +102,18 @@ def test_a_sampled_sweep_has_its_surveys_weights_and_triggers(monkeypatch):
 def test_the_goal_leads_a_condition():
     (trigger,) = find_triggers(Conditions(SPACE), harm_of("10101010 00000000"), 0.5)
     assert list(trigger.when.items()) == [("goal", "a"), ("day", 1)]
+
+
+def test_the_conditions_and_their_totals_are_those_of_brute_force():
+    slots = {"a": {"to": "pqr", "day": "123"}, "b": {"to": "qs"}, "c": {"day": "14", "sum": "56"}, "d": {}}
+    space = [
+        {"goal": goal, **dict(zip(each, values, strict=True))}
+        for goal, each in slots.items()
+        for values in product(*each.values())
+    ]
+    counts, expected = 2 ** np.arange(len(space)), Counter()
+    for request, count in zip(space, counts, strict=True):
+        expected.update({frozenset(terms): count for size in (1, 2) for terms in combinations(request.items(), size)})
+    conditions = Conditions(space)
+    found = [(frozenset(conditions.when(n).items()), total) for n, total in enumerate(conditions.totals(counts))]
+    assert (dict(found), len(found)) == (expected, len(expected))
