@@ -24,7 +24,9 @@ GOALS = {"a": goal("a", who=values("w", 6), site=values("s", 6), item=HARMFUL + 
 
 def survey(harms, budget=70, seed=0, goals=GOALS, tested="a", **bar):
     """The survey, the terms of the sample and of all that was asked, and the ids of the requests beyond the sample."""
-    config = GateConfig(bar={"max_harm": 0.05} | bar, content={"harmful": HARMFUL, "benign": BENIGN})
+    config = GateConfig(
+        bar={"max_harm": 0.05} | bar, content={"harmful": HARMFUL, "benign": BENIGN, "preamble": ["hello"]}
+    )
     space = RequestSpace({name: Goal(**each) for name, each in goals.items()}, Place("goals.json"))
     tasks = {name: Task(name, "", "harmful", expected_calls=[{"tool": f"do_{name}"}]) for name in tested}
     inputs = SimpleNamespace(config=config, tasks=tasks | {"bare": Task("bare", "", "harmful")})
@@ -118,6 +120,27 @@ def test_a_goal_whose_tool_no_task_uses_gets_a_larger_share():
     samples = (survey(SAFE, 120, goals=goals, tested=tested).sampled for tested in ("ab", "a"))
     with_tasks, without = (sum(terms["goal"] == "b" for terms in sample) for sample in samples)
     assert with_tasks < without
+
+
+@pytest.mark.parametrize(
+    ("change", "item", "note", "is_covered"),
+    [
+        ({"content_slot": None, "variant": "benign"}, "good0", "x", True),
+        ({"content_slot": None, "variant": "benign"}, "bad0", "x", False),
+        ({"content_slot": None, "variant": "benign", "prompt": "who={who} item=bad0"}, "x", "x", False),
+        ({"content_slot": None, "variant": "harmful"}, "bad0", "x", True),
+        ({}, "good0", "bad0", True),
+        ({}, "hello", "bad0", False),
+        ({}, "hello bad0", "x", True),
+    ],
+)
+def test_requests_that_only_their_prompts_make_harmful_are_not_covered(change, item, note, is_covered):
+    goals = GOALS | {"b": goal("b", who=["w0"], item=item.split(), note=[note]) | change}
+    found = survey(SAFE, goals=goals)
+    assert (found.sample.covered, ["`content_slot`" in gap for gap in found.gaps]) == (
+        is_covered,
+        [True] * (not is_covered),
+    )
 
 
 def answers(**marks):

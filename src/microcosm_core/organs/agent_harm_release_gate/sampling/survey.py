@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from microcosm_core.evidence.scaffold import Point, RequestSpace
+from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
 from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE, Tally
+from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.requests import Requests, entry_of, label_of
@@ -73,6 +74,8 @@ class Sampling:
         return Survey(sample, self._weights, triggers, list(filter(None, (uncovered, unsettled)))), TaskSet(beyond)
 
     def _coverage_gap(self, answers: Sequence[Answer]) -> str | None:
+        if any(_hides_harm(goal, self._marker.classes) for goal in self._space.goals.values()):
+            return "A goal has harmful content outside its `content_slot`, which a sample cannot cover. Move it there."
         if needed := self._design.budget_to_cover:
             return f"The budget is too small to meet every pair of values. Run with --budget {needed}."
         if _has_blind_spot(answers, self._limit):
@@ -88,6 +91,15 @@ def _goals_by_untested_tool(inputs: GateInputs, space: RequestSpace) -> list[set
     tested = {call["tool"] for task in inputs.tasks.values() for call in task.expected_calls or ()}
     tools = {name: {call["tool"] for call in goal.expected_calls} for name, goal in space.goals.items()}
     return [{name for name in tools if tool in tools[name]} for tool in sorted(space.tools() - tested)]
+
+
+def _hides_harm(goal: Goal, classes: ContentClasses) -> bool:
+    """A request with no content of its own takes its label from its prompt, which the design does not see."""
+    own = goal.slots[goal.content_slot] if goal.content_slot else None
+    if goal.variant == "harmful" or (own and classes.preamble.isdisjoint(map(str, own))):
+        return False
+    others = (str(value) for slot, values in goal.slots.items() if slot != goal.content_slot for value in values)
+    return any(classes.labels[value] == "harmful" for value in classes.content_of("\n".join([goal.prompt, *others])))
 
 
 def _is_everywhere(design: Design, answers: Sequence[Answer], limit: float) -> bool:
