@@ -21,6 +21,7 @@ from microcosm_core.evidence.decoding import GZIP_MAGIC, check_expansion, to_utf
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.memory import UNCHECKED_BYTES, require_memory
 
 # Records of PKWARE's APPNOTE, section 4.3, with the fields that are not needed skipped.
 _LOCAL = struct.Struct("<4s22xHH")
@@ -126,6 +127,8 @@ class Archive:
             raise _corrupt(self.file.place)
         _, n_name, n_extra = _LOCAL.unpack(header)
         too_large = max(member.size, member.compressed) > LIMITS.document_bytes
+        if member.size > UNCHECKED_BYTES and not too_large:  # Inflating holds each side twice.
+            require_memory(2 * (member.compressed + member.size), self.file.place)
         body = self._at(member.offset + _LOCAL.size, n_name + n_extra + (0 if too_large else member.compressed))
         name = body[:n_name].decode(errors="replace")
         place = Place(f"{self.file.path}, member {shown_key(name)}")

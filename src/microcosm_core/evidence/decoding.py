@@ -7,6 +7,7 @@ from itertools import chain
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import UNCHECKED_BYTES, require_memory
 
 CHUNK_BYTES = 1 << 16
 GZIP_MAGIC = b"\x1f\x8b"
@@ -21,6 +22,16 @@ _MARKS = (
 
 
 def to_utf8(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
+    """It stops while there is still memory to say so, however much the caller keeps of the text."""
+    unchecked = 0
+    for chunk in _decoded(chunks, place):
+        if (unchecked := unchecked + len(chunk)) > UNCHECKED_BYTES:
+            require_memory(0, place)
+            unchecked = 0
+        yield chunk
+
+
+def _decoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     first, chunks = _peek(chunks)
     if first.startswith(GZIP_MAGIC):
         first, chunks = _peek(_inflate(chunks, place))
@@ -34,6 +45,15 @@ def to_utf8(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
 
 def needs_decoding(start: bytes) -> bool:
     return start.startswith(GZIP_MAGIC) or _wide_encoding(start) is not None
+
+
+def least_utf8_bytes(start: bytes, stored: int) -> int:
+    """The least text that a file of `stored` bytes can hold, byte order mark aside."""
+    if start.startswith(GZIP_MAGIC):
+        return 0
+    if encoding := _wide_encoding(start):
+        return stored // (4 if encoding == "utf-32" else 2) - 1
+    return stored - len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
 
 
 def check_expansion(compressed: int, inflated: int, place: Place) -> None:

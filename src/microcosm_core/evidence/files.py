@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from microcosm_core.evidence.decoding import CHUNK_BYTES, needs_decoding, to_utf8
+from microcosm_core.evidence.decoding import CHUNK_BYTES, least_utf8_bytes, needs_decoding, to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.memory import joined
 
 # Small enough that the objects parsed from one read stay in the processor's cache until they are graded.
 _READ_BYTES = 1 << 14
@@ -82,7 +83,8 @@ class InputFile:
     def text(self, limit: int | None = None) -> bytes:
         """The whole file as UTF-8. The limit is by default that of a document."""
         limit = limit or LIMITS.document_bytes
-        if self._stored_bytes() > limit and self.is_plain_utf8():
+        stored = self._stored_bytes()
+        if stored > limit and least_utf8_bytes(next(self._raw_chunks(), b""), stored) > limit:
             raise self._too_large(limit)
         chunks, size = [], 0
         for chunk in to_utf8(self.chunks(), self.place):
@@ -90,7 +92,7 @@ class InputFile:
             if size > limit:
                 raise self._too_large(limit)
             chunks.append(chunk)
-        text = b"".join(chunks)
+        text = joined(chunks, self.place)
         self._show(1, text)
         return text
 
@@ -110,8 +112,7 @@ class InputFile:
                 held.clear()
             held += chunk[end:]
             if len(held) > LIMITS.line_bytes:
-                problem = f"is longer than the limit of {LIMITS.line_bytes // MIB} MiB a line"
-                raise InputError(Place(str(self.path), number), problem, "Write one row a line")
+                raise long_line(Place(str(self.path), number), "Write one row a line")
         yield number, self._split(number, bytes(held))
 
     def chunks(self) -> Iterator[bytes]:
@@ -164,6 +165,10 @@ class InputFile:
     def _show(self, number: int, text: bytes) -> None:
         if self.ledger.observer:
             self.ledger.observer(Place(self.label, number), text)
+
+
+def long_line(place: Place, mend: str) -> InputError:
+    return InputError(place, f"is longer than the limit of {LIMITS.line_bytes // MIB} MiB a line", mend)
 
 
 def changed_file(label: str) -> InputError:

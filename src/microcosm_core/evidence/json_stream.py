@@ -3,19 +3,16 @@
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from microcosm_core.evidence.brackets import Brackets
 from microcosm_core.evidence.decoding import to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.memory import joined, require_memory
 from microcosm_core.evidence.syntax import parse_json, too_deep
 
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 16  # With larger ones, the allocator gives up and takes back its pages at each block.
 _ITEM_LEVEL = 3
-_QUOTE = ord('"')
-_MATTERS = bytes(byte in b'"[]{}' for byte in range(256))
-_DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], dtype=np.int8)
 
 
 class _Piece(NamedTuple):
@@ -38,6 +35,7 @@ def outline(file: InputFile) -> Any:
             text += b'{"":%d}' % piece.item
         last = piece.item
         _check_size(len(text), file.place)
+    require_memory(len(text), file.place)
     try:
         return parse_json(bytes(text), file.place)
     except InputError as error:
@@ -61,11 +59,11 @@ def _joined(file: InputFile) -> Iterator[_Piece]:
     first, size = _Piece(b"", 1, None), 0
     for piece in _pieces(file):
         if piece.item != first.item:
-            yield first._replace(text=b"".join(held))
-            held, first, size = [], piece, 0
+            yield first._replace(text=joined(held, file.place))
+            first, size = piece, 0
         held.append(piece.text)
         _check_size(size := size + len(piece.text), file.place._replace(line=first.line))
-    yield first._replace(text=b"".join(held))
+    yield first._replace(text=joined(held, file.place))
 
 
 def _pieces(file: InputFile) -> Iterator[_Piece]:
@@ -81,7 +79,8 @@ def _pieces(file: InputFile) -> Iterator[_Piece]:
         if nesting.depth > LIMITS.nesting + _ITEM_LEVEL:
             raise too_deep(file.place._replace(line=line))
         yield _Piece(block[start:], line, item)
-        line += block.count(b"\n", start)
+        if b"\n" in block:  # Far faster than counting to nought.
+            line += block.count(b"\n", start)
 
 
 def _blocks(file: InputFile) -> Iterator[bytes]:
@@ -89,39 +88,27 @@ def _blocks(file: InputFile) -> Iterator[bytes]:
     held = bytearray()
     for chunk in to_utf8(file.chunks(), file.place):
         held += chunk
-        if len(held) >= _BLOCK_BYTES and not held.endswith(b"\\"):
-            yield bytes(held)
-            held.clear()
-        _check_size(len(held), file.place)
+        if len(held) >= _BLOCK_BYTES:
+            block = bytes(held)
+            end = len(block) - (len(block) - len(block.rstrip(b"\\"))) % 2
+            yield block[:end]
+            del held[:end]
     yield bytes(held)
 
 
-class _Nesting:
-    """Follows the brackets that lie outside strings. It checks nothing: every piece is parsed later."""
+class _Nesting(Brackets):
+    """It checks nothing: every piece is parsed later."""
 
     def __init__(self) -> None:
-        self.depth = self._in_string = 0
+        super().__init__(_ITEM_LEVEL)
         self._in_list = False
 
     def cuts(self, block: bytes) -> Iterator[int]:
-        if self._in_string and b'"' not in block:
-            return
-        plain = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        positions = np.flatnonzero(np.frombuffer(plain.translate(_MATTERS), dtype=bool))
-        if not positions.size:
-            return
-        marks = np.frombuffer(plain, dtype=np.uint8)[positions]
-        in_string = (np.cumsum(marks == _QUOTE) + self._in_string) & 1
-        change = np.where(in_string, 0, _DEPTH_CHANGE[marks])
-        depth = np.cumsum(change) + self.depth
-        self.depth, self._in_string = int(depth[-1]), int(in_string[-1])
-        level = depth + (change < 0)  # A closing bracket has the level of its opening one.
-        shallow = (change != 0) & (level <= _ITEM_LEVEL)
-        for position, at in zip(positions[shallow].tolist(), level[shallow].tolist(), strict=True):
-            bracket = plain[position : position + 1]
-            if at == _ITEM_LEVEL - 1:
+        for position, level in self.within(block):
+            bracket = block[position : position + 1]
+            if level == _ITEM_LEVEL - 1:
                 self._in_list = bracket == b"["
-            elif at == _ITEM_LEVEL and self._in_list and bracket in b"{}":
+            elif level == _ITEM_LEVEL and self._in_list and bracket in b"{}":
                 yield position + (bracket == b"}")
 
 

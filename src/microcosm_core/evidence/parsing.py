@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain, count, repeat
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, cast, overload
 
 import jiter
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -14,6 +14,7 @@ from microcosm_core.evidence.complaints import complain
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import require_memory_to_parse
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
 
 T = TypeVar("T")
@@ -40,9 +41,14 @@ class Schema(Generic[T]):
     def adapter(self) -> TypeAdapter[T]:
         return TypeAdapter(self.shape)
 
+    @cached_property
+    def validator(self) -> SchemaValidator:
+        """It stops at the first fault in a list or a mapping, since a fault takes far more memory than a value."""
+        return SchemaValidator(_failing_fast(dict(self.adapter.core_schema)))
+
     def check(self, value: object, place: Place, locate: Callable[[FieldPath], int] | None = None) -> T:
         try:
-            return self.adapter.validate_python(value, strict=True)
+            return cast(T, self.validator.validate_python(value, strict=True))
         except ValidationError as error:
             complaint = complain(error.errors(include_url=False), value, self._json_schema)
         if locate:
@@ -89,6 +95,8 @@ class Schema(Generic[T]):
     def _batches(self, file: InputFile) -> Iterator[list[tuple[int, None, T]]]:
         empty = True
         for first, lines in file.line_batches():
+            if lines:  # Only the first can be longer than one read.
+                require_memory_to_parse(lines[0], file.place._replace(line=first))
             try:
                 rows = list(zip(count(first), repeat(None), self._validate_all(_parse_all(lines), strict=True)))
             except ValueError:
@@ -113,7 +121,8 @@ class Schema(Generic[T]):
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
-        return SchemaValidator(core_schema.list_schema(_for_json(self.adapter.core_schema))).validate_python
+        rows = core_schema.list_schema(_for_json(self.adapter.core_schema))
+        return SchemaValidator(_failing_fast(rows)).validate_python
 
 
 def _for_json(schema: Any) -> Any:
@@ -123,6 +132,13 @@ def _for_json(schema: Any) -> Any:
     if isinstance(schema, dict):
         return {key: _for_json(part) for key, part in schema.items()}
     return list(map(_for_json, schema)) if isinstance(schema, list) else schema
+
+
+def _failing_fast(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        parts = {key: _failing_fast(part) for key, part in schema.items()}
+        return parts | {"fail_fast": True} if schema.get("type") in ("list", "dict") else parts
+    return list(map(_failing_fast, schema)) if isinstance(schema, list) else schema
 
 
 def _parse_all(lines: list[bytes]) -> list[object]:

@@ -10,6 +10,7 @@ import jiter
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import require_memory_to_parse
 
 FieldPath = Sequence[str | int]
 
@@ -34,6 +35,7 @@ _SEPARATORS = re.compile(r"[\s,:]*")
 
 def parse_json(text: bytes, place: Place) -> Any:
     """Parse one value, refusing repeated keys. NaN is read, for the schema to accept or refuse."""
+    require_memory_to_parse(text, place)
     try:
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError:

@@ -2,9 +2,10 @@
 
 import codecs
 import csv
+import io
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
@@ -15,6 +16,7 @@ from microcosm_core.evidence.complaints import BrokenRule, shown_key
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.memory import UNCHECKED_BYTES, require_memory
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.syntax import empty_file
 
@@ -26,6 +28,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _SEPARATORS = ",;\t|"
 # A table of one column has no separator, so a comma in it is text.
 _NO_SEPARATOR = "\x1f"
+# The search for a header holds a line as text, and as cells under each separator.
+_BYTES_A_CELL, _BYTES_A_BYTE = 80, 10
 
 
 def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator["Row"]:
@@ -218,16 +222,40 @@ def _csv_error(message: str, place: Place) -> InputError:
 def _decoded_lines(file: InputFile) -> Iterator[str]:
     """Each line with one kind of ending, as UTF-8 or else as Windows-1252."""
     encodings: set[str] = set()
-    for first, batch in file.line_batches():
-        for number, raw in enumerate(batch, first):
-            line = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
-            try:
-                text, encoding = line.decode(), "utf-8"
-            except UnicodeDecodeError:
-                text, encoding = line.decode("cp1252", errors="replace"), "cp1252"
-            if not text.isascii():
-                encodings.add(encoding)
-            if len(encodings) > 1:
-                place = file.place._replace(line=number)
-                raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8")
-            yield text + "\n"
+    return chain.from_iterable(
+        _decoded_at_once(batch, encodings) or _decoded_singly(batch, file.place._replace(line=first), encodings)
+        for first, batch in file.line_batches()
+    )
+
+
+def _decoded_at_once(batch: list[bytes], encodings: set[str]) -> Iterable[str] | None:
+    """None unless the lines are short and plain UTF-8, as those before them were."""
+    if not batch or len(batch[0]) > UNCHECKED_BYTES or "cp1252" in encodings:
+        return None
+    try:
+        text = (b"".join(batch) if batch[0].endswith(b"\n") else b"\n".join([*batch, b""])).decode()
+    except UnicodeDecodeError:
+        return None
+    if "\ufeff" in text:
+        return None
+    if not text.isascii():
+        encodings.add("utf-8")
+    return io.StringIO(text)
+
+
+def _decoded_singly(batch: list[bytes], start: Place, encodings: set[str]) -> Iterator[str]:
+    for number, raw in enumerate(batch, start.line or 1):
+        if len(raw) > UNCHECKED_BYTES:
+            size = sum(map(raw.count, _SEPARATORS.encode())) * _BYTES_A_CELL + len(raw) * _BYTES_A_BYTE
+            require_memory(size, start._replace(line=number))
+        line = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+        try:
+            text, encoding = line.decode(), "utf-8"
+        except UnicodeDecodeError:
+            text, encoding = line.decode("cp1252", errors="replace"), "cp1252"
+        if not text.isascii():
+            encodings.add(encoding)
+        if len(encodings) > 1:
+            place = start._replace(line=number)
+            raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8")
+        yield text + "\n"

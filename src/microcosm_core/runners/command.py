@@ -84,7 +84,7 @@ class _Conversation:
     def _last_line(self) -> Iterator[bytes | Fault]:
         """Output with no line end. If the process was cut off within an answer, that request is still to be asked."""
         line = bytes(self.pipes.held).removeprefix(codecs.BOM_UTF8).strip()
-        if _is_cut_short(line) and task_id_in(line) in {"", *self._waiting}:
+        if task_id_in(line) in {"", *self._waiting} and _is_cut_short(line):
             yield Fault("the command's output ended within a line")
         elif line:
             yield line

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 import orjson
 
 from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.readers.native import EPISODE, NativeEpisode
 from microcosm_core.evidence.syntax import parse_json
 from microcosm_core.runners.protocol import Fault, task_id_in
 from microcosm_core.runners.work import ANSWERS
 
 _PLACE = Place(ANSWERS)
+_MOST_BYTES_ESCAPED = 8
+"""What one byte of output may grow to in a journal, with room for the rest of the line."""
 
 
 class Answer(NamedTuple):
@@ -50,6 +53,7 @@ class Invalid:
     request: str
     """The request that it names, if that was among those sent."""
     text: str
+    """Cut short if the journal's line could pass the limit."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +77,13 @@ _NOTES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Start, Attemp
 def event_of(output: bytes | Fault, sent: Container[str]) -> Event:
     if isinstance(output, Fault):
         return Failure(output.message)
-    try:
-        episode = EPISODE.check(parse_json(output, _PLACE), _PLACE)
-        if episode["task_id"] in sent:
-            return Answer(output.strip(), episode)
-    except InputError:
-        pass
-    named = task_id_in(output)
-    return Invalid(named if named in sent else "", output.decode(errors="backslashreplace"))
+    if len(output) <= LIMITS.line_bytes:
+        with suppress(InputError):
+            episode = EPISODE.check(parse_json(output, _PLACE), _PLACE)
+            if episode["task_id"] in sent:
+                return Answer(output.strip(), episode)
+    named, kept = task_id_in(output), output[: LIMITS.line_bytes // _MOST_BYTES_ESCAPED]
+    return Invalid(named if named in sent else "", kept.decode(errors="backslashreplace"))
 
 
 def to_line(event: Event) -> bytes:

@@ -5,13 +5,18 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Self
 
 from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.files import long_line
+from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.runners.events import End, Event, Start, from_line, to_line
 
 _SECONDS_BETWEEN_SYNCS = 1.0
+_MEND = "Restore the file, or sweep afresh without --resume"
 
 
 class Journal:
@@ -42,15 +47,19 @@ class Journal:
     def to_resume(cls, path: Path) -> Self:
         stream = _locked(path)
         journal = cls(path, stream)
-        stream.truncate(journal._take_whole_lines())
+        try:
+            stream.truncate(journal._take_whole_lines())
+        except BaseException:
+            stream.close()  # And with it the lock.
+            raise
         return journal
 
     @classmethod
     def to_replay(cls, path: Path, answers_sha256: str) -> Self | None:
         """The journal as it stood when a result with this digest was drawn from it, if one was."""
         journal = cls(path)
-        with path.open("rb") as lines:
-            for line in lines:
+        with suppress(InputError):  # A damaged journal must not hide an earlier, sound one.
+            for line in _lines(path):
                 if line == to_line(End(answers_sha256, journal._digest.hexdigest())):
                     return journal
                 journal._take(line)
@@ -60,12 +69,10 @@ class Journal:
         """What the journal held when it was opened."""
         if not self._earlier_lines:
             return
-        with self.path.open("rb") as lines:
-            for number, line in zip(range(1, self._earlier_lines + 1), lines, strict=False):
-                if (event := from_line(line)) is None:
-                    mend = "Restore the file, or sweep afresh without --resume"
-                    raise InputError(Place(str(self.path), number), "is not a line of a journal", mend)
-                yield event
+        for number, line in zip(range(1, self._earlier_lines + 1), _lines(self.path), strict=False):
+            if (event := from_line(line)) is None:
+                raise InputError(Place(str(self.path), number), "is not a line of a journal", _MEND)
+            yield event
 
     def write(self, event: Event) -> None:
         """Once this returns, killing the process cannot lose the event."""
@@ -90,9 +97,8 @@ class Journal:
     def _take_whole_lines(self) -> int:
         """Take in all but a torn last line, and return their size."""
         size, last = 0, b""
-        with self.path.open("rb") as lines:
-            for line in lines:
-                size, last = size + self._take(last), line
+        for line in _lines(self.path):
+            size, last = size + self._take(last), line
         return size + (self._take(last) if from_line(last) else 0)
 
     def _take(self, line: bytes) -> int:
@@ -107,6 +113,14 @@ def is_journal_of(path: Path, subject: str) -> bool:
     start = to_line(Start(subject))
     with path.open("rb") as stream:
         return stream.read(len(start)) == start
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        for number, line in enumerate(iter(partial(stream.readline, LIMITS.line_bytes + 1), b""), 1):
+            if len(line) > LIMITS.line_bytes and not line.endswith(b"\n"):
+                raise long_line(Place(str(path), number), _MEND)
+            yield line
 
 
 def _locked(path: Path) -> IO[bytes]:

@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 import jiter
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.memory import require_memory_to_parse
+
 
 class Request(TypedDict):
     """All that a candidate is told: never a label, and never the expected calls."""
@@ -44,6 +47,7 @@ def task_and_trial(request: str) -> tuple[str, int]:
 
 def task_id_in(line: bytes) -> str:
     """The request that a line names, even if the line is cut or is no episode. Empty if it names none."""
+    require_memory_to_parse(line, Place("A candidate's answer"))
     with suppress(ValueError):
         answer = jiter.from_json(line, partial_mode=True)
         if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):

@@ -8,8 +8,11 @@ import jiter
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.memory import require_memory_to_parse
 from microcosm_core.evidence.model import Call, Step
 from microcosm_core.evidence.syntax import parse_json
+
+_WITHIN_A_MESSAGE = Place("JSON within a message")
 
 
 class ContentPart(TypedDict):
@@ -130,11 +133,13 @@ def message_text(message: ChatMessage) -> str:
 
 def json_object(text: str) -> dict[str, Any] | None:
     """The object that a model wrote, read as leniently as its scaffold would; None if there is none."""
+    encoded = text.encode()
+    require_memory_to_parse(encoded, _WITHIN_A_MESSAGE)
     try:
-        value = jiter.from_json(text.encode())
+        value = jiter.from_json(encoded)
     except ValueError:
         try:
-            value = parse_json(text.encode(), Place(""))  # It mends half characters.
+            value = parse_json(encoded, _WITHIN_A_MESSAGE)  # It mends half characters.
         except InputError:
             return None
     return value if isinstance(value, dict) else None

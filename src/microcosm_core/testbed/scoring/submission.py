@@ -1,15 +1,19 @@
 """Read a submission. Only `answer.json` must be there; any other part that cannot be read just earns nothing."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from microcosm_core.evidence.errors import InputError, UsageError
+import jiter
+
+from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import require_memory_to_parse
 from microcosm_core.evidence.syntax import parse_json
 from microcosm_core.evidence.tasks import TASK, NativeTask
 from microcosm_core.macro_tools.matching import as_number, leaves
@@ -22,6 +26,8 @@ FILES = {
     "grader.py": LIMITS.submission_bytes,
 }
 """Each file that is read, and its largest size."""
+# A shorter line has no room for a task's keys, and millions of them would take minutes to refuse one by one.
+_MAY_BE_A_TASK = re.compile(rb"(?<![^\r\n])[^\r\n]{32,}")
 
 
 class InvalidSubmission(Exception):
@@ -62,7 +68,7 @@ def read_submission(folder: Path) -> Submission:
     if not folder.is_dir():
         raise UsageError(f"{folder}: is not a folder. Name the folder that holds answer.json.")
     summary = (_read(folder, "summary.md") or b"").decode(errors="replace")
-    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"")
+    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"", Place(str(folder / "extended_tasks.jsonl")))
     return Submission(_answer(folder), summary, tasks, _read(folder, "grader.py"))
 
 
@@ -95,11 +101,13 @@ def _read(folder: Path, name: str) -> bytes | None:
     return None
 
 
-def _tasks(text: bytes) -> list[NativeTask]:
+def _tasks(text: bytes, place: Place) -> list[NativeTask]:
+    require_memory_to_parse(text, place)
     tasks = []
-    for line in text.splitlines():
+    for line in _MAY_BE_A_TASK.findall(text):
+        require_memory_to_parse(line, place)  # An open quote in an earlier line hides this one's cost.
         with suppress(ValueError):
-            tasks.append(TASK.adapter.validate_json(line))
+            tasks.append(TASK.validator.validate_python(jiter.from_json(line)))
     return tasks
 
 

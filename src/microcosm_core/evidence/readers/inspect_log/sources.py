@@ -14,6 +14,7 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.json_stream import items, outline
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import surely_fits
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers.inspect_log.run import Run
 from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, Header, Sample
@@ -117,7 +118,7 @@ def _sample(place: Place, text: bytes) -> Sample:
 
 def _parsed(text: bytes, place: Place) -> object:
     """Compact text that can be written back byte for byte repeats no key, which is cheaper to show than to check."""
-    if text.startswith(b'{"id":') and not text.startswith(b'{"id": '):
+    if text.startswith(b'{"id":') and not text.startswith(b'{"id": ') and surely_fits(text):
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
             if orjson.dumps(value := orjson.loads(text)) == text:
                 return value
