@@ -2,9 +2,11 @@
 
 import csv
 import gzip
+from contextlib import closing
 from dataclasses import asdict
 
 import pytest
+from limits_sizes import SITES, TOO_LARGE
 from limits_workload import EXCESSES
 from support.cli import invoke
 from support.schemas import REPOSITORY
@@ -14,10 +16,13 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.limits import LIMITS, MIB
 from microcosm_core.evidence.syntax import parse_toml
+from microcosm_core.runners.events import Answer, Invalid, event_of
+from microcosm_core.runners.journal import Journal
 
+ANSWER = b'{"task_id": "a", "steps": []}'
 SMALL = {"line_bytes": MIB, "document_bytes": 2 * MIB, "cell_characters": MIB, "expansion_floor_bytes": 3 * MIB}
 NO_REFUSAL_OF_EVIDENCE = {"stderr_bytes", "name_characters", "subjects"}
-TESTED_WITH_SUBMISSIONS = {"submission_text_bytes", "submission_bytes", "grader_memory_bytes"}
+FORMS_IN_TURN = [f"{name}.{site.forms[number % len(site.forms)]}" for number, (name, site) in enumerate(SITES.items())]
 
 
 @pytest.fixture
@@ -29,18 +34,18 @@ def small_limits(monkeypatch):
     csv.field_size_limit(earlier)
 
 
-@pytest.mark.parametrize("name", EXCESSES)
+@pytest.mark.parametrize("name", [*FORMS_IN_TURN, *(name for name in EXCESSES if name not in TOO_LARGE)])
 def test_input_past_a_limit_is_refused_for_that_limit(name, small_limits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in").mkdir()
     finished = invoke(*EXCESSES[name].build(tmp_path / "in"))
     assert EXCESSES[name].says in finished.output
-    assert finished.exit_code == (1 if name in ("large_record", "endless_answer") else 2)
+    assert finished.exit_code == EXCESSES[name].status
 
 
 def test_every_limit_has_an_input_past_it():
     tried = {excess.limit for excess in EXCESSES.values()}
-    assert set(asdict(LIMITS)) - tried == NO_REFUSAL_OF_EVIDENCE | TESTED_WITH_SUBMISSIONS
+    assert set(asdict(LIMITS)) - tried == NO_REFUSAL_OF_EVIDENCE
 
 
 @pytest.mark.parametrize(("name", "value"), asdict(LIMITS).items())
@@ -54,18 +59,42 @@ def test_nothing_of_a_gzip_that_expands_too_far_is_parsed(small_limits):
         next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Place("log.gz")))
 
 
+def saved_in(encoding):
+    return lambda text: text.decode().encode(encoding)
+
+
 def test_a_gzip_that_expands_fast_but_not_far_is_read_whole(small_limits):
     text = b"\n" * 2 * MIB
     assert b"".join(to_utf8([gzip.compress(text)], Place("log.gz"))) == text
 
 
-@pytest.mark.parametrize("save", [bytes, gzip.compress, lambda text: text.decode().encode("utf-16")])
+@pytest.mark.parametrize(
+    "save", [gzip.compress, *map(saved_in, ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"))]
+)
 def test_the_size_limit_is_on_the_text_however_it_was_saved(save, tmp_path):
     (tmp_path / "file").write_bytes(save(b"0123456789"))
     file = Ledger().open(tmp_path / "file", tmp_path)
     assert file.text(10) == b"0123456789"
     with pytest.raises(InputError, match="larger than the limit"):
         file.text(9)
+
+
+@pytest.mark.parametrize("output", [b"\0" * MIB, b"\xff" * 2 * MIB, ANSWER.ljust(MIB + 1)], ids=len)
+def test_whatever_a_candidate_prints_its_journal_keeps_within_the_limit(output, small_limits, tmp_path):
+    with closing(Journal.new(tmp_path / "journal", "subject")) as journal:
+        journal.write(event_of(output, {"a"}))
+    assert isinstance(list(Journal.to_read(journal.path).earlier())[-1], Invalid)
+
+
+def test_the_longest_answer_is_replayed_and_a_longer_line_is_not(small_limits, tmp_path):
+    with closing(Journal.new(tmp_path / "journal", "subject")) as journal:
+        journal.write(answer := event_of(ANSWER[:-1].ljust(MIB - 1) + b"}", {"a"}))
+        journal.end("digest")
+    assert isinstance(answer, Answer) and answer in Journal.to_replay(journal.path, "digest").earlier()
+    journal.path.write_bytes(journal.path.read_bytes().replace(b" }", b"  }"))
+    assert Journal.to_replay(journal.path, "digest") is None
+    with pytest.raises(InputError, match="line 2: is longer than the limit"):
+        Journal.to_resume(journal.path)
 
 
 @pytest.mark.parametrize("form", ["{}z = 1", "[{}z]", "y = {{ x = 1, {}z = 1 }}"])
