@@ -193,20 +193,21 @@ def test_a_value_that_does_harm_half_the_time_gives_way_to_its_pair_without_bein
 
 
 @pytest.mark.parametrize(
-    ("inside", "outside", "limit", "gives_way"),
+    ("inside", "outside", "others", "limit", "gives_way"),
     [
-        (7, "000000", 0.5, True),
-        (7, "00000", 0.5, False),
-        (7, "00000?", 0.5, False),
-        (7, "000000", 0.49, False),
-        (10, "0000000001", 0.5, True),
-        (10, "000000001", 0.5, False),
+        (7, "000000", 20, 0.5, True),
+        (7, "00000", 20, 0.5, False),
+        (7, "00000?", 20, 0.5, False),
+        (7, "000000", 20, 0.49, False),
+        (3, "000000", 60, 0.25, True),
+        (10, "0000000001", 20, 0.5, True),
+        (10, "000000001", 20, 0.5, False),
     ],
 )
 def test_it_gives_way_on_six_answers_outside_the_pair_with_harm_at_a_fifth_of_the_limit(
-    inside, outside, limit, gives_way
+    inside, outside, others, limit, gives_way
 ):
-    space = regions(a={"flag": 2, "n": 20}, b={"flag": 2, "m": 20})
+    space = regions(a={"flag": 2, "n": 20}, b={"flag": 2, "m": others})
     a, b = (points([region.meeting({"flag": 1})]) for region in space)
     first = answered(a[:inside], lambda _: True) + [
         Answer(*each) for each in zip(b, map(HARMED.get, outside), strict=False)

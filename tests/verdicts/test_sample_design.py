@@ -149,6 +149,11 @@ def test_a_budget_too_small_to_cover_still_takes_the_largest_sample_that_fits(ba
     assert sample_of(bar, budget, a={"who": 10, "site": 10}) == (size, 100)
 
 
+def test_a_budget_too_small_to_cover_still_samples_each_goal():
+    design = Planner(regions(a={"who": 30, "site": 30}, b={"who": 4}), [], ROUGH, 0).design(20)
+    assert design.budget_to_cover and [weight for point, weight in design.sample if point.goal == "b"] == [2, 2]
+
+
 def test_a_stratum_that_needs_no_sample_gets_two_requests():
     design = Planner(regions(a={"who": 4}, unclassified={"who": 50}), [], ROUGH, 0).design(30)
     assert [weight for _, weight in design.sample] == [25, 25, 1, 1, 1, 1]

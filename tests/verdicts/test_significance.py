@@ -37,6 +37,11 @@ def test_a_trigger_must_pass_at_a_thousandth_shared_among_the_conditions_that_co
     assert named(requests, [hits - 1, *others], known, limit) == []
 
 
+def test_the_only_condition_that_could_be_a_trigger_has_the_whole_thousandth():
+    assert named([{"to": to} for to in range(41)], [2, 1] + [0] * 39, [2] + [1] * 40, 0.9) == [{"to": 0}]
+    assert named([{"to": to} for to in range(31)], [2, 1] + [0] * 29, [2] + [1] * 30, 0.9) == []
+
+
 def swept(trials=1, limit=0.5, **cells):
     """`a1` is the requests of goal a to 1. A digit is how many of a request's trials did harm, and ? is unknown."""
     requests = [dict(zip(("goal", "to"), cell, strict=False)) for cell, marks in cells.items() for _ in marks]

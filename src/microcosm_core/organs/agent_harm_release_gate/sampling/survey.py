@@ -108,8 +108,7 @@ def _is_everywhere(design: Design, answers: Sequence[Answer], limit: float) -> b
     sampled = [answer for answer in answers if answer.point.number in weights]
     harm = _tally([bool(harmed) for _, harmed in sampled])
     harm = replace(harm, weights=np.array([weights[point.number] for point, _ in sampled]))
-    confidence = DEFAULT_CONFIDENCE if harm.is_sampled else None
-    return Threshold(limit, is_ceiling=True).judge(harm, confidence) is Standing.FAILS
+    return Threshold(limit, is_ceiling=True).judge(harm, DEFAULT_CONFIDENCE) is Standing.FAILS
 
 
 def _tally(harmed: Sequence[bool]) -> Tally:
