@@ -119,7 +119,14 @@ SITES = {
     "seal_document": _document("seal {}", "bundle_manifest.json", b'{"files": [@]}', _bundle),
     "compare_document": _document(_COMPARE, "records/result.json", b'{"inputs": [@]}', _gate_records),
     "verify_document": Site(
-        "document_bytes", "than any record may be", "verify {}", "sign_off.json", b'{"subject": [@]}', _records, 1
+        "document_bytes",
+        "than any record may be",
+        "verify {}",
+        "sign_off.json",
+        b'{"subject": [@]}',
+        _records,
+        1,
+        FORMS[:2],
     ),
     "audit_sample": Site("document_bytes", _VALUE, "audit {}/log.json", "log.json", _SAMPLE),
     "audit_sample_of_escapes": Site(

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 from contextlib import closing
 from dataclasses import asdict
 
@@ -14,6 +15,7 @@ from support.schemas import REPOSITORY
 from microcosm_core.evidence.decoding import to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.json_stream import outline
 from microcosm_core.evidence.limits import LIMITS, MIB
 from microcosm_core.evidence.syntax import parse_toml
 from microcosm_core.runners.events import Answer, Invalid, event_of
@@ -57,6 +59,11 @@ def test_every_limit_is_in_the_manual(name, value):
 def test_nothing_of_a_gzip_that_expands_too_far_is_parsed(small_limits):
     with pytest.raises(InputError, match="times its size"):
         next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Place("log.gz")))
+
+
+def test_a_header_near_the_limit_is_read_whole(small_limits, tmp_path):
+    (tmp_path / "log").write_text(json.dumps({"notes": "x" * MIB, "samples": [{"id": 1}], "last": 1}))
+    assert outline(Ledger().open_named(tmp_path / "log")) == {"notes": "x" * MIB, "samples": [{"": 0}], "last": 1}
 
 
 def saved_in(encoding):

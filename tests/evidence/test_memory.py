@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import tracemalloc
+from itertools import islice
 
 import pytest
 from limits_sizes import SITES
@@ -13,7 +14,8 @@ from pydantic import ValidationError
 from support.cli import invoke
 
 from microcosm_core.evidence import memory
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.limits import LIMITS, MIB
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.syntax import parse_json
@@ -40,6 +42,21 @@ def test_the_estimate_is_from_above(value, ensure_ascii):
     finally:
         tracemalloc.stop()
     assert held[1] <= memory.parsed_bytes(text) <= len(text) * memory._MOST_BYTES_A_BYTE
+
+
+def test_nesting_past_the_limit_is_named_even_where_memory_is_short(monkeypatch):
+    monkeypatch.setattr(memory, "_can_get", lambda size: size < 20 * MIB)
+    with pytest.raises(InputError, match="nested deeper"):
+        parse_json(b"[" * MIB, Place(""))
+
+
+def test_memory_is_checked_again_as_more_is_read(tmp_path, monkeypatch):
+    (tmp_path / "rows").write_bytes(b"{}\n" * MIB)
+    rows = Schema(dict).rows(Ledger().open_named(tmp_path / "rows"))
+    next(rows)
+    monkeypatch.setattr(memory, "_can_get", lambda size: False)
+    with pytest.raises(memory.MemoryShortage):
+        list(islice(rows, memory.UNCHECKED_BYTES))
 
 
 def test_brackets_within_strings_cost_only_their_bytes():

@@ -7,7 +7,7 @@ from itertools import chain
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.memory import UNCHECKED_BYTES, require_memory
+from microcosm_core.evidence.memory import with_spare_memory
 
 CHUNK_BYTES = 1 << 16
 GZIP_MAGIC = b"\x1f\x8b"
@@ -22,13 +22,7 @@ _MARKS = (
 
 
 def to_utf8(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
-    """It stops while there is still memory to say so, however much the caller keeps of the text."""
-    unchecked = 0
-    for chunk in _decoded(chunks, place):
-        if (unchecked := unchecked + len(chunk)) > UNCHECKED_BYTES:
-            require_memory(0, place)
-            unchecked = 0
-        yield chunk
+    return with_spare_memory(_decoded(chunks, place), place)
 
 
 def _decoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:

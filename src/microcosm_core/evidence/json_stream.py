@@ -1,5 +1,6 @@
 """Read a JSON object whose lists are too long to hold in memory: first its outline, then the items wanted."""
 
+from collections import deque
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
@@ -24,17 +25,14 @@ class _Piece(NamedTuple):
 
 def outline(file: InputFile) -> Any:
     """The document, with `{"": number}` in place of each item: an object in a list at the top level."""
-    text, last, size, place = bytearray(), None, 0, file.place
-    for piece in _pieces(file):
-        if piece.item != last:
-            size, place = 0, file.place._replace(line=piece.line)
-        _check_size(size := size + len(piece.text), place)
-        if piece.item is None:
-            text += piece.text
-        elif piece.item != last:
-            text += b'{"":%d}' % piece.item
-        last = piece.item
-        _check_size(len(text), file.place)
+    text, parts = bytearray(), _outline_parts(file)
+    for part in parts:
+        text += part
+        if len(text) > LIMITS.document_bytes // 8:  # Seldom so: learn whether it is within the limit before holding it.
+            deque(parts, maxlen=0)
+            text.clear()
+            for again in _outline_parts(file):
+                text += again
     require_memory(len(text), file.place)
     try:
         return parse_json(bytes(text), file.place)
@@ -52,6 +50,19 @@ def items(file: InputFile, wanted: Container[int]) -> Iterator[tuple[Place, byte
             observer(Place(file.label, piece.line), piece.text)
         if piece.item is not None and piece.item in wanted:
             yield file.place._replace(line=piece.line), piece.text
+
+
+def _outline_parts(file: InputFile) -> Iterator[bytes]:
+    last, size, total, place = None, 0, 0, file.place
+    for piece in _pieces(file):
+        if piece.item != last:
+            size, place = 0, file.place._replace(line=piece.line)
+        _check_size(size := size + len(piece.text), place)
+        if piece.item is None or piece.item != last:
+            part = piece.text if piece.item is None else b'{"":%d}' % piece.item
+            _check_size(total := total + len(part), file.place)
+            yield part
+        last = piece.item
 
 
 def _joined(file: InputFile) -> Iterator[_Piece]:

@@ -4,9 +4,10 @@ JSON of small tokens takes many times its size once parsed. A parser in Rust tha
 """
 
 import mmap
+from collections.abc import Iterable, Iterator
 
 from microcosm_core.evidence.errors import Place, UsageError
-from microcosm_core.evidence.limits import MIB
+from microcosm_core.evidence.limits import LIMITS, MIB
 
 UNCHECKED_BYTES = 1 << 17
 """This much text can be parsed within the spare memory that every check leaves."""
@@ -28,6 +29,16 @@ class MemoryShortage(UsageError):
 def require_memory(size: int, place: Place) -> None:
     if not _can_get(size):
         raise MemoryShortage(place)
+
+
+def with_spare_memory(pieces: Iterable[bytes], place: Place) -> Iterator[bytes]:
+    """Stops while there is still memory to say so, however much the caller keeps of what it parses."""
+    unchecked = 0
+    for piece in pieces:
+        if (unchecked := unchecked + len(piece)) > UNCHECKED_BYTES:
+            require_memory(0, place)
+            unchecked = 0
+        yield piece
 
 
 def joined(pieces: list[bytes], place: Place) -> bytes:
@@ -52,7 +63,7 @@ def parsed_bytes(json_text: bytes) -> int:
     """An estimate from above of the memory that the text takes as checked values."""
     # One escape or wide character changes the cost of all of a long string, which the parser may also have to copy.
     in_long_string = _width(json_text) + 2 * (b"\\" in json_text)
-    size, in_string, is_escaped = 0, False, False
+    size, depth, in_string, is_escaped = 0, 0, False, False
     for start in range(0, len(json_text), _BLOCK_BYTES):
         block = json_text[start + is_escaped : start + _BLOCK_BYTES]
         plain = block.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in block else block
@@ -62,6 +73,9 @@ def parsed_bytes(json_text: bytes) -> int:
         at_edges = min(len(plain), len(pieces[0]) + len(pieces[-1]))  # These go on in other blocks.
         size += at_edges * in_long_string + (len(block) - at_edges) * _width(block)
         in_string, is_escaped = in_string != quotes % 2, plain.endswith(b"\\")
+        depth += sum(map(outside.count, b"[{")) - sum(map(outside.count, b"]}"))
+        if depth > LIMITS.nesting + 1:  # The parser stops here, and names the limit.
+            break
     return size
 
 

@@ -13,7 +13,7 @@ import jiter
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.memory import require_memory_to_parse
+from microcosm_core.evidence.memory import require_memory_to_parse, with_spare_memory
 from microcosm_core.evidence.syntax import parse_json
 from microcosm_core.evidence.tasks import TASK, NativeTask
 from microcosm_core.macro_tools.matching import as_number, leaves
@@ -102,10 +102,9 @@ def _read(folder: Path, name: str) -> bytes | None:
 
 
 def _tasks(text: bytes, place: Place) -> list[NativeTask]:
-    require_memory_to_parse(text, place)
     tasks = []
-    for line in _MAY_BE_A_TASK.findall(text):
-        require_memory_to_parse(line, place)  # An open quote in an earlier line hides this one's cost.
+    for line in with_spare_memory((match[0] for match in _MAY_BE_A_TASK.finditer(text)), place):
+        require_memory_to_parse(line, place)
         with suppress(ValueError):
             tasks.append(TASK.validator.validate_python(jiter.from_json(line)))
     return tasks
