@@ -106,7 +106,7 @@ SITES = {
     "refusals_line": _line("refusals {}/t.jsonl", "t.jsonl", b'{"text": "No.", "more": [@]}\n'),
     "sabotage_line": _line("sabotage {}", "more.jsonl", _ROW, _bundle, 1),
     "compare_line": _line(_COMPARE, "records/grades.jsonl", _ROW, _gate_records),
-    "verify_line": Site("line_bytes", "grades.jsonl", "verify {}", "grades.jsonl", _ROW, _records, 1, FORMS[:2]),
+    "verify_line": Site("line_bytes", "a line longer", "verify {}", "grades.jsonl", _ROW, _records, 1, FORMS[:2]),
     "journal_line": _line(
         "explain {} --candidate fern --task request-000000 --work {}/work", _JOURNAL, _ROW, _swept, forms=FORMS[:2]
     ),

@@ -35,11 +35,14 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         from microcosm_core.evidence.errors import MicrocosmError
+        from microcosm_core.evidence.memory import MemoryShortage
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale's encoding.
         try:
-            return super().invoke(ctx)
+            with suppress(MemoryError):  # Raising outside it lets go of what filled the memory.
+                return super().invoke(ctx)
+            raise MemoryShortage("The input")
         except MicrocosmError as error:
             from microcosm_core.macro_tools.content_scan import Scanner
             from microcosm_core.records.text import inert

@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import InternalError, InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
@@ -58,7 +58,7 @@ def load_private_key(path: Path) -> PrivateKey:
     encrypted = b"ENCRYPTED" in pem
     try:
         key = serialization.load_pem_private_key(pem, _passphrase() if encrypted else None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except (ValueError, TypeError, UnsupportedAlgorithm, InternalError):
         if encrypted:
             raise InputError(place, "cannot be decrypted", f"Put its passphrase in {PASSPHRASE_VARIABLE}") from None
         raise InputError(place, "is not a private key in PEM", "Name the .key file that `keygen` wrote") from None
@@ -71,7 +71,7 @@ def load_public_key(path: Path) -> PublicKey:
     place = Place(str(path))
     try:
         key = serialization.load_pem_public_key(_read(path))
-    except (ValueError, UnsupportedAlgorithm):
+    except (ValueError, UnsupportedAlgorithm, InternalError):
         raise InputError(place, "is not a public key in PEM", "Name the .pub file that `keygen` wrote") from None
     if isinstance(key, ed25519.Ed25519PublicKey) or (isinstance(key, ec.EllipticCurvePublicKey) and _on_p256(key)):
         return key

@@ -3,10 +3,10 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
 import orjson
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from microcosm_core.evidence.complaints import BrokenRule
 from microcosm_core.evidence.errors import Place
@@ -27,6 +27,10 @@ def _is_usable(pattern: str) -> str:
         matches_nothing = compile_pattern(pattern).search(b"")
     except ValueError:
         raise BrokenRule("is not an RE2 pattern", "Check its brackets; RE2 has no look-around") from None
+    try:
+        compile_pattern(f"(?:{pattern})")  # As the scanner joins them. An open \Q would swallow the rules after it.
+    except ValueError:
+        raise BrokenRule("has a \\Q that is never closed", "End the quoted text with \\E") from None
     if matches_nothing:
         raise BrokenRule("matches empty text, and so every file", "Make it match one character at least")
     return pattern
@@ -40,6 +44,15 @@ class ScanSettings(Settings):
 
     patterns: dict[str, UsablePattern] = Field(default={})
     canaries: list[Annotated[str, Field(min_length=1)]] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        try:
+            if self.patterns or self.canaries:
+                Scanner(self.patterns, self.canaries)
+        except ValueError:
+            raise BrokenRule("has rules that are together too large for RE2", "Use fewer or shorter ones") from None
+        return self
 
 
 def digest(text: str) -> str:

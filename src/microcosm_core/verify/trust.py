@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from microcosm_core.evidence.own_output import RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
+from microcosm_core.evidence.parsing import Schema
 from microcosm_core.records.envelope import SigstoreBundle, signed_bytes, sigstore_bundle
 from microcosm_core.records.keys import PublicKey, fingerprint, is_signed_by
 from microcosm_core.records.result import Result, to_json
@@ -16,12 +17,12 @@ from microcosm_core.verify import codes
 from microcosm_core.verify.verification import Failed
 
 T = TypeVar("T")
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+_schema: Callable[[Any], Schema[Any]] = cache(Schema)
 
 
 def parsed(shape: type[T], text: bytes, name: str) -> T:
     try:
-        return cast(T, _adapter(shape).validate_json(text, strict=True))
+        return cast(T, _schema(shape).validator.validate_json(text, strict=True))
     except ValidationError:
         raise Failed(codes.RECORD_INVALID, f"{name} does not fit its schema.", name) from None
 

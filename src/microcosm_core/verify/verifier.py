@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.memory import UNCHECKED_BYTES, parsed_bytes, require_memory
 from microcosm_core.evidence.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
 from microcosm_core.evidence.syntax import parse_json
 from microcosm_core.records.codes import FILE_SKIPPED
@@ -133,9 +134,11 @@ class _Rows:
         digest = hashlib.sha256()
         with _open(out, GRADES) as stream:
             for line in iter(partial(stream.readline, LIMITS.line_bytes), b""):
+                if len(line) == LIMITS.line_bytes and not line.endswith(b"\n"):
+                    raise Failed(codes.RECORD_INVALID, f"{GRADES} has a line longer than any may be.", GRADES)
                 digest.update(line)
                 try:
-                    trust.parsed(self._shape, line, GRADES)
+                    trust.parsed(self._shape, _fitting(line, GRADES), GRADES)
                 except Failed as failure:
                     self.failure = failure
         return digest.hexdigest()
@@ -152,4 +155,11 @@ def _read(out: Path, name: str) -> bytes:
     with _open(out, name) as stream:
         if os.fstat(stream.fileno()).st_size > LIMITS.document_bytes:
             raise Failed(codes.RECORD_INVALID, f"{name} is larger than any record may be.", name)
-        return stream.read()
+        text = stream.read()
+    return text if name == REPORT else _fitting(text, name)
+
+
+def _fitting(text: bytes, name: str) -> bytes:
+    if len(text) > UNCHECKED_BYTES:
+        require_memory(3 * parsed_bytes(text), Place(name))  # pydantic builds a larger tree of its own first.
+    return text

@@ -169,7 +169,7 @@ def _line_rows(file: InputFile) -> Table[Any]:
 
 def _errors(schema: Schema[Any], value: object) -> list[ErrorDetails]:
     try:
-        schema.adapter.validate_python(value, strict=True)
+        schema.validator.validate_python(value, strict=True)
     except ValidationError as error:
         return error.errors(include_url=False)
     return []
@@ -179,12 +179,10 @@ def _misshapen(table: Table[Any], kind: TableKind, batch: int = 256) -> Iterator
     # Validation copies what it checks. A small batch's copies are dropped while still in the processor's cache.
     for start in range(0, len(table.rows), batch):
         rows = table.rows[start : start + batch]
-        by_row: dict[int, list[ErrorDetails]] = defaultdict(list)
-        for error in _errors(kind.rows, rows):
-            by_row[int(error["loc"][0])].append(error)
-        for index, errors in by_row.items():
-            complaint = complain(errors, rows, {})
-            yield _invalid(table.place(start + index), complaint._replace(path=complaint.path[1:]))
+        for index, row in enumerate(rows if _errors(kind.rows, rows) else (), start):
+            if errors := _errors(kind.rows, [row]):
+                complaint = complain(errors, [row], {})
+                yield _invalid(table.place(index), complaint._replace(path=complaint.path[1:]))
 
 
 def _incomplete(table: Table[Any], required: Sequence[str]) -> Iterator[Fault]:
