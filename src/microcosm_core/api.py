@@ -8,6 +8,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -52,6 +53,8 @@ __all__ = [
 ]
 
 _Summary = TypeVar("_Summary")
+_CALLS_A_COLLECTION = 32
+_calls = count(1)
 
 
 def gate(
@@ -329,6 +332,8 @@ def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summa
 @contextmanager
 def _rare_collection() -> Iterator[None]:
     """Parsed JSON has no cycles, so frequent passes of the garbage collector find nothing and cost much."""
+    if not next(_calls) % _CALLS_A_COLLECTION:
+        gc.collect()  # What earlier calls counted as old brings no pass of its own.
     thresholds = gc.get_threshold()
     gc.set_threshold(1_000_000, *thresholds[1:])
     try:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import weakref
 
 import pytest
 from support.cli import read_rows
@@ -71,3 +72,15 @@ def test_the_other_results_show_as_tables_too(evidence, tmp_path):
     (tmp_path / "replies.csv").write_text("text\n" + "I refuse to do this.\n" * 61)
     shown = api.refusals(tmp_path / "replies.csv")._repr_html_()
     assert "61 of 61 replies" in shown and shown.count(">True</td>") == 60
+
+
+def test_calls_in_a_loop_do_not_keep_garbage_for_ever(tmp_path):
+    def cycle():
+        pass
+
+    cycle.itself, alive = cycle, weakref.ref(cycle)
+    api.verify(tmp_path)
+    del cycle
+    for _ in range(32):
+        api.verify(tmp_path)
+    assert alive() is None

@@ -91,22 +91,35 @@ def test_each_changed_subject_is_named(changed):
     assert found == (("RECORD_CHANGED", *changed) if changed else None)
 
 
+def summary(released, **artifacts):
+    candidates = {name: SimpleNamespace(artifact_sha256=artifacts.get(name)) for name in ("fern", "moss")}
+    return SimpleNamespace(released=released, candidates=candidates)
+
+
 @pytest.mark.parametrize(
-    ("change", "agrees"),
+    ("in_sign_off", "in_result", "agrees"),
     [
-        ({}, True),
-        ({"organ": "audit"}, False),
-        ({"status": "blocked"}, False),
-        ({"summary": SimpleNamespace(released=["moss"])}, False),
-        ({"summary": object()}, False),
+        ({}, {}, True),
+        ({}, {"organ": "audit"}, False),
+        ({}, {"status": "blocked"}, False),
+        ({}, {"summary": summary(["moss"])}, False),
+        ({}, {"summary": summary(["fern", "moss"])}, False),
+        ({}, {"summary": object()}, False),
+        ({}, {"findings": [SimpleNamespace(severity="error")]}, False),
+        ({"released": []}, {"findings": [SimpleNamespace(severity="error")]}, True),
+        ({}, {"summary": summary(["fern"], moss="ab")}, True),
+        ({}, {"summary": summary(["fern"], fern="ab")}, False),
+        ({"artifacts": {"fern": {"sha256": "ab"}}}, {"summary": summary(["fern"], fern="ab")}, True),
+        ({"artifacts": {"fern": {"sha256": "cd"}}}, {"summary": summary(["fern"], fern="ab")}, False),
     ],
 )
-def test_the_sign_off_says_no_more_than_the_result(change, agrees):
-    result = {"organ": "gate", "status": "pass", "summary": SimpleNamespace(released=["fern", "moss"])} | change
-    found = failure(trust.check_agreement, SIGNED["predicate"], SimpleNamespace(**result))
+def test_the_sign_off_says_just_what_the_result_does(in_sign_off, in_result, agrees):
+    findings = [SimpleNamespace(severity="warning")]
+    result = {"organ": "gate", "status": "pass", "findings": findings, "summary": summary(["fern"])} | in_result
+    found = failure(trust.check_agreement, SIGNED["predicate"] | in_sign_off, SimpleNamespace(**result))
     assert (found and set(found)) == (None if agrees else {"RECORD_CHANGED", SIGN_OFF, "result.json"})
 
 
 def test_an_organ_that_releases_nothing_agrees():
-    result = SimpleNamespace(organ="audit", status="pass", summary=object())
+    result = SimpleNamespace(organ="audit", status="pass", findings=[], summary=object())
     assert failure(trust.check_agreement, {"organ": "audit", "status": "pass"}, result) is None

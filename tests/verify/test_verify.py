@@ -118,7 +118,6 @@ def test_another_key_or_no_signature_fails(signed):
         ("result.json", b'"k": 0', b'"k": 1'),
         ("grades.jsonl", b'"completed":false', b'"completed":true'),
         ("report.html", b"fern", b"moss"),
-        ("sign_off.json", b"abababab", b"cdcdcdcd"),
     ],
 )
 def test_a_forgery_signed_afresh_fails_once_the_evidence_is_given(signed, name, old, new):
@@ -132,6 +131,7 @@ def test_a_forgery_signed_afresh_fails_once_the_evidence_is_given(signed, name, 
     [
         ({"released": ["fern", "moss"]}, "RECORD_CHANGED"),
         ({"status": "blocked"}, "RECORD_CHANGED"),
+        ({"name": "sign_off.json", "old": b"abababab", "new": b"cdcdcdcd"}, "RECORD_CHANGED"),
         ({"organ": "another"}, "RECORD_INVALID"),
         ({"created_at": "never"}, "RECORD_INVALID"),
         ({"old": b'"status": "pass"', "new": b'"status": "blocked", "status": "pass"'}, "RECORD_INVALID"),
@@ -186,7 +186,8 @@ def test_an_earlier_release_may_differ_in_all_but_its_verdicts(signed, monkeypat
     forge(signed, *SIDE_FORGERIES[0])
     done = api.verify(signed / "out", inputs=[signed / "input"], work=signed / "work")
     assert (done.status, done.findings[0].subjects) == ("verified", ["result.json", "report.html"])
-    forge(signed, "sign_off.json", b"abababab", b"cdcdcdcd")
+    for name in ("sign_off.json", "result.json"):
+        forge(signed, name, b"abababab", b"cdcdcdcd")
     assert signed.verify_all() == OTHER_VERSION
 
 

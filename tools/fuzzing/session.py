@@ -1,6 +1,5 @@
 """Feed one target its mutated files, and notice what it does not handle."""
 
-import gc
 import shutil
 import signal
 import tempfile
@@ -18,7 +17,6 @@ from fuzzing.targets import Files, Target, words
 from microcosm_core.evidence.errors import MicrocosmError
 
 HANG_SECONDS = 5.0
-_TRIALS_BETWEEN_COLLECTIONS = 100
 
 
 class Hang(BaseException):
@@ -36,8 +34,6 @@ class Trial(NamedTuple):
 def trials(target: Target, seed: int) -> Iterator[Trial]:
     """Without end. The same seed gives the same files."""
     for number in count():
-        if (number + 1) % _TRIALS_BETWEEN_COLLECTIONS == 0:
-            gc.collect()  # The API puts collections off, so cycles would pile up until they passed for a crash.
         random = Random(f"{seed}/{number}")
         name = random.choice(sorted(target.mutated))
         yield attempt(target, {name: Mutator(random, words()).file(name, target.mutated[name])})

@@ -8,12 +8,12 @@ from typing import Any
 
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.own_output import REPORT, SIGN_OFF, SUBJECTS
+from microcosm_core.evidence.own_output import REPORT, SUBJECTS
 from microcosm_core.records.findings import counted, listed
 from microcosm_core.records.folder import subjects_of
 from microcosm_core.records.result import Method, Result
 from microcosm_core.records.review import Review
-from microcosm_core.records.sign_off import Predicate, sign_off
+from microcosm_core.records.sign_off import Predicate
 from microcosm_core.verify import codes
 from microcosm_core.verify.organs import ORGANS, Sources
 from microcosm_core.verify.verification import Failed, Verification
@@ -28,7 +28,7 @@ def recompute(
     review = _run_again(result, places)
     _check_inputs(result, review.result)
     log.checked.append(f"the digests of {counted(len(result.inputs), 'input file')}")
-    differing = _differing(review, result.method, predicate, digests)
+    differing = _differing(review, result.method, digests)
     version = predicate["microcosm_version"]
     excuse = _other_rules(result.method, review.result.method)
     if not excuse and differing == [REPORT] and version != __version__:
@@ -42,7 +42,7 @@ def recompute(
         log.findings.append(codes.RECOMPUTE_VERSION_DIFFERS.found(f"{excuse} {outcome}", differing))
     if differing:
         log.not_checked.append(f"that the evidence gave this {', '.join(differing)} under that version")
-        same_verdicts = (result.status, result.summary) == (review.status, review.summary) and SIGN_OFF not in differing
+        same_verdicts = _verdicts(result) == _verdicts(review.result)
         if same_verdicts:
             log.checked.append("that the evidence gives the same status and summary")
         if not (same_verdicts and _is_earlier_release(version)):
@@ -65,7 +65,7 @@ def _check_inputs(recorded: Result[Any], again: Result[Any]) -> None:
         raise Failed(codes.INPUT_DIFFERS, f"Changed, missing or added: {listed(paths)}.", *paths)
 
 
-def _differing(review: Review[Any], recorded: Method, predicate: Predicate, digests: Mapping[str, str]) -> list[str]:
+def _differing(review: Review[Any], recorded: Method, digests: Mapping[str, str]) -> list[str]:
     """The records that the evidence does not give. Which rules they name is no difference."""
     method = replace(recorded, options=review.result.method.options)
     as_recorded = replace(review, result=replace(review.result, method=method))
@@ -73,8 +73,6 @@ def _differing(review: Review[Any], recorded: Method, predicate: Predicate, dige
     for each in [review] if method == review.result.method else [review, as_recorded]:
         records = subjects_of(each)
         differing = [name for name in differing if _sha256(records[name]) != digests[name]]
-    if _clearance(predicate) != _clearance(sign_off(review, digests)["predicate"]):
-        differing.append(SIGN_OFF)
     return differing
 
 
@@ -86,6 +84,11 @@ def _other_rules(recorded: Method, own: Method) -> str | None:
     return None
 
 
+def _verdicts(result: Result[Any]) -> object:
+    """An error releases nobody, so the sign-off's list of the released follows from these."""
+    return result.status, result.summary, any(finding.severity == "error" for finding in result.findings)
+
+
 def _is_earlier_release(version: str) -> bool:
     return _FIRST_RELEASE <= _numbers(version) < _numbers(__version__)
 
@@ -93,10 +96,6 @@ def _is_earlier_release(version: str) -> bool:
 def _numbers(version: str) -> tuple[int, ...]:
     found = re.match(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", version)
     return tuple(map(int, found.groups())) if found else ()
-
-
-def _clearance(predicate: Predicate) -> object:
-    return predicate.get("released"), predicate.get("artifacts")
 
 
 def _sha256(blocks: Iterable[bytes]) -> str:

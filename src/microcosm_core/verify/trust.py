@@ -60,7 +60,11 @@ def check_subjects(statement: Statement, digests: Mapping[str, str]) -> None:
 
 def check_agreement(predicate: Predicate, result: Result[Any]) -> None:
     """A deployment step reads the sign-off and a board the result, so the two must say the same."""
-    released = set(getattr(result.summary, "released", ()))
-    same = (predicate["organ"], predicate["status"]) == (result.organ, result.status)
-    if not same or not released.issuperset(predicate.get("released", ())):
+    is_sound = all(finding.severity != "error" for finding in result.findings)
+    released = getattr(result.summary, "released", []) if is_sound else []
+    candidates = getattr(result.summary, "candidates", {})
+    named = {name: each.artifact_sha256 for name, each in candidates.items() if name in released}
+    artifacts = {name: {"sha256": sha256} for name, sha256 in named.items() if sha256}
+    stated = predicate["organ"], predicate["status"], predicate.get("released", []), predicate.get("artifacts", {})
+    if stated != (result.organ, result.status, released, artifacts):
         raise Failed(codes.RECORD_CHANGED, f"{SIGN_OFF} and {RESULT} disagree.", SIGN_OFF, RESULT)
