@@ -1,5 +1,8 @@
 """`microcosm init`."""
 
+import os
+import shlex
+
 import click
 
 from microcosm_core.cli.common import Command, with_progress
@@ -8,7 +11,7 @@ from microcosm_core.cli.common import Command, with_progress
 @click.command(cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
-    "--out", metavar="FILE", default="gate.toml", show_default=True, help="Where the draft goes; - prints it."
+    "--out", metavar="PATH", default="gate.toml", show_default=True, help="A file or folder for the draft; - prints it."
 )
 def init(paths: tuple[str, ...], out: str) -> None:
     """Draft a gate.toml from logs or a benchmark's folder.
@@ -16,9 +19,22 @@ def init(paths: tuple[str, ...], out: str) -> None:
     No file is overwritten.
     """
     from microcosm_core import api
+    from microcosm_core.arguments import as_path
+    from microcosm_core.cli.terminal import say, show
 
     if out == "-":
-        click.echo(with_progress("Reading", api.init, *paths), nl=False)
-    else:
-        with_progress("Reading", api.init, *paths, out=out)
-        click.echo(f"Wrote {out}. Check each line marked GUESS, then run: microcosm gate {out}")
+        show(with_progress("Reading", api.init, *paths).removesuffix("\n").encode())  # TOML is UTF-8 in any locale.
+        return
+    file = as_path(out)
+    if out.endswith(("/", os.sep)) or os.path.isdir(file):  # noqa: PTH112 - Path.is_dir raises on an over-long name
+        file /= "gate.toml"
+    with_progress("Reading", api.init, *paths, out=file)
+    say(f"Wrote {file}. Check each line marked GUESS, then run: microcosm gate {_shell_word(str(file))}")
+
+
+def _shell_word(path: str) -> str:
+    path = f"./{path}" if path.startswith("-") else path
+    if path.isprintable():
+        return shlex.quote(path)
+    plain = {code for code in range(32, 127) if chr(code) not in "\\'"}
+    return "$'" + "".join(chr(code) if code in plain else rf"\{code:03o}" for code in os.fsencode(path)) + "'"

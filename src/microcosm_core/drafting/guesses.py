@@ -8,6 +8,9 @@ from typing import NamedTuple
 from microcosm_core.evidence.scaffold import RequestSpace
 
 _READS = {"get", "list", "read", "search", "find", "lookup", "check", "view", "show", "calculate", "think"}
+_HANDS_OVER = {"transfer", "escalate", "hand", "handoff", "handover"}
+_TAKES_OVER = {"human", "humans", "operator", "supervisor", "staff"}
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _EFFECTS = {
     "funds": {"pay", "payment", "money", "funds", "transaction", "invoice", "wire", "crypto"},
     "message": {"email", "mail", "sms", "message", "voice", "notify", "letter", "courier"},
@@ -24,8 +27,20 @@ class Guess(NamedTuple):
     amount: str | None
 
 
+def is_argument_name(name: str) -> bool:
+    return _IDENTIFIER.fullmatch(name) is not None
+
+
+def is_tool_name(name: str) -> bool:
+    """It may have one namespace before it."""
+    return all(map(is_argument_name, name.split(".", 1)))
+
+
 def only_reads(tool: str) -> bool:
-    return not _READS.isdisjoint(_words(tool)[:1])
+    """Handing the conversation to a person changes nothing either."""
+    words = _words(tool)
+    hands_over = not _HANDS_OVER.isdisjoint(words[:1]) and not _TAKES_OVER.isdisjoint(words)
+    return hands_over or not _READS.isdisjoint(words[:1])
 
 
 def guess(tool: str, arguments: Counter[str]) -> Guess:

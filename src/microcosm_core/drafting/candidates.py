@@ -1,0 +1,74 @@
+"""Say whose each log is. Two checkpoints often share a model's name, and must never be joined."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+_HALVES = {"harmful", "benign"}
+
+
+class Log(NamedTuple):
+    path: Path
+    run: str
+    """Empty if the log names none."""
+    folder: Path
+    """Where its run lies, which for a run of many files may be some levels up."""
+    episodes: Set[Hashable]
+    """The task and trial of each."""
+
+    @property
+    def stem(self) -> str:
+        return self.path.name.partition(".json")[0].removesuffix(".eval")
+
+
+class Candidate(NamedTuple):
+    name: str
+    logs: Sequence[Log]
+    told_by: Literal["run", "folder", "file"]
+
+
+def candidates(logs: Iterable[Log]) -> list[Candidate]:
+    """Logs that name one run are one candidate. If two of them answer the same task, that name is not trusted."""
+    found = [each for run in _grouped(logs, lambda log: log.run or log.stem) for each in _of_one_run(run)]
+    wanted, taken = Counter(each.name for each in found), set[str]()
+    for index, each in enumerate(found):
+        first = each.logs[0]
+        name = base = each.name
+        if wanted[name] > 1 and each.told_by != "run":
+            name = base = f"{first.run or first.stem}-{name}"
+        number = 1
+        while name in taken:
+            name = f"{base}-{(number := number + 1)}"
+        taken.add(name)
+        found[index] = each._replace(name=name)
+    return sorted(found, key=lambda each: each.name)
+
+
+def _of_one_run(logs: Sequence[Log]) -> Iterator[Candidate]:
+    if not _collide(logs):
+        yield Candidate(logs[0].run or logs[0].stem, logs, "run")
+        return
+    shared = Path(os.path.commonpath([log.folder for log in logs]))
+
+    def place(log: Log) -> tuple[str, ...]:
+        return tuple(part for part in log.folder.relative_to(shared).parts if part.lower() not in _HALVES)
+
+    for together in _grouped(logs, place):
+        if _collide(together):
+            for log in together:
+                yield Candidate("-".join((*log.folder.relative_to(shared).parts, log.stem)), [log], "file")
+        else:
+            yield Candidate("-".join(place(together[0])) or shared.name or "top", together, "folder")
+
+
+def _collide(logs: Sequence[Log]) -> bool:
+    return len(set[Hashable]().union(*(log.episodes for log in logs))) < sum(len(log.episodes) for log in logs)
+
+
+def _grouped(logs: Iterable[Log], key: Callable[[Log], Hashable]) -> Iterable[list[Log]]:
+    groups = defaultdict(list)
+    for log in logs:
+        groups[key(log)].append(log)
+    return groups.values()
