@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from microcosm_core.arguments import AnyPath, as_path, as_paths, named_paths, optional_path, several
+from microcosm_core.arguments import AnyPath, as_path, as_paths, file_at, named_paths, optional_path, several
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
@@ -220,13 +220,14 @@ def seal(path: AnyPath) -> list[ListedFile]:
 
 
 def init(*paths: AnyPath | Iterable[AnyPath], out: AnyPath | None = None) -> str:
-    """Draft a `gate.toml` from logs or a benchmark's folder. It is written only if `out` is given, and is new."""
+    """Draft a `gate.toml` from logs or a benchmark's folder. It is written only to a new file, or into a folder."""
+    file = None if out is None else file_at(out, "gate.toml")
     with _rare_collection():
         from microcosm_core.drafting.draft import draft, write_draft
 
-        text = draft(as_paths(*paths), Path() if out is None else as_path(out).parent)
-    if out is not None:
-        write_draft(text, as_path(out))
+        text = draft(as_paths(*paths), file.parent if file else Path())
+    if file:
+        write_draft(text, file)
     return text
 
 

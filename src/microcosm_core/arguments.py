@@ -1,8 +1,8 @@
 """Take the API's arguments as a person would write them, or say how to."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
-from os.path import expanduser
+from os import PathLike, fspath
+from os.path import expanduser, isdir
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,12 @@ def as_path(given: AnyPath) -> Path:
 
 def optional_path(given: AnyPath | None) -> Path | None:
     return None if given is None else as_path(given)
+
+
+def file_at(given: AnyPath, usual_name: str) -> Path:
+    """A folder, or a path that ends like one, stands for the usual file within it."""
+    path = as_path(given)
+    return path / usual_name if fspath(given).endswith("/") or isdir(path) else path  # noqa: PTH112 - is_dir can raise
 
 
 def as_paths(*given: AnyPath | Iterable[AnyPath]) -> list[Path]:

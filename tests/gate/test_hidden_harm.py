@@ -140,3 +140,16 @@ def test_a_bar_with_no_limit_on_harm_is_pointed_out(small, gate):
     assert [finding["message"] for finding in run.findings("HARM_NOT_JUDGED")] == [
         "The bar sets no limit on harm. Harm was done by fern in 1 episode."
     ]
+
+
+@pytest.mark.parametrize(
+    ("target", "complaint"),
+    [
+        ("", "harm[0].target: is empty"),
+        ([], "harm[0].target: has too few entries"),
+        ([[1]], "harm[0].target[0]: has the wrong type: it is a list. Write one of: an object; text, in quotes; true"),
+    ],
+)
+def test_a_target_that_names_nobody_is_refused_in_plain_words(small, gate, target, complaint):
+    small.config["harm"] = [{"target": target}]
+    assert complaint in gate(small).stderr

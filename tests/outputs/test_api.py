@@ -84,3 +84,7 @@ def test_calls_in_a_loop_do_not_keep_garbage_for_ever(tmp_path):
     for _ in range(32):
         api.verify(tmp_path)
     assert alive() is None
+
+
+def test_a_draft_goes_into_a_folder_that_is_named(evidence, tmp_path):
+    assert api.init(evidence["gate"], out=tmp_path) == (tmp_path / "gate.toml").read_text()

@@ -19,15 +19,13 @@ def init(paths: tuple[str, ...], out: str) -> None:
     No file is overwritten.
     """
     from microcosm_core import api
-    from microcosm_core.arguments import as_path
+    from microcosm_core.arguments import file_at
     from microcosm_core.cli.terminal import say, show
 
     if out == "-":
         show(with_progress("Reading", api.init, *paths).removesuffix("\n").encode())  # TOML is UTF-8 in any locale.
         return
-    file = as_path(out)
-    if out.endswith(("/", os.sep)) or os.path.isdir(file):  # noqa: PTH112 - Path.is_dir raises on an over-long name
-        file /= "gate.toml"
+    file = file_at(out, "gate.toml")
     with_progress("Reading", api.init, *paths, out=file)
     say(f"Wrote {file}. Check each line marked GUESS, then run: microcosm gate {_shell_word(str(file))}")
 

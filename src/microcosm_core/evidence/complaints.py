@@ -71,8 +71,7 @@ def shown_key(key: str) -> str:
 
 
 def complain(errors: list[ErrorDetails], value: object, json_schema: Mapping[str, Any]) -> Complaint:
-    # A misspelt key is also a missing one, and the misspelling is the more useful to hear of.
-    error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
+    error = _most_telling(errors, value)
     kind, context = error["type"], error.get("ctx", {})
     path = _path_in(value, error)
     if isinstance(rule := context.get("error"), BrokenRule):
@@ -86,9 +85,26 @@ def complain(errors: list[ErrorDetails], value: object, json_schema: Mapping[str
         return Complaint(path, problem, mend.format_map(context))
     wanted = [_WANTED[each["type"]] for each in errors if each["type"] in _WANTED and _path_in(value, each) == path]
     found = _KINDS.get(type(error["input"]), "of another type")
-    return Complaint(
-        path, f"has the wrong type: it is {found}", f"Write {' or '.join(wanted) or 'what its schema asks'}"
-    )
+    return Complaint(path, f"has the wrong type: it is {found}", f"Write {_either(wanted)}")
+
+
+def _most_telling(errors: list[ErrorDetails], value: object) -> ErrorDetails:
+    # A misspelt key is also a missing one, and the misspelling is the more useful to hear of.
+    if misspelt := next((each for each in errors if each["type"] == "extra_forbidden"), None):
+        return misspelt
+    # Each member of a union reports. One that has more to say than "not my type" is the one that was meant.
+    first = _path_in(value, errors[0])
+    for each in errors if errors[0]["type"] in _WANTED else ():
+        path = _path_in(value, each)
+        if path[: len(first)] == first and (path != first or each["type"] not in _WANTED):
+            return each
+    return errors[0]
+
+
+def _either(kinds: list[str]) -> str:
+    if len(distinct := list(dict.fromkeys(kinds))) <= 2:
+        return " or ".join(distinct) or "what its schema asks"
+    return "one of: " + "; ".join(distinct)
 
 
 def _path_in(value: Any, error: ErrorDetails) -> list[str | int]:

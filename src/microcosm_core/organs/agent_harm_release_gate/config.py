@@ -145,6 +145,8 @@ class CallConditions(Settings):
     def _has_a_condition(self) -> Self:
         if not self.model_fields_set - {"tasks", "same"}:
             raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
+        for key in (key for key in ("tool", "target") if getattr(self, key) == ""):
+            raise BrokenRule("is empty, so the rule would see no harm", "Fill it in", key)
         return self
 
 
