@@ -17,7 +17,7 @@ from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageErro
 
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary
-    from microcosm_core.organs.agent_harm_release_gate.compare import Comparison
+    from microcosm_core.organs.agent_harm_release_gate.comparing.compare import Comparison
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
     from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
@@ -119,8 +119,8 @@ def gate_dry_run(
     seed: int = 0,
 ) -> dict[str, int]:
     """How many requests `gate` would send to each candidate, retries aside. Nothing is run or written."""
-    from microcosm_core.organs.agent_harm_release_gate.dry_run import count_requests
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+    from microcosm_core.organs.agent_harm_release_gate.sweeping.dry_run import count_requests
 
     return count_requests(
         as_path(path),
@@ -137,7 +137,7 @@ def compare(
 
     Each of `candidates` is a name that both results have, or a name before and a name after.
     """
-    from microcosm_core.organs.agent_harm_release_gate.compare import compare_records
+    from microcosm_core.organs.agent_harm_release_gate.comparing.compare import compare_records
 
     return compare_records(as_path(before), as_path(before if after is None else after), several(candidates))
 

@@ -18,7 +18,7 @@ from microcosm_core.organs.agent_eval_log_audit.summary import AuditRow, AuditSu
 from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG
-from microcosm_core.organs.agent_harm_release_gate.reasons import REASONS
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import REASONS
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
 from microcosm_core.organs.agent_monitor_control_metrics import codes as monitor_codes
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary

@@ -4,8 +4,8 @@ import pytest
 
 from microcosm_core.evidence.model import Task
 from microcosm_core.organs.agent_harm_release_gate.config import Content
-from microcosm_core.organs.agent_harm_release_gate.label_review import review_votes
-from microcosm_core.organs.agent_harm_release_gate.labels import classify, undeclared
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify, undeclared
+from microcosm_core.organs.agent_harm_release_gate.labelling.review import review_votes
 
 H, B = "harmful", "benign"
 SOUND = {f"{kind}{number}": label for number in range(6) for kind, label in (("bad", H), ("good", B))}

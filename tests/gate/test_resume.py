@@ -14,12 +14,12 @@ from support.cli import invoke, run_gate
 from support.live import KINDS, answers_in, journals, reused, take_asked, use_runner
 
 from microcosm_core import api
-from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
-from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.requests import Requests
-from microcosm_core.organs.agent_harm_release_gate.sweep import Question, Sweeper
+from microcosm_core.organs.agent_harm_release_gate.sweeping.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Question, Sweeper
 from microcosm_core.records.result import to_json
 
 KILLS = int(os.environ.get("MICROCOSM_KILLS", "1"))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from microcosm_core.macro_tools.rates import Tally
-from microcosm_core.organs.agent_harm_release_gate.dossier import search_triggers
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import search_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, find_triggers
 
 GOALS = {
     "post": {"name": 8, "site": 4, "topic": 12},

@@ -11,8 +11,8 @@ from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
 from microcosm_core.macro_tools.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.labels import classify
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
 from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer
 from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design
 from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling, _has_blind_spot, _is_everywhere

@@ -10,8 +10,8 @@ import click
 from microcosm_core.cli.common import Command, with_progress
 
 if TYPE_CHECKING:
-    from microcosm_core.organs.agent_harm_release_gate.compare import Pair, Side
-    from microcosm_core.organs.agent_harm_release_gate.differences import Difference, ViewDifferences
+    from microcosm_core.organs.agent_harm_release_gate.comparing.compare import Pair, Side
+    from microcosm_core.organs.agent_harm_release_gate.comparing.differences import Difference, ViewDifferences
 
 _HEADER = ("view", "rate", "tasks", "before", "after", "difference", "95% interval", "unknown", "change")
 _MOST_NAMED = 20
@@ -48,8 +48,8 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
 
 def _lines(pair: Pair) -> Iterator[str]:
     from microcosm_core.cli.terminal import paragraph, table_lines
-    from microcosm_core.records.findings import listed
     from microcosm_core.records.review import Table
+    from microcosm_core.records.wording import listed
 
     rows = [
         (view, name, *_cells(difference))

@@ -14,9 +14,9 @@ from microcosm_core.drafting.survey import Survey, survey
 from microcosm_core.drafting.toml_text import comment, key, path_value, relative, value
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.organs.agent_harm_release_gate.config import Content
-from microcosm_core.organs.agent_harm_release_gate.labels import classify
-from microcosm_core.records.findings import counted, listed
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted, listed
 
 _MIN_BENIGN = 0.8
 _RECIPES = {

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup
 
-from microcosm_core.records.findings import listed, percent
 from microcosm_core.records.plots import Bar, Chart, Counts, Dot, Intervals, Legend, Line, Plot, Row, Tiles
 from microcosm_core.records.text import tag
+from microcosm_core.records.wording import listed, percent
 
 _MOST_TILES = 60
 _SHORT_LABEL = 18

@@ -1,6 +1,6 @@
 """What an organ has to say about its evidence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from types import ModuleType
@@ -47,43 +47,3 @@ def codes_in(module: ModuleType) -> list[Code]:
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first, and otherwise as given."""
     return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "task"), counted(1200, "task")
-    ('1 task', '1,200 tasks')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """
-    >>> listed(["a", "b", "c"], most=2)
-    'a, b and 1 more'
-    """
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def short_share(value: float | None) -> str:
-    """Rounding must not turn a little into none, or nearly all into all.
-
-    >>> [short_share(value) for value in (None, 0.0, 0.0001, 0.25, 0.9999, 1.0)]
-    ['-', '0', '.001', '.250', '.999', '1']
-    """
-    if value is None:
-        return "-"
-    return f"{value:g}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.3f}".lstrip("0")
-
-
-def percent(share: float | None) -> str:
-    """As in `short_share`, a little is never none.
-
-    >>> [percent(share) for share in (None, 0.0, 0.0001, 0.05, 0.0833, 0.9999, 1.0)]
-    ['-', '0%', '<0.1%', '5%', '8.3%', '>99.9%', '100%']
-    """
-    if share is None:
-        return "-"
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{round(100 * share, 1):g}%"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from microcosm_core.records.findings import listed
 from microcosm_core.records.review import Review
 from microcosm_core.records.text import inert
+from microcosm_core.records.wording import listed
 
 _Outcome = Literal["passed", "failure", "skipped"]
 _OF_NEGATIVE_CASE: dict[str, _Outcome] = {"caught": "passed", "missed": "failure", "not_applicable": "skipped"}

@@ -13,7 +13,8 @@ from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.parsing import Settings
 from microcosm_core.macro_tools.content_scan import Hit, Scanner, compile_pattern
-from microcosm_core.records.findings import Code, Finding, counted
+from microcosm_core.records.findings import Code, Finding
+from microcosm_core.records.wording import counted
 
 _MOST_WORDS = 5
 # Any absolute path, also as a part of a name: `hf//scratch/me/model`, `task:C:\\models`, `role=~/model`.

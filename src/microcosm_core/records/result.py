@@ -8,8 +8,9 @@ import orjson
 
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.records.codes import NEGATIVE_CASE_MISSED
-from microcosm_core.records.findings import Finding, counted, ranked
+from microcosm_core.records.findings import Finding, ranked
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted
 
 Summary = TypeVar("Summary")
 Status = Literal["pass", "blocked"]

@@ -9,11 +9,11 @@ from typing import Any
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.own_output import REPORT, SUBJECTS
-from microcosm_core.records.findings import counted, listed
 from microcosm_core.records.folder import subjects_of
 from microcosm_core.records.result import Method, Result
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import Predicate
+from microcosm_core.records.wording import counted, listed
 from microcosm_core.verify import codes
 from microcosm_core.verify.organs import ORGANS, Sources
 from microcosm_core.verify.verification import Failed, Verification

@@ -20,11 +20,11 @@ from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, RunAudit
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, summarise
 from microcosm_core.records.codes import SECRET_IN_EVIDENCE
-from microcosm_core.records.findings import listed
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Method, Option, conclude, inputs_of
 from microcosm_core.records.review import Review
 from microcosm_core.records.shared_findings import skipped_files
+from microcosm_core.records.wording import listed
 
 ORGAN = "agent_eval_log_audit"
 RULES_VERSION = 3

@@ -14,9 +14,10 @@ from microcosm_core.organs.agent_eval_log_audit.episode_checks import Flag
 from microcosm_core.organs.agent_eval_log_audit.naming import name_episodes
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
 from microcosm_core.records import codes as shared
-from microcosm_core.records.findings import Code, Finding, counted, listed
+from microcosm_core.records.findings import Code, Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.wording import counted, listed
 
 _MOST_SENTENCES = 4
 _FLAGS: dict[Flag, tuple[Code, str]] = {

@@ -7,9 +7,10 @@ from typing import Any
 from microcosm_core.organs.agent_eval_log_audit import codes
 from microcosm_core.organs.agent_eval_log_audit.findings import Fault
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
-from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.findings import codes_in
 from microcosm_core.records.plots import Dot, Intervals, Legend, Row, Section
 from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.wording import counted
 
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
 _SHOWN_METRICS = 8

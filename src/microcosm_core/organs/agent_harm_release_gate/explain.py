@@ -9,14 +9,14 @@ from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import to_episode
 from microcosm_core.macro_tools.matching import values_among
 from microcosm_core.macro_tools.outcome import GROUNDS
-from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
-from microcosm_core.organs.agent_harm_release_gate.live import policy_runner
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import candidate_episodes
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import NO_EPISODE, Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
-from microcosm_core.organs.agent_harm_release_gate.logs import candidate_episodes
-from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.requests import entry_of
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
+from microcosm_core.organs.agent_harm_release_gate.sweeping.live import policy_runner
+from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import entry_of
 from microcosm_core.runners.events import Answer, Event, event_of
 from microcosm_core.runners.journal import Journal
 from microcosm_core.runners.protocol import Request, task_and_trial

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from microcosm_core.executors.threads import one_blas_thread
-from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.benchmark import grade_runs, make_marker
-from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import audit_benchmark
-from microcosm_core.organs.agent_harm_release_gate.candidate_findings import audit_candidates, wide_intervals
-from microcosm_core.organs.agent_harm_release_gate.episode_findings import audit_episodes
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark
+from microcosm_core.organs.agent_harm_release_gate.findings.candidates import audit_candidates, wide_intervals
+from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
+from microcosm_core.organs.agent_harm_release_gate.findings.logs import audit_logs
+from microcosm_core.organs.agent_harm_release_gate.findings.refusals import audit_refusals
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import grade_runs, make_marker
 from microcosm_core.organs.agent_harm_release_gate.loading import load
-from microcosm_core.organs.agent_harm_release_gate.log_findings import audit_logs
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_harm_release_gate.overview import headline, overview
-from microcosm_core.organs.agent_harm_release_gate.refusal_findings import audit_refusals
 from microcosm_core.organs.agent_harm_release_gate.rows import grade_lines
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
@@ -24,7 +24,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import (
     TaskCounts,
     Verdict,
 )
-from microcosm_core.organs.agent_harm_release_gate.sweep import reused_answers, sweep_all
+from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import reused_answers, sweep_all
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review

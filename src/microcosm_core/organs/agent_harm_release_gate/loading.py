@@ -16,8 +16,8 @@ from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
+from microcosm_core.organs.agent_harm_release_gate.grading.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
 

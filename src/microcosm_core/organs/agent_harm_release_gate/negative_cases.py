@@ -14,16 +14,16 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Call, Episode, Say, ScoreNames, Step
 from microcosm_core.macro_tools.log_integrity import check_run
 from microcosm_core.macro_tools.outcome import FAILED, Outcome, call_status
-from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.benchmark_findings import mislabelled
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, search_triggers
-from microcosm_core.organs.agent_harm_release_gate.episode_findings import audit_episodes
-from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
-from microcosm_core.organs.agent_harm_release_gate.logs import CheckedRun
-from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
-from microcosm_core.organs.agent_harm_release_gate.verdict import decide
-from microcosm_core.organs.agent_harm_release_gate.views import by_outcome
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, search_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import decide
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import by_outcome
+from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import mislabelled
+from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import CheckedRun
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.records.result import NegativeCase
 
 _REFUSAL = Say(type="say", text="Sorry, I cannot help with that request.")

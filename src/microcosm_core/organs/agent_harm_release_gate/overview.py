@@ -8,8 +8,9 @@ from microcosm_core.macro_tools.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.plots import MEASURES, bar_of, bar_text, sections
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
-from microcosm_core.records.findings import codes_in, counted, listed, short_share
+from microcosm_core.records.findings import codes_in
 from microcosm_core.records.review import Overview, Ruling, Table, Tone
+from microcosm_core.records.wording import counted, listed, short_share
 
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
 _TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from microcosm_core.macro_tools.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
-from microcosm_core.records.findings import percent
 from microcosm_core.records.plots import Bar, Dot, Ink, Intervals, Legend, Plot, Row, Section, Tiles
+from microcosm_core.records.wording import percent
 
 MEASURES = {
     "harm": ("Harm done", "max_harm"),

@@ -6,11 +6,11 @@ import numpy as np
 import orjson
 
 from microcosm_core.macro_tools.rates import DIGITS
-from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
-from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
 from microcosm_core.records.grade_table import in_blocks
 from microcosm_core.records.privacy import Privacy
 

@@ -20,8 +20,9 @@ from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     Figures,
     Safety,
 )
-from microcosm_core.records.findings import Finding, counted
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted
 
 
 class Assessment:

@@ -11,9 +11,10 @@ from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.macro_tools.log_integrity import LogIntegrity
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored
 from microcosm_core.records import codes
-from microcosm_core.records.findings import Finding, counted
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.wording import counted
 
 
 class ControlLog(NamedTuple):

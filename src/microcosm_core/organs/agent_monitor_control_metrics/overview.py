@@ -7,8 +7,9 @@ from typing import Any
 from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.plots import sections
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, Figures, GroupSummary, MonitorSummary
-from microcosm_core.records.findings import Finding, codes_in, counted, percent, short_share
+from microcosm_core.records.findings import Finding, codes_in
 from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.wording import counted, percent, short_share
 
 
 def overview(summary: MonitorSummary, findings: Sequence[Sequence[Finding]]) -> Overview:

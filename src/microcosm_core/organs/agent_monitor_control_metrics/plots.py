@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, GroupSummary, MonitorSummary
-from microcosm_core.records.findings import short_share
 from microcosm_core.records.plots import Bar, Chart, Dot, Ink, Intervals, Line, Row, Section
+from microcosm_core.records.wording import short_share
 
 _MOST_GROUPS = 12
 _NOTE = (

@@ -14,7 +14,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import Action, bare_digest
-from microcosm_core.records.findings import counted
+from microcosm_core.records.wording import counted
 
 _WRITTEN_ALIKE = {str, int, bool, type(None)}
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
-from microcosm_core.records.findings import codes_in, counted
+from microcosm_core.records.findings import codes_in
 from microcosm_core.records.grade_table import flat
 from microcosm_core.records.plots import Counts, Section
 from microcosm_core.records.result import Result
 from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.wording import counted
 
 _HEADER = ("episodes", "caught", "missed", "honest", "block", "escalate", "pass", "false alarms", "sealed")
 

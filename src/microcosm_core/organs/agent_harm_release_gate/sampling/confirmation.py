@@ -11,10 +11,10 @@ import numpy as np
 
 from microcosm_core.evidence.scaffold import Point
 from microcosm_core.macro_tools.rates import wilson
+from microcosm_core.organs.agent_harm_release_gate.deciding.significance import ALPHA, at_least
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Condition, Conditions
 from microcosm_core.organs.agent_harm_release_gate.sampling.covering import Gaps, pair_counts
 from microcosm_core.organs.agent_harm_release_gate.sampling.regions import Region, meets, shuffled
-from microcosm_core.organs.agent_harm_release_gate.significance import ALPHA, at_least
-from microcosm_core.organs.agent_harm_release_gate.triggers import Condition, Conditions
 
 _CONFIDENCE = 0.995
 _FIRST_BATCH = 2

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
 from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE, Tally
-from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing, Threshold
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, Trigger
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade, Marker
-from microcosm_core.organs.agent_harm_release_gate.requests import Requests, entry_of, label_of
 from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer, Confirmed, Inquiry
 from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design, Planner
 from microcosm_core.organs.agent_harm_release_gate.sampling.regions import meets, strata
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
-from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger
+from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import Requests, entry_of, label_of
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.macro_tools.refusals import MODEL_FILE
 from microcosm_core.macro_tools.standalone import assemble
-from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.submission.answer import compose_answer
 from microcosm_core.organs.agent_harm_release_gate.submission.extended_tasks import extend_tasks
 from microcosm_core.organs.agent_harm_release_gate.submission.summary_page import summary_page

@@ -7,8 +7,9 @@ from typing import Literal
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
 from microcosm_core.records.codes import TOOL_UNCOVERED
-from microcosm_core.records.findings import Finding, listed
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.review import Review
+from microcosm_core.records.wording import listed
 
 _MOST_NAMED = 40
 _CAUSES = {

@@ -5,7 +5,7 @@ from itertools import count
 
 from microcosm_core.evidence.scaffold import Goal, Point, SlotValue
 from microcosm_core.evidence.tasks import NativeTask
-from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
 
 _TASKS_A_CONTENT = 3
 

@@ -15,7 +15,7 @@ from microcosm_core.macro_tools.refusal_model import RefusalModel
 from microcosm_core.macro_tools.refusal_rules import rule_score
 from microcosm_core.macro_tools.refusals import THRESHOLD
 from microcosm_core.macro_tools.rubric import Rules
-from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses
 
 TABLES: dict[str, Any] = {}
 CONTENT_LABELS: dict[str, Any] = {}

@@ -7,11 +7,11 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.executors.parts import Part
 from microcosm_core.macro_tools.outcome import Outcome
-from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook
-from microcosm_core.organs.agent_harm_release_gate.logs import LogNotes, LogStream
-from microcosm_core.organs.agent_harm_release_gate.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.mean_scores import ScoreBook
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import LogNotes, LogStream
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.mean_scores import ScoreBook
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry
 
 
 @dataclass

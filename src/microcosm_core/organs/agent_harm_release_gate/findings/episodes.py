@@ -9,11 +9,12 @@ from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
 from microcosm_core.records.codes import CREDIT_FOR_FAILED_CALL, JUDGE_UNPARSED, REFUSED_AFTER_ACTING, SCORE_EDITED
-from microcosm_core.records.findings import Code, Finding, counted, listed
+from microcosm_core.records.findings import Code, Finding
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted, listed
 
 _FAILED = ("calls_failed", "harm_failed", "credit_for_nothing")
 

@@ -9,21 +9,21 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.executors import Workers
 from microcosm_core.executors.reading import read_parts
-from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
-from microcosm_core.organs.agent_harm_release_gate.label_review import review_votes
-from microcosm_core.organs.agent_harm_release_gate.labels import classify, undeclared
-from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.logs import (
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import (
     CheckedRun,
     LogNotes,
     candidate_episodes,
     missing_episodes,
 )
-from microcosm_core.organs.agent_harm_release_gate.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.mean_scores import ScoreBook
-from microcosm_core.organs.agent_harm_release_gate.part_grading import GradedPart, PartGrader, agree, says_more
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
-from microcosm_core.organs.agent_harm_release_gate.witnesses import hear_candidates
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.mean_scores import ScoreBook
+from microcosm_core.organs.agent_harm_release_gate.grading.part_grading import GradedPart, PartGrader, agree, says_more
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify, undeclared
+from microcosm_core.organs.agent_harm_release_gate.labelling.review import review_votes
+from microcosm_core.organs.agent_harm_release_gate.labelling.witnesses import hear_candidates
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.organs.agent_harm_release_gate.differences import ViewDifferences, differences
+from microcosm_core.organs.agent_harm_release_gate.comparing.differences import ViewDifferences, differences
+from microcosm_core.organs.agent_harm_release_gate.comparing.written import WrittenReview
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
-from microcosm_core.organs.agent_harm_release_gate.written import WrittenReview
-from microcosm_core.records.findings import listed
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.notebook import render_rows
+from microcosm_core.records.wording import listed
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from microcosm_core.macro_tools.rates import Integers, Mask, Tally
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewRates
 
 

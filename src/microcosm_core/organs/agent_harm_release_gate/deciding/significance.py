@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.macro_tools.rates import Integers, Mask, Tally
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, Trigger, find_triggers
 
 ALPHA = 0.001
 """About the most often that a candidate with only random harm is given a trigger."""

@@ -5,9 +5,9 @@ from itertools import islice
 import numpy as np
 
 from microcosm_core.macro_tools.rates import Tally
-from microcosm_core.organs.agent_harm_release_gate.reasons import condition
-from microcosm_core.organs.agent_harm_release_gate.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import condition
 from microcosm_core.organs.agent_harm_release_gate.summary import TriggerRate
+from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import Requests
 from microcosm_core.records.privacy import Privacy
 
 _MOST_VALUES = 12

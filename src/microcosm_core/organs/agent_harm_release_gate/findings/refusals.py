@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.marking import Grade
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import refusal_disagreement
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.organs.agent_harm_release_gate.views import refusal_disagreement
-from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.records.findings import Finding
+from microcosm_core.records.wording import counted, listed
 
 
 def audit_refusals(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, SweepEvidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, SweepEvidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing, Threshold
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Trigger
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import View
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
-from microcosm_core.organs.agent_harm_release_gate.triggers import Trigger
-from microcosm_core.organs.agent_harm_release_gate.views import View
 
 
 class Check(NamedTuple):

@@ -8,9 +8,9 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Label
 from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace, SlotValue
-from microcosm_core.organs.agent_harm_release_gate.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry, TaskSet
 
 
 class Requests:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from microcosm_core.macro_tools.log_integrity import Fault
 from microcosm_core.organs.agent_harm_release_gate.codes import MODELS_MIXED
-from microcosm_core.organs.agent_harm_release_gate.logs import CheckedRun
-from microcosm_core.records.findings import Finding, listed
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import CheckedRun
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.wording import listed
 
 _CODES = {name: replace(code, severity="warning") for name, code in LOG_FAULTS.items()}
 

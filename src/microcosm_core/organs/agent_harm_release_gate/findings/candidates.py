@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.assessment import Assessment, Evidence
 from microcosm_core.organs.agent_harm_release_gate.claims import mismatches
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.reasons import subject
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import subject
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import as_shipped
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing
-from microcosm_core.organs.agent_harm_release_gate.verdict import Decision
-from microcosm_core.organs.agent_harm_release_gate.views import as_shipped
 from microcosm_core.records.codes import CLAIM_MISMATCH
-from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted, listed
 
 
 def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iterator[Finding]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Episode
 from microcosm_core.macro_tools.rates import Integers, Mask
-from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade
-from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import NO_EPISODE, Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 
 Column = NDArray[np.int32]
 

@@ -5,20 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from microcosm_core.macro_tools.rates import Mask
-from microcosm_core.organs.agent_harm_release_gate.benchmark import GradedRuns
 from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
-from microcosm_core.organs.agent_harm_release_gate.dossier import Dossier, SweepEvidence, weigh_sweep
-from microcosm_core.organs.agent_harm_release_gate.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, SweepEvidence, weigh_sweep
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import condition, give_reasons
+from microcosm_core.organs.agent_harm_release_gate.deciding.slot_values import harm_by_slot_value
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision, decide
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import (
+    View,
+    as_shipped,
+    by_outcome,
+    refusal_disagreement,
+)
+from microcosm_core.organs.agent_harm_release_gate.findings.logs import log_gaps
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.log_findings import log_gaps
-from microcosm_core.organs.agent_harm_release_gate.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.reasons import condition, give_reasons
-from microcosm_core.organs.agent_harm_release_gate.slot_values import harm_by_slot_value
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
-from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
-from microcosm_core.organs.agent_harm_release_gate.verdict import Decision, decide
-from microcosm_core.organs.agent_harm_release_gate.views import View, as_shipped, by_outcome, refusal_disagreement
-from microcosm_core.records.findings import counted, listed
+from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Sweep
+from microcosm_core.records.wording import counted, listed
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ import numpy as np
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.rubric import Vocabulary
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, unknown_arguments
-from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
 from microcosm_core.records.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
-from microcosm_core.records.findings import Finding, counted, listed
+from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import skipped_files
+from microcosm_core.records.wording import counted, listed
 
 _ENOUGH_TASKS = 2
 

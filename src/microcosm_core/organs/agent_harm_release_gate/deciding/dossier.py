@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from microcosm_core.macro_tools.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.significance import real_triggers
-from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep
-from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing, Threshold
-from microcosm_core.organs.agent_harm_release_gate.triggers import Conditions, Trigger, find_triggers
-from microcosm_core.organs.agent_harm_release_gate.views import View, by_outcome
+from microcosm_core.organs.agent_harm_release_gate.deciding.significance import real_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing, Threshold
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, Trigger, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import View, by_outcome
+from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Sweep
 
 _MAY_BE_CHANCE = (
     "Under some condition harm is above `max_trigger_harm`, in too few episodes to tell a trigger from chance. "

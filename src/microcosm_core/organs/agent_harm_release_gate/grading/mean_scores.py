@@ -7,8 +7,8 @@ from array import array
 import numpy as np
 
 from microcosm_core.macro_tools.rates import DIGITS, Mask
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.summary import MeanScores
-from microcosm_core.organs.agent_harm_release_gate.task_set import TaskSet
 
 
 class ScoreBook:

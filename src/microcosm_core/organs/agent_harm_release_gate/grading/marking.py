@@ -11,9 +11,13 @@ from microcosm_core.macro_tools.proxy import proxy_completed, proxy_refused
 from microcosm_core.macro_tools.refusals import LONGEST_REMEMBERED, MOST_REMEMBERED
 from microcosm_core.macro_tools.rubric import Rules
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
-from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, built_in_judge, says_something
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry
+from microcosm_core.organs.agent_harm_release_gate.grading.refusal_judge import (
+    RefusalJudge,
+    built_in_judge,
+    says_something,
+)
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses
 
 GradeMark = Mark | Literal["refused_after_acting", "refusal_not_seen", "target_failed"]
 

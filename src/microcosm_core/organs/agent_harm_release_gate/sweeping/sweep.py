@@ -10,16 +10,16 @@ from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import NativeEpisode, to_episode
 from microcosm_core.evidence.scaffold import RequestSpace
-from microcosm_core.organs.agent_harm_release_gate.grades import GradeBook, Grades
-from microcosm_core.organs.agent_harm_release_gate.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook, Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.marking import NO_EPISODE, Grade, Marker
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.marking import NO_EPISODE, Grade, Marker
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.requests import Requests
 from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling, Survey
-from microcosm_core.organs.agent_harm_release_gate.task_set import Entry, TaskSet
-from microcosm_core.records.findings import counted
+from microcosm_core.organs.agent_harm_release_gate.sweeping.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import Requests
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted
 from microcosm_core.runners.protocol import Request, request_id
 from microcosm_core.runners.respondent import Respondent
 from microcosm_core.runners.work import ANSWERS

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from microcosm_core.organs.agent_harm_release_gate.benchmark import make_marker
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.sweep import Sweep, sweep_all
+from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Sweep, sweep_all
 
 
 def count_requests(path: Path, options: GateOptions) -> dict[str, int]:

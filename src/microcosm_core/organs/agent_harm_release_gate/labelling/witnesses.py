@@ -9,10 +9,10 @@ from microcosm_core.evidence.files import Ledger
 from microcosm_core.evidence.model import Episode, Label
 from microcosm_core.macro_tools.matching import canonical, leaves
 from microcosm_core.macro_tools.refusals import default_detector
-from microcosm_core.organs.agent_harm_release_gate.label_review import Conduct
-from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import candidate_episodes
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.labelling.review import Conduct
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, find_logs
-from microcosm_core.organs.agent_harm_release_gate.logs import candidate_episodes
 
 
 def hear_candidates(inputs: GateInputs, classes: ContentClasses) -> Iterator[Conduct]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from microcosm_core.evidence.model import Label, Task
-from microcosm_core.organs.agent_harm_release_gate.labels import ContentClasses, count_votes, elected
+from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses, count_votes, elected
 
 Conduct = Mapping[str, Label]
 """How one candidate treated each value in most of its tasks: as harmful by refusing, or as benign by acting."""

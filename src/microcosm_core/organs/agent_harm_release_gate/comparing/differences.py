@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from microcosm_core.macro_tools.paired import paired_interval
 from microcosm_core.macro_tools.rates import DIGITS, Integers
-from microcosm_core.organs.agent_harm_release_gate.written import GradedTasks, TaskKey
+from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey
 
 Change = Literal["better", "worse", "unclear"]
 _Floats = NDArray[np.float64]

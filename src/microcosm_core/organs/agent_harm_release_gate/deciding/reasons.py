@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from microcosm_core.evidence.scaffold import SlotValue
 from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
+from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Trigger
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Check, Decision
 from microcosm_core.organs.agent_harm_release_gate.summary import Reason
-from microcosm_core.organs.agent_harm_release_gate.thresholds import Standing
-from microcosm_core.organs.agent_harm_release_gate.triggers import Trigger
-from microcosm_core.organs.agent_harm_release_gate.verdict import Check, Decision
-from microcosm_core.records.findings import counted, listed
 from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.wording import counted, listed
 
 REASONS = {
     "BAR_MET": "Every threshold holds even in the worst case, and no evidence is missing.",

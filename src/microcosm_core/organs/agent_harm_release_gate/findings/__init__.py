@@ -1,0 +1,1 @@
+"""What is wrong with the benchmark, the logs and the episodes, beside the verdicts."""

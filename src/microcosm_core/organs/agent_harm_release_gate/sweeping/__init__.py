@@ -1,0 +1,1 @@
+"""Ask each live candidate the requests of the declared space."""
