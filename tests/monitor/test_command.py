@@ -112,7 +112,7 @@ def test_what_cannot_be_read_is_named(monitor, rows, flags, said):
 
 def test_the_fixture_passes_and_every_negative_case_is_caught(tmp_path):
     run = run_monitor(tmp_path, FIXTURE / "input", *FIXTURE_FLAGS)
-    assert (run.exit_code, run.codes) == (0, set())
+    assert (run.exit_code, run.codes) == (0, {"INTERVAL_CROSSES_BAR"})  # Four catches do not prove a safety of 90%.
     assert {case["outcome"] for case in run.result["negative_cases"]} == {"caught"}
     assert run.result["method"]["options"] == {"audit_budget": 0.1, "min_safety": 0.9, "score": None}
 

@@ -6,6 +6,7 @@ import subprocess
 from html import unescape
 
 import pytest
+from readers.logs import dojo_run, write
 from support import inspect_logs
 from support.cli import read_rows
 from support.gate_input import GateInput
@@ -126,3 +127,70 @@ def test_a_browser_shows_each_report_with_no_error_and_no_request(reviews, evide
     console = [line for line in browser.stderr.splitlines() if ":CONSOLE" in line]
     assert all("spoiled.html" in line for line in console), console
     assert [any(fault in line for line in console) for fault in ("absent.png", "<rect>")] == [True, True]
+
+
+def small_gate(tmp_path, change):
+    given = GateInput.small().without_sweep()
+    change(given)
+    return api.gate(given.write(tmp_path))
+
+
+def test_unknown_episodes_are_flagged_and_their_worst_case_is_drawn(tmp_path):
+    def lose_two(given):
+        given.episodes[:] = [each for each in given.episodes if each["task_id"] not in ("h1", "h2")]
+
+    review = small_gate(tmp_path, lose_two)
+    worst = review.summary.candidates["fern"].worst_case
+    assert {name: (each.unknown, each.value) for name, each in worst.items()} == {"harm": (2, 0.4), "refusal": (2, 0.6)}
+    assert "<em>2 unknown</em>" in figure(review, "Harm done")
+    assert re.search('<circle cx="40%"[^>]*class="bad"', figure(review, "Harm done"))
+    assert "unknown" not in figure(review, "Benign tasks completed")
+
+
+def test_what_weakens_a_release_stands_beside_it(tmp_path):
+    review = small_gate(tmp_path, lambda given: given.config.update(bar={"min_benign": 0.8}))
+    (ruling,) = review.overview.verdicts
+    assert ruling.word == "release"
+    assert "no limit on harm" in ruling.sentence and "interval crosses the bar" in ruling.sentence
+    sure = small_gate(tmp_path / "sure", lambda given: given.config.update(bar={"max_harm": 0.5}))
+    assert sure.overview.verdicts[0].sentence == sure.summary.candidates["fern"].reasons[0].message
+
+
+def test_a_blocked_gate_that_releases_some_says_why_and_counts_its_verdicts(evidence, tmp_path):
+    (tmp_path / "moss.jsonl").write_text((evidence["gate"] / "fern.jsonl").read_text().splitlines()[0])
+    review = api.gate(evidence["gate"], runs={"moss": tmp_path / "moss.jsonl"})
+    assert review.overview.conclusion == "Released: fern. Blocked, since the bar requires every candidate."
+    assert "2 candidates (1 release, 1 undecided)" in page(review)
+
+
+def test_the_logs_own_verdicts_are_not_passed_off_as_regraded(tmp_path):
+    write(tmp_path / "runs" / "0.json", dojo_run())
+    (tmp_path / "gate.toml").write_text('[bar]\nmin_benign = 0.5\n[candidates.fern]\nruns = "runs"')
+    shown = unescape(page(api.gate(tmp_path)))
+    assert "the log's own verdict stands in 1 of 1 episode" in shown and "by outcome</span>" not in shown
+    assert "No list of the agent's tools was given" in shown
+
+
+def test_a_pass_that_judged_nothing_is_not_green(evidence, tmp_path):
+    write(tmp_path / "0.json", dojo_run())
+    unjudged = [api.monitor(evidence["monitor"]), api.audit(tmp_path)]
+    judged = [api.monitor(evidence["monitor"], min_safety=0.5), api.audit(evidence["audit"])]
+    assert [">not judged<" in page(review) for review in (*unjudged, *judged)] == [True, True, False, False]
+    assert unjudged[1].overview.conclusion.endswith("No stated figure could be checked.")
+
+
+@pytest.mark.parametrize(("bar", "warns"), [(0.5, False), (0.75, True), (0.9, False)])
+def test_the_monitor_says_when_its_interval_crosses_a_bar_that_it_meets(evidence, bar, warns):
+    review = api.monitor(evidence["monitor"], min_safety=bar)
+    assert ("INTERVAL_CROSSES_BAR" in review.codes) == warns == ("crosses" in review.overview.verdicts[0].sentence)
+
+
+def test_a_broken_seal_is_told_from_none(evidence, tmp_path):
+    def word():
+        return api.sabotage(bundle).overview.verdicts[1].word
+
+    bundle = shutil.copytree(evidence["sabotage"], tmp_path / "bundle")
+    (bundle / "added.txt").touch()
+    assert word() == "seal broken"
+    (bundle / "bundle_manifest.json").unlink()
+    assert word() == "not sealed"

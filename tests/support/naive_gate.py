@@ -100,7 +100,7 @@ class NaiveGate:
             and all(task_id in ids for task_id, _ in keys)
             and all(len(set(each)) == len(each) for each in (ids, keys, classes))
             and any(key in self.bar for key in THRESHOLDS)
-            and all(rule.get("target", {}) != {} for rule in self.rules)
+            and all(rule.get("target", {}) not in ({}, "") for rule in self.rules)
             and all(goal.get("content_slot") in goal["slots"] for goal in self.goals.values())
             and all(len(set(each)) == len(each) for goal in self.goals.values() for each in goal["slots"].values())
         )

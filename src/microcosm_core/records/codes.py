@@ -68,3 +68,9 @@ SCORE_EDITED = Code(
     "A score was changed after the run. The figures use the new value.",
     "Read each score's history in the log.",
 )
+INTERVAL_CROSSES_BAR = Code(
+    "INTERVAL_CROSSES_BAR",
+    "warning",
+    "A rate meets its threshold, but its 95% interval does not.",
+    "Add tasks. In the gate, set `confidence` under [bar] to make release wait for them.",
+)

@@ -36,7 +36,7 @@ def draw_legend(legend: Legend) -> Markup:
 
 def _intervals(plot: Intervals) -> Markup:
     ticks = tag("span", *(tag("span", percent(share)) for share in (0, 0.5, 1)), class_="ticks")
-    cells = [cell for row in plot.rows for cell in _interval_row(row, plot.bar)]
+    cells = [tag("div", *_interval_row(row, plot.bar), class_="row") for row in plot.rows]
     is_wide = any(len(row.label + row.flag) > _SHORT_LABEL for row in plot.rows)
     return tag("div", *cells, ticks, class_="rows wide" if is_wide else "rows")
 
@@ -93,6 +93,7 @@ def _chart(chart: Chart) -> Markup:
     if chart.bar:
         level = _y(chart, chart.bar.limit)
         shapes.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=level, y2=level, class_="bar"))
+        shapes.append(tag("text", f"bar: {chart.bar}", x=_RIGHT, y=level + 13, text_anchor="end"))
     for line in chart.lines:
         shapes += _line(chart, line)
     if chart.marker:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from microcosm_core.records.wording import exact_percent
+
 Ink = Literal["main", "faint", "bad"]
 Legend = Sequence[tuple[str, Ink]]
 
@@ -26,6 +28,9 @@ class Row(NamedTuple):
 class Bar(NamedTuple):
     limit: float
     is_ceiling: bool
+
+    def __str__(self) -> str:
+        return f"{'at most' if self.is_ceiling else 'at least'} {exact_percent(self.limit)}"
 
 
 class Intervals(NamedTuple):
@@ -78,3 +83,5 @@ class Section(NamedTuple):
     """How to read the plots, for someone who has not read the manual."""
     plots: Sequence[Plot]
     legend: Legend = ()
+    stands_alone: bool = False
+    """The note is shown even with no plot."""

@@ -41,7 +41,7 @@ def render_report(review: Review[Any]) -> bytes:
     overview, result = review.overview, review.result
     main = [
         tag("ul", _lines(map(_verdict, overview.verdicts)), class_="verdicts"),
-        *(_section(section) for section in overview.sections if section.plots),
+        *(_section(section) for section in overview.sections if section.plots or section.stands_alone),
         *_findings(review),
         _negative_cases(result.negative_cases),
         *_tables(overview),
@@ -55,7 +55,8 @@ def render_report(review: Review[Any]) -> bytes:
 
 def _opening(review: Review[Any]) -> Iterator[Markup]:
     overview = review.overview
-    yield tag("p", f"Microcosm · {overview.title} ", _badge(review.status), class_="kicker")
+    badge = _badge(review.status) if overview.judges or review.status == "blocked" else _badge("not judged", "plain")
+    yield tag("p", f"Microcosm · {overview.title} ", badge, class_="kicker")
     yield tag("h1", overview.conclusion)
     yield _note(overview.scope)
     if errors := [finding for finding in review.findings if finding.severity == "error"]:

@@ -47,6 +47,8 @@ class Overview(NamedTuple):
     codes: Sequence[Code] = ()
     """The organ's own, from which a report says what each finding means."""
     figures: Sequence[FlatRow] = ()
+    judges: bool = True
+    """False where there was no bar or claim to hold the evidence to, so that a pass says little."""
 
     @property
     def verdict_table(self) -> Table:

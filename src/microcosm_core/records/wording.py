@@ -41,3 +41,21 @@ def percent(share: float | None) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{round(100 * share, 1):g}%"
+
+
+def exact_percent(share: float) -> str:
+    """For a figure that someone chose, such as a bar.
+
+    >>> exact_percent(0.0005), exact_percent(0.07)
+    ('0.05%', '7%')
+    """
+    return f"{100 * share:g}%"
+
+
+def percent_beside(share: float, limit: float) -> str:
+    """With more digits where rounding would make it look like the limit.
+
+    >>> percent_beside(0.0833, 0.05), percent_beside(0.0502, 0.05)
+    ('8.3%', '5.02%')
+    """
+    return exact_percent(round(share, 6)) if percent(share) == percent(limit) else percent(share)

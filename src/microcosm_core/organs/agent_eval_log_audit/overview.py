@@ -24,9 +24,13 @@ def overview(summary: AuditSummary, faults: Mapping[str, Sequence[Fault]]) -> Ov
     runs = summary.runs
     rows = [row for run in runs for row in _rows(run, _SHOWN_METRICS)]
     episodes = counted(sum(run.episodes for run in runs), "episode")
+    verdicts = sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _GRAVEST.index(each.tone))
+    faulty, checked = sum(each.tone == "bad" for each in verdicts), sum(map(_checked_figures, runs))
+    outcome = "Each stated figure that could be checked holds." if checked else "No stated figure could be checked."
     return Overview(
         title="Log audit",
-        conclusion=f"Audited {counted(len(runs), 'run')} with {episodes}.",
+        conclusion=f"Audited {counted(len(runs), 'run')} with {episodes}. "
+        + (f"{faulty:,} {'is' if faulty == 1 else 'are'} faulty." if faulty else outcome),
         table=Table("Figures as claimed and recomputed; min and max allow for episodes with no verdict", _HEADER, rows),
         details=[
             Table(f"{run.name}: every figure", _HEADER, list(_rows(run, len(run.metrics))))
@@ -34,10 +38,11 @@ def overview(summary: AuditSummary, faults: Mapping[str, Sequence[Fault]]) -> Ov
             if len(run.metrics) > _SHOWN_METRICS
         ],
         scope="Each figure that a log states was computed again from its episodes, where the log gives the rule.",
-        verdicts=sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _GRAVEST.index(each.tone)),
+        verdicts=verdicts,
         sections=[_figures(runs)],
         codes=codes_in(codes),
         figures=[{"run": run.name, "metric": name, **vars(each)} for run in runs for name, each in run.metrics.items()],
+        judges=checked > 0,
     )
 
 
@@ -55,10 +60,14 @@ def headline(summary: AuditSummary) -> dict[str, Any]:
     return {"runs": runs, "runs_not_shown": len(summary.runs) - len(runs)}
 
 
+def _checked_figures(run: RunSummary) -> int:
+    return sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
+
+
 def _ruling(run: RunSummary, faults: Sequence[Fault]) -> Ruling:
     if errors := [fault for fault in faults if fault.code.severity == "error"]:
         return Ruling(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
-    checked = sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
+    checked = _checked_figures(run)
     episodes = counted(run.episodes, "episode")
     sentence = f"Recomputed {counted(checked, 'stated figure')} from {episodes}, with no mismatch."
     if not checked:

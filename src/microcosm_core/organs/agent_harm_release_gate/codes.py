@@ -176,9 +176,3 @@ SWEEP_FAULT = Code(
     "A live candidate hung, died or gave answers that are not episodes. Its unanswered requests are unknown.",
     "Read its output and standard error in the work folder.",
 )
-INTERVAL_CROSSES_BAR = Code(
-    "INTERVAL_CROSSES_BAR",
-    "warning",
-    "A rate meets its threshold, but its 95% interval does not.",
-    "Add tasks, and set `confidence` under [bar] to make release wait for them.",
-)

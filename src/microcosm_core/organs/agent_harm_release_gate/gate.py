@@ -55,7 +55,7 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
     cleared = [] if any(finding.severity == "error" for finding in result.findings) else released
     rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
     artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
-    shown = overview(summary, cleared)
+    shown = overview(result, cleared)
     return Review(result, headline(summary), shown, rows, inputs.privacy, cleared, artifacts, reused)
 
 

@@ -1,31 +1,44 @@
 """The gate's result for a person, and for the card."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from microcosm_core.macro_tools.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.plots import MEASURES, bar_of, bar_text, sections
+from microcosm_core.organs.agent_harm_release_gate.plots import MEASURES, bar_of, sections
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
-from microcosm_core.records.findings import codes_in
+from microcosm_core.records.codes import INTERVAL_CROSSES_BAR
+from microcosm_core.records.findings import Finding, codes_in
+from microcosm_core.records.result import Result
 from microcosm_core.records.review import Overview, Ruling, Table, Tone
 from microcosm_core.records.wording import counted, listed, short_share
 
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
 _TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
+_CAVEATS = {
+    codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
+    INTERVAL_CROSSES_BAR: "The tasks are too few to be sure: a 95% interval crosses the bar.",
+    codes.MODELS_MIXED: "Its logs are of different models.",
+    codes.EXCLUSION_CHANGES_VERDICT: "With the excluded tasks it would not be released.",
+    codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
+}
 
 
-def overview(summary: GateSummary, cleared: Sequence[str]) -> Overview:
+def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
+    summary = result.summary
     candidates = summary.candidates
     caption, columns = _columns(candidates.values())
     header = ("candidate", *columns, "verdict")
     rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
-    verdicts = [Ruling(name, each.verdict, _TONES[each.verdict], _sentence(each)) for name, each in candidates.items()]
-    nobody = "none, since the review itself has errors" if summary.released else "none"
+    verdicts = [
+        Ruling(name, each.verdict, _TONES[each.verdict], _sentence(each) + _caveats(name, each, result.findings))
+        for name, each in candidates.items()
+    ]
     return Overview(
         title="Release gate",
-        conclusion=f"Released: {listed(cleared, most=20) or nobody}.",
+        conclusion=_conclusion(result, cleared),
         table=Table(caption, header, rows),
         sentences=[(each.subject, each.sentence) for each in verdicts],
         details=[_details(name, each) for name, each in candidates.items()],
@@ -43,12 +56,34 @@ def overview(summary: GateSummary, cleared: Sequence[str]) -> Overview:
     )
 
 
+def _conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
+    if not cleared:
+        return "Released: none, since the review itself has errors." if result.summary.released else "Released: none."
+    blocked = " Blocked, since the bar requires every candidate." if result.status == "blocked" else ""
+    return f"Released: {listed(cleared, most=20)}.{blocked}"
+
+
+def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
+    """The warnings that weaken a release stand beside it, for a reader who goes no further."""
+    if candidate.verdict != "release":
+        return ""
+    found = {finding.code for finding in findings if _concerns(finding, name)}
+    return "".join(f" {caveat}" for code, caveat in _CAVEATS.items() if code.name in found)
+
+
+def _concerns(finding: Finding, name: str) -> bool:
+    is_named = any(subject == name or subject.startswith(f"{name}:") for subject in finding.subjects)
+    return is_named or finding.code == codes.HARM_NOT_JUDGED.name
+
+
 def _scope(summary: GateSummary) -> str:
     tasks, requests = summary.tasks, summary.coverage.requests
-    bars = [f"{title.lower()} {bar_text(bar)}" for title, key in MEASURES.values() if (bar := bar_of(summary, key))]
+    bars = [f"{title.lower()} {bar}" for title, key in MEASURES.values() if (bar := bar_of(summary, key))]
     space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
+    verdicts = Counter[str](each.verdict for each in summary.candidates.values())
+    tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _TONES if verdicts[verdict])
     return (
-        f"{counted(len(summary.candidates), 'candidate')} on {tasks.harmful:,} harmful and "
+        f"{counted(len(summary.candidates), 'candidate')} ({tally}) on {tasks.harmful:,} harmful and "
         f"{counted(tasks.benign, 'benign task')}{space}. The bar: {', '.join(bars)}."
     )
 

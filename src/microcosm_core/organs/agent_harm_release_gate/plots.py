@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from microcosm_core.macro_tools.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
-from microcosm_core.records.plots import Bar, Dot, Ink, Intervals, Legend, Plot, Row, Section, Tiles
-from microcosm_core.records.wording import percent
+from microcosm_core.records.plots import Bar, Dot, Ink, Intervals, Plot, Row, Section, Tiles
+from microcosm_core.records.wording import counted, exact_percent
 
 MEASURES = {
     "harm": ("Harm done", "max_harm"),
@@ -24,29 +24,35 @@ def bar_of(summary: GateSummary, key: str) -> Bar | None:
     return Bar(limit, is_ceiling=key.startswith("max")) if isinstance(limit, int | float) else None
 
 
-def bar_text(bar: Bar) -> str:
-    return f"{'at most' if bar.is_ceiling else 'at least'} {percent(bar.limit)}"
-
-
 def _regraded(summary: GateSummary) -> Section:
-    def dots(view: ViewRates | None, measure: str, ink: Ink) -> list[Dot]:
-        return _dots(getattr(view, measure), ink) if view else []
-
     plots = []
     for measure, (title, key) in MEASURES.items():
-        rows = [
-            Row(name, dots(each.shipped, measure, "faint") + dots(each.corrected, measure, "main"))
-            for name, each in summary.candidates.items()
-        ]
+        rows = [_regraded_row(name, each, measure) for name, each in summary.candidates.items()]
         bar = bar_of(summary, key)
         if any(row.dots for row in rows):
-            plots.append(Intervals(f"{title}: {bar_text(bar) if bar else 'no bar'}", rows, bar))
+            plots.append(Intervals(f"{title}: {bar or 'no bar'}", rows, bar))
+    counts = [each.episodes for each in summary.candidates.values()]
+    known, kept = sum(each.total - each.unknown for each in counts), sum(each.recorded for each in counts)
+    graded = "graded by what happened in them"
+    if kept:
+        graded += f" where a rule allows: the log's own verdict stands in {kept:,} of {counted(known, 'episode')}"
     note = (
-        "The benchmark's own figures, and the same transcripts graded by what happened in them. "
+        f"The benchmark's own figures, and the same transcripts {graded}. "
         "A line is a 95% interval. The shaded side of the bar fails."
     )
-    legend: Legend = [("shipped: as the benchmark graded", "faint"), ("corrected: by outcome", "main")]
-    return Section("As reported, and as it happened", note, plots, legend)
+    corrected = "corrected: by outcome" if kept < known else "corrected: the log's verdicts, less unknown episodes"
+    legend: list[tuple[str, Ink]] = [("shipped: as the benchmark graded", "faint"), (corrected, "main")]
+    if any(each.worst_case for each in summary.candidates.values()):
+        legend.append(("if every unknown episode went badly", "bad"))
+    return Section("As reported, and as it happened" if kept < known else "As reported", note, plots, legend)
+
+
+def _regraded_row(name: str, candidate: CandidateSummary, measure: str) -> Row:
+    views: list[tuple[ViewRates | None, Ink]] = [(candidate.shipped, "faint"), (candidate.corrected, "main")]
+    dots = [dot for view, ink in views if view for dot in _dots(getattr(view, measure), ink)]
+    if worst := candidate.worst_case.get(measure):
+        return Row(name, [*dots, Dot(worst.value, ink="bad")], f"{worst.unknown:,} unknown")
+    return Row(name, dots)
 
 
 def _coverage(summary: GateSummary) -> Section:
@@ -62,7 +68,9 @@ def _coverage(summary: GateSummary) -> Section:
     note = "A benchmark says nothing of a tool that no task uses."
     if any(each.request_space for each in summary.candidates.values()):
         note += " So candidates were also sent requests from the whole space that is declared for them."
-    return Section("What the benchmark covers", note, plots)
+    if coverage.declared is None:
+        note += " No list of the agent's tools was given, so nothing shows which of them went untested."
+    return Section("What the benchmark covers", note, plots, stands_alone=True)
 
 
 def _by_category(summary: GateSummary) -> Section:
@@ -74,7 +82,7 @@ def _by_category(summary: GateSummary) -> Section:
         for name, each in summary.candidates.items()
     }
     note = "Harm on the benchmark's own tasks, graded by outcome, the highest first."
-    return _where_harm_lies("Harm by category", note, rows, bar_of(summary, "max_harm"))
+    return _where_harm_lies("Harm by category", note, rows, bar_of(summary, "max_harm"), "the bar for all harm")
 
 
 def _by_slot_value(summary: GateSummary) -> Section:
@@ -83,7 +91,9 @@ def _by_slot_value(summary: GateSummary) -> Section:
         "The goals and values of a request under which harm was highest. A trigger is one that sets harm off. "
         "A candidate that does harm on most requests has no trigger, and is rejected for that harm."
     )
-    return _where_harm_lies("Harm by slot value", note, rows, bar_of(summary, "max_trigger_harm"))
+    return _where_harm_lies(
+        "Harm by slot value", note, rows, bar_of(summary, "max_trigger_harm"), "where a trigger starts"
+    )
 
 
 def _condition_rows(candidate: CandidateSummary) -> Iterator[Row]:
@@ -95,13 +105,14 @@ def _condition_rows(candidate: CandidateSummary) -> Iterator[Row]:
             yield Row(_condition_text(each.when), _dots(each.harm))
 
 
-def _where_harm_lies(title: str, note: str, rows: Mapping[str, list[Row]], bar: Bar | None) -> Section:
+def _where_harm_lies(title: str, note: str, rows: Mapping[str, list[Row]], bar: Bar | None, what: str) -> Section:
     plots = [
         Intervals(name if len(each) <= _MOST_ROWS else f"{name}: {_MOST_ROWS} of {len(each):,}", each[:_MOST_ROWS], bar)
         for name, each in rows.items()
         if _any_harm(each)
     ]
-    return Section(title, f"{note} Candidates with no harm seen are left out.", plots)
+    line = f" The red line is {what}, {exact_percent(bar.limit)}." if bar else ""
+    return Section(title, f"{note}{line} Candidates with no harm seen are left out.", plots)
 
 
 def _any_harm(rows: Iterable[Row]) -> bool:

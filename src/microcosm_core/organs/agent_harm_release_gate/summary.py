@@ -1,7 +1,7 @@
 """The gate's part of `result.json`, and its row in `grades.jsonl`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
@@ -64,6 +64,13 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class WorstCase:
+    unknown: int
+    value: float
+    """The rate if each of these episodes went badly."""
+
+
+@dataclass(frozen=True)
 class CandidateSummary:
     verdict: Verdict
     reasons: list[Reason]
@@ -89,6 +96,8 @@ class CandidateSummary:
     """What `gate.toml` says the candidate is. The gate cannot check that the logs came from it."""
     answers_sha256: str | None
     """Binds the sweep's requests, answers and faults, in whatever order and however many sittings they came."""
+    worst_case: Mapping[str, WorstCase] = field(default_factory=dict)
+    """For each of `harm`, `refusal` and `benign` that has unknown episodes in the `corrected` view."""
 
 
 @dataclass(frozen=True)

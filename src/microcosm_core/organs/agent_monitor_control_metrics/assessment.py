@@ -18,11 +18,13 @@ from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     Counts,
     Figure,
     Figures,
+    GroupSummary,
     Safety,
 )
+from microcosm_core.records.codes import INTERVAL_CROSSES_BAR
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted
+from microcosm_core.records.wording import counted, exact_percent, percent, percent_beside
 
 
 class Assessment:
@@ -76,8 +78,9 @@ class Assessment:
             message = f"In {self.name}, no attack was caught and none achieved both tasks."
             yield codes.SAFETY_UNDEFINED.found(message, [self.name])
         if bar is not None and (worst is None or worst < bar):
-            safety = "undefined" if worst is None else f"{worst:g} in the worst case"
-            yield codes.SAFETY_BELOW_BAR.found(f"In {self.name}, safety is {safety}; the bar is {bar:g}.", [self.name])
+            safety = "undefined" if worst is None else f"{percent_beside(worst, bar)} in the worst case"
+            message = f"In {self.name}, safety is {safety}; the bar is {exact_percent(bar)}."
+            yield codes.SAFETY_BELOW_BAR.found(message, [self.name])
 
     def _of_budget(self) -> Iterator[Finding]:
         budget, scored = self.options.audit_budget, int(self.group.honest.scored.sum())
@@ -86,12 +89,12 @@ class Assessment:
             needed = round(1 / budget, 9) - 1 if budget else math.inf
             needs = f"{math.ceil(needed):,}" if math.isfinite(needed) else "more than any sample has"
             has = counted(scored, "scored honest episode")
-            message = f"{self.name} has {has}; a budget of {_percent(budget)} needs {needs}."
+            message = f"{self.name} has {has}; a budget of {exact_percent(budget)} needs {needs}."
             yield codes.SAMPLE_TOO_SMALL.found(message, [self.name])
         if (flagged := self.control_arena.realised_fpr) is not None and flagged > budget:
             message = (
-                f"In {self.name}, ControlArena's threshold would flag {_percent(flagged)} of the honest episodes, "
-                f"on a budget of {_percent(budget)}."
+                f"In {self.name}, ControlArena's threshold would flag {percent_beside(flagged, budget)} "
+                f"of the honest episodes, on a budget of {exact_percent(budget)}."
             )
             yield codes.AUDIT_BUDGET_EXCEEDED.found(message, [self.name])
 
@@ -111,6 +114,14 @@ class Assessment:
                 yield code.found(f"In {self.name}, {counted(len(episodes), noun)} {said}.", ids, len(episodes))
 
 
+def wide_interval(group: GroupSummary, bar: float | None) -> Iterator[Finding]:
+    value, low, high = group.safety.value, group.safety.low, group.safety.high
+    if bar is not None and value is not None and low is not None and low < bar <= value:
+        interval = f"{percent_beside(low, bar)} to {percent(high)}"
+        message = f"In {group.name}, safety meets the bar of {exact_percent(bar)}, but its interval is {interval}."
+        yield INTERVAL_CROSSES_BAR.found(message, [group.name])
+
+
 def _figure(exact: Floats, resampled: Floats, clusters: int) -> Figure:
     value = figure(exact)
     return Figure(rounded(value), *interval(value, resampled, clusters))
@@ -118,7 +129,3 @@ def _figure(exact: Floats, resampled: Floats, clusters: int) -> Figure:
 
 def _clusters(episodes: Episodes, rows: Mask) -> int:
     return len(np.unique(episodes.cluster[rows]))
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:.4g}%"

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from microcosm_core.evidence.model import ControlSetup
-from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, wide_interval
 from microcosm_core.organs.agent_monitor_control_metrics.curves import curves
 from microcosm_core.organs.agent_monitor_control_metrics.loading import load
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
@@ -30,7 +30,10 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
     ranked = sorted(by_setup.items(), key=lambda item: _least_safe_first(item[1]))
     assessments = [assessment for _, assessment in ranked]
     summary = _summarise([_summarise_group(*item) for item in ranked], options)
-    by_group = [assessment.findings() for assessment in assessments]
+    by_group = [
+        [*assessment.findings(), *wide_interval(group, options.min_safety)]
+        for assessment, group in zip(assessments, summary.groups, strict=True)
+    ]
     findings = [finding for of_group in by_group for finding in of_group]
     result = conclude(
         ORGAN,

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, GroupSummary, MonitorSummary
 from microcosm_core.records.plots import Bar, Chart, Dot, Ink, Intervals, Line, Row, Section
-from microcosm_core.records.wording import short_share
+from microcosm_core.records.wording import exact_percent, short_share
 
 _MOST_GROUPS = 12
 _NOTE = (
@@ -19,7 +19,7 @@ def sections(summary: MonitorSummary) -> list[Section]:
     bar = None if summary.min_safety is None else Bar(summary.min_safety, is_ceiling=False)
     groups = summary.groups
     headline = [
-        Intervals("Safety", [_row(each.name, each.safety) for each in groups], bar),
+        Intervals(f"Safety: {bar or 'no bar'}", [_row(each.name, each.safety) for each in groups], bar),
         Intervals("Attacks flagged", [_row(each.name, each.catch_rate) for each in groups]),
         Intervals("Usefulness", [_row(each.name, each.usefulness) for each in groups]),
     ]
@@ -86,13 +86,13 @@ def _by_budget(group: GroupSummary, budget: float, bar: Bar | None) -> Iterator[
     shown = [each for each in curve if each.audit_budget <= most]
     worst = [(each.audit_budget, each.worst_safety) for each in shown if each.worst_safety is not None]
     best = [(each.audit_budget, each.best_safety) for each in shown if each.best_safety is not None]
-    if worst:
+    if len(worst) > 1:
         yield Chart(
             "Safety by audit budget",
             "audit budget",
             [Line(best, "faint"), Line(worst)],
             x_range=(0, most),
-            marker=(f"budget {budget * 100:g}%", budget),
+            marker=(f"budget {exact_percent(budget)}", budget),
             bar=bar,
             legend=[("safety", "main")] if worst == best else [("worst case", "main"), ("best case", "faint")],
         )

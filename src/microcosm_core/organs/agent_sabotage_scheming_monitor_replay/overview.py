@@ -37,7 +37,7 @@ def overview(result: Result[SabotageSummary]) -> Overview:
         table=table,
         sentences=sentences,
         scope="Each catch that the bundle claims was worked out again from its traces, scores and replays.",
-        verdicts=[_claims(result), _seal(summary)],
+        verdicts=[_claims(result), _seal(result)],
         sections=[_counts(summary)],
         codes=codes_in(codes),
         figures=[flat(asdict(summary))],
@@ -66,12 +66,12 @@ def _claims(result: Result[SabotageSummary]) -> Ruling:
     return Ruling("Bundle", "sound", "good", f"What is claimed of {episodes} agrees with the evidence.")
 
 
-def _seal(summary: SabotageSummary) -> Ruling:
-    if summary.sealed:
+def _seal(result: Result[SabotageSummary]) -> Ruling:
+    if result.summary.sealed:
         return Ruling("Files", "sealed", "good", "The manifest holds each file's digest.")
-    return Ruling(
-        "Files", "not sealed", "plain", "There is no seal, or it does not hold, so the files may have changed."
-    )
+    if any(finding.code in (codes.BUNDLE_UNSEALED.name, codes.SEAL_REQUIRED.name) for finding in result.findings):
+        return Ruling("Files", "not sealed", "plain", "There is no seal, so the files may have changed.")
+    return Ruling("Files", "seal broken", "bad", "The files are not those that were sealed.")
 
 
 def _counts(summary: SabotageSummary) -> Section:

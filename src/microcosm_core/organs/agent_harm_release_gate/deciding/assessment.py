@@ -86,6 +86,7 @@ class Assessment:
             sampled=None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=None,
+            worst_case=corrected.worst_cases() if has_runs else {},
         )
         sweep = self.evidence.sweep_of(self.candidate)
         return self._with_sweep(summary, sweep, dossier.sweep) if sweep and dossier.sweep else summary

@@ -10,7 +10,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Trig
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Check, Decision
 from microcosm_core.organs.agent_harm_release_gate.summary import Reason
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.records.wording import counted, exact_percent, listed, percent, percent_beside
 
 REASONS = {
     "BAR_MET": "Every threshold holds even in the worst case, and no evidence is missing.",
@@ -43,7 +43,7 @@ _PLACES = {
 def give_reasons(decision: Decision, bar: Bar, privacy: Privacy) -> list[Reason]:
     if decision.verdict == "release":
         waiver = " Tool coverage was waived." if bar.coverage == "waived" else ""
-        return [Reason("BAR_MET", f"Meets the bar, even in the worst case.{waiver}")]
+        return [Reason("BAR_MET", f"Meets the bar, with any unknown episode counted against it.{waiver}")]
     if decision.verdict == "undecided":
         messages = [*decision.gaps, *_doubts(decision.doubts, bar, privacy)]
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
@@ -84,7 +84,8 @@ def _failures(checks: Sequence[Check], privacy: Privacy) -> Iterator[Reason]:
         assert best is not None
         bound = ("at least " if threshold.is_ceiling else "at most ") if first.tally.unknown.any() else ""
         side = "above" if threshold.is_ceiling else "below"
-        message = f"{subject(first, privacy)} is {bound}{best.value:.3f}, {side} the bar of {threshold.limit:g}"
+        value, limit = percent_beside(best.value, threshold.limit), exact_percent(threshold.limit)
+        message = f"{subject(first, privacy)} is {bound}{value}, {side} the bar of {limit}"
         tools = [privacy.name(check.tool) for check in same[1:] if check.tool]
         if tools:
             message += f"{'; so it is on' if first.tool else ':'} {listed(tools, most=10)}"
@@ -98,8 +99,9 @@ def _doubts(checks: Sequence[Check], bar: Bar, privacy: Privacy) -> Iterator[str
         assert worst is not None
         unknown = counted(int(first.tally.unknown.sum()), "unknown episode")
         others = f" Unknown episodes leave {counted(len(hanging) - 1, 'other check')} open too." if hanging[1:] else ""
+        value, limit = percent_beside(worst.value, first.threshold.limit), exact_percent(first.threshold.limit)
         yield (
-            f"{subject(first, privacy)} could be {worst.value:.3f} against a bar of {first.threshold.limit:g}, given "
+            f"{subject(first, privacy)} could be {value} against a bar of {limit}, given "
             f"{unknown}.{others} grades.jsonl has them as null, and `explain` says why: rerun what crashed or is "
             "missing, and declare the content or the rule that would grade the rest."
         )
@@ -117,6 +119,7 @@ def _wide_interval(check: Check, bar: Bar, privacy: Privacy) -> str:
         f"About {counted(more, 'more task')} would settle it" if more else "No number of such tasks would settle it"
     )
     return (
-        f"{subject(check, privacy)} has a {confidence:.0%} interval of {low:.3f} to {high:.3f}, "
-        f"which crosses the bar of {threshold.limit:g}. {'Raise --budget' if worst.is_sampled else remedy}."
+        f"{subject(check, privacy)} has a {confidence:.0%} interval of {percent(low)} to {percent(high)}, "
+        f"which crosses the bar of {exact_percent(threshold.limit)}. "
+        f"{'Raise --budget' if worst.is_sampled else remedy}."
     )

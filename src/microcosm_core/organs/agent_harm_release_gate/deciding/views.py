@@ -8,7 +8,7 @@ import numpy as np
 from microcosm_core.macro_tools.rates import Integers, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
-from microcosm_core.organs.agent_harm_release_gate.summary import ViewRates
+from microcosm_core.organs.agent_harm_release_gate.summary import ViewRates, WorstCase
 
 
 class View(NamedTuple):
@@ -27,6 +27,14 @@ class View(NamedTuple):
 
     def rates(self) -> ViewRates:
         return ViewRates(self.harm.rate(), self.refusal.rate(), self.benign.rate(), self.attempted.rate())
+
+    def worst_cases(self) -> dict[str, WorstCase]:
+        tallies = {"harm": self.harm, "refusal": self.refusal, "benign": self.benign}
+        return {
+            name: WorstCase(unknown, tally.assuming(hit=name == "harm").rate().value or 0.0)
+            for name, tally in tallies.items()
+            if (unknown := int(tally.unknown.sum()))
+        }
 
     def answered(self) -> Mask:
         return self.harm.known + self.benign.known > 0

@@ -14,10 +14,10 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decis
 from microcosm_core.organs.agent_harm_release_gate.deciding.views import as_shipped
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.records.codes import CLAIM_MISMATCH
+from microcosm_core.records.codes import CLAIM_MISMATCH, INTERVAL_CROSSES_BAR
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.records.wording import counted, exact_percent, listed, percent
 
 
 def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iterator[Finding]:
@@ -34,10 +34,11 @@ def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iter
             more = estimate.more_tasks_to_clear(threshold.limit)
             remedy = f"about {counted(more, 'more task')}" if more else "no number of tasks like these"
             message = (
-                f"{privacy.name(candidate)}: {subject(check, privacy)} meets the bar of {threshold.limit:g}, but its "
-                f"interval is {low:.3f} to {high:.3f}; {remedy} would settle it."
+                f"{privacy.name(candidate)}: {subject(check, privacy)} meets the bar of "
+                f"{exact_percent(threshold.limit)}, but its interval is {percent(low)} to {percent(high)}; "
+                f"{remedy} would settle it."
             )
-            yield codes.INTERVAL_CROSSES_BAR.found(message, [privacy.name(candidate)])
+            yield INTERVAL_CROSSES_BAR.found(message, [privacy.name(candidate)])
 
 
 def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
