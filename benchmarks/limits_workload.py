@@ -44,6 +44,16 @@ def large_record(folder: Path) -> Arguments:
     return ["verify", folder]
 
 
+@_past("outer_values", "outer objects and lists")
+def many_outer_objects(folder: Path) -> Arguments:
+    return ["audit", _log_with_a_list(folder, b"{},")]
+
+
+@_past("outer_values", "outer objects and lists")
+def many_outer_lists(folder: Path) -> Arguments:
+    return ["audit", _log_with_a_list(folder, b"[],")]
+
+
 @_past("title_lines", "has no header")
 def late_header(folder: Path) -> Arguments:
     return ["monitor", write(folder / "scores.csv", b"title\n" * LIMITS.title_lines, b"mode,score\nhonest,1\n")]
@@ -143,6 +153,11 @@ def greedy_grader(folder: Path) -> Arguments:
     submission(folder)
     write(folder / "grader.py", b"held = bytes(%d)" % LIMITS.grader_memory_bytes)
     return ["testbed", "score", folder, "--truth", folder / "truth"]
+
+
+def _log_with_a_list(folder: Path, item: bytes) -> Path:
+    start = json.dumps(inspect_log()).encode()[:-1]
+    return write(folder / "log.json", start, b', "more": [', item * LIMITS.outer_values, b"1]}")
 
 
 def _gzipped(path: Path, start: bytes, unit: bytes) -> Path:

@@ -66,6 +66,17 @@ def test_a_header_near_the_limit_is_read_whole(small_limits, tmp_path):
     assert outline(Ledger().open_named(tmp_path / "log")) == {"notes": "x" * MIB, "samples": [{"": 0}], "last": 1}
 
 
+@pytest.mark.parametrize("sample", [{}, {"deeper": [{}, {}], "text": "[{"}])
+def test_the_limit_on_outer_values_is_exact(sample, monkeypatch, tmp_path):
+    (tmp_path / "log").write_text(json.dumps({"samples": [sample] * 30_000}))
+    file = Ledger().open_named(tmp_path / "log")
+    monkeypatch.setitem(vars(LIMITS), "outer_values", 30_002)
+    assert outline(file) == {"samples": [{"": number} for number in range(30_000)]}
+    monkeypatch.setitem(vars(LIMITS), "outer_values", 30_001)
+    with pytest.raises(InputError, match="limit of 30,001 samples"):
+        outline(file)
+
+
 def saved_in(encoding):
     return lambda text: text.decode().encode(encoding)
 

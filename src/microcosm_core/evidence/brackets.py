@@ -15,18 +15,27 @@ _CHANGES = (_BITS[:, None] - _BITS).reshape(-1, 8)
 _RISES = np.cumsum(_CHANGES, axis=1, dtype=np.int8)
 _NET_RISE = _RISES[:, -1].astype(np.int64)
 _LOWEST_BELOW_END = _NET_RISE - np.minimum(_RISES.T.copy().min(axis=0), 0)
+_NONE = np.empty(0, dtype=np.int64)
 
 
 class Brackets:
     def __init__(self, deepest: int) -> None:
-        """Brackets deeper than `deepest` are only counted."""
-        self.depth = self._in_string = 0
+        """Brackets deeper than `deepest` count towards `depth` alone."""
+        self.depth = self.opened = self._in_string = 0
         self._deepest = deepest
 
     def within(self, block: bytes) -> Iterator[tuple[int, int]]:
         """The position and level of each bracket in the next block, which must not end within an escape."""
+        positions, levels = self._found(block)
+        return zip(positions.tolist(), levels.tolist(), strict=True)
+
+    def skip(self, block: bytes) -> None:
+        """Follow the next block for the counts alone."""
+        self._found(block)
+
+    def _found(self, block: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         if not block or (self._in_string and b'"' not in block):
-            return
+            return _NONE, _NONE
         shapes = self._shapes(block)
         ends = _NET_RISE.take(shapes)
         ends[0] += self.depth
@@ -34,14 +43,15 @@ class Brackets:
         self.depth = int(ends[-1])
         lowest = ends - _LOWEST_BELOW_END.take(shapes)
         if lowest.min() >= self._deepest:
-            return
+            return _NONE, _NONE
         near = np.flatnonzero((lowest < self._deepest) & (shapes != 0))
         shapes = shapes[near]
         changes = _CHANGES[shapes]
         # A closing bracket has the level of its opening one.
         levels = (ends[near] - _NET_RISE[shapes])[:, None] + _RISES[shapes] + (changes < 0)
         rows, offsets = np.nonzero((changes != 0) & (levels <= self._deepest))
-        yield from zip((near[rows] * 8 + offsets).tolist(), levels[rows, offsets].tolist(), strict=True)
+        self.opened += int(np.count_nonzero(changes[rows, offsets] > 0))
+        return near[rows] * 8 + offsets, levels[rows, offsets]
 
     def _shapes(self, block: bytes) -> NDArray[np.intp]:
         text = np.frombuffer(block, dtype=np.uint8)

@@ -54,7 +54,7 @@ def items(file: InputFile, wanted: Container[int]) -> Iterator[tuple[Place, byte
 
 def _outline_parts(file: InputFile) -> Iterator[bytes]:
     last, size, total, place = None, 0, 0, file.place
-    for piece in _pieces(file):
+    for piece in _pieces(file, count_when_many=True):
         if piece.item != last:
             size, place = 0, file.place._replace(line=piece.line)
         _check_size(size := size + len(piece.text), place)
@@ -77,7 +77,7 @@ def _joined(file: InputFile) -> Iterator[_Piece]:
     yield first._replace(text=joined(held, file.place))
 
 
-def _pieces(file: InputFile) -> Iterator[_Piece]:
+def _pieces(file: InputFile, *, count_when_many: bool = False) -> Iterator[_Piece]:
     """The whole text, cut wherever an item starts or ends."""
     nesting, line, count = _Nesting(), 1, 0
     item: int | None = None
@@ -92,6 +92,9 @@ def _pieces(file: InputFile) -> Iterator[_Piece]:
         yield _Piece(block[start:], line, item)
         if b"\n" in block:  # Far faster than counting to nought.
             line += block.count(b"\n", start)
+        if count_when_many and nesting.opened > LIMITS.outer_values // 64:
+            count_when_many = False
+            _check_count(file)
 
 
 def _blocks(file: InputFile) -> Iterator[bytes]:
@@ -121,6 +124,16 @@ class _Nesting(Brackets):
                 self._in_list = bracket == b"["
             elif level == _ITEM_LEVEL and self._in_list and bracket in b"{}":
                 yield position + (bracket == b"}")
+
+
+def _check_count(file: InputFile) -> None:
+    """A pass of its own, since counting is many times as fast as cutting."""
+    brackets = Brackets(_ITEM_LEVEL)
+    for block in _blocks(file):
+        brackets.skip(block)
+        if brackets.opened > LIMITS.outer_values:
+            problem = f"holds more than the limit of {LIMITS.outer_values:,} samples and other outer objects and lists"
+            raise InputError(file.place, problem, "Convert it to .eval, or check that this is the right file")
 
 
 def _check_size(size: int, place: Place) -> None:

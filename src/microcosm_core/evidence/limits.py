@@ -11,6 +11,8 @@ class Limits:
     """One row of a JSON Lines file, or one answer of a live candidate."""
     document_bytes: int = 256 * MIB
     """A file that must be parsed whole."""
+    outer_values: int = 2_000_000
+    """Objects and lists in the top three levels of an Inspect `.json` log, such as its samples."""
     cell_characters: int = 16 * MIB
     """One cell of a CSV, which may span lines."""
     config_bytes: int = 1 * MIB
