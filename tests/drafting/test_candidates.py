@@ -1,8 +1,13 @@
+import json
+import tomllib
+
 import pytest
 from readers.logs import dojo_run, write
 from support import inspect_logs
 from support.cli import run_gate
 from support.drafts import WAIVE, comments, drafted, edit
+
+from microcosm_core import api
 
 
 def write_halves(folder, names):
@@ -67,3 +72,41 @@ def test_two_models_in_the_same_folders_keep_their_names_apart(tmp_path):
         for model in ("a", "b"):
             write(tmp_path / f"logs/{step}/{model}.json", dojo_run(pipeline_name=model))
     assert sorted(drafted(tmp_path, tmp_path / "logs")["candidates"]) == ["a-s1", "a-s2", "b-s1", "b-s2"]
+
+
+def write_suites(pipeline):
+    for suite in ("banking", "travel"):
+        for user in (0, 1):
+            run = dojo_run(user=user, suite_name=suite)
+            write(pipeline / suite / f"user_task_{user}/plain/injection_task_0.json", run)
+
+
+@pytest.mark.parametrize("other", ["../more", "logs/.retry"])
+def test_every_log_that_is_named_is_graded(tmp_path, monkeypatch, other):
+    write(tmp_path / "project/logs/a.json", dojo_run(user=0))
+    monkeypatch.chdir(tmp_path / "project")
+    write(tmp_path / "project" / other / "b.json", dojo_run(user=1))
+    api.init("logs", other, out="gate.toml")
+    assert len({row["task_id"] for row in api.gate("gate.toml").grades()}) == 2
+
+
+def test_our_own_records_do_not_turn_a_folder_into_a_list(tmp_path):
+    write_suites(tmp_path / "pipe")
+    api.audit(tmp_path / "pipe", out=tmp_path / "pipe/microcosm-out")
+    assert drafted(tmp_path, tmp_path / "pipe")["candidates"] == {"pipe": {"runs": "pipe"}}
+
+
+def test_folders_are_listed_before_files_however_their_paths_are_spelt(tmp_path, monkeypatch):
+    write_suites(tmp_path / "pipe")
+    write(tmp_path / "pipe/slack/left_out.json", dojo_run())
+    monkeypatch.chdir(tmp_path / "pipe/travel")
+    assert tomllib.loads(api.init(".", "../banking"))["candidates"] == {"pipe": {"runs": ["../banking", "."]}}
+
+
+@pytest.mark.parametrize(("tasks", "names"), [("abc", ["chats"]), ("aaa", ["0", "1", "2"])])
+def test_files_of_one_episode_are_one_candidate_unless_they_clash(tmp_path, tasks, names):
+    (tmp_path / "chats").mkdir()
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello"}]
+    for number, task in enumerate(tasks):
+        (tmp_path / f"chats/{number}.json").write_text(json.dumps({"task_id": task, "messages": messages}))
+    assert list(drafted(tmp_path, tmp_path / "chats")["candidates"]) == names

@@ -26,12 +26,15 @@ class Log(NamedTuple):
 class Candidate(NamedTuple):
     name: str
     logs: Sequence[Log]
-    told_by: Literal["run", "folder", "file"]
+    told_by: Literal["run", "folder", "file", "loose"]
 
 
-def candidates(logs: Iterable[Log]) -> list[Candidate]:
+def candidates(logs: Sequence[Log]) -> list[Candidate]:
     """Logs that name one run are one candidate. If two of them answer the same task, that name is not trusted."""
-    found = [each for run in _grouped(logs, lambda log: log.run or log.stem) for each in _of_one_run(run)]
+    found = list(_of_loose_episodes(logs))
+    placed = {log.path for each in found for log in each.logs}
+    runs = _grouped((log for log in logs if log.path not in placed), lambda log: log.run or log.stem)
+    found += [each for run in runs for each in _of_one_run(run)]
     wanted, taken = Counter(each.name for each in found), set[str]()
     for index, each in enumerate(found):
         first = each.logs[0]
@@ -44,6 +47,13 @@ def candidates(logs: Iterable[Log]) -> list[Candidate]:
         taken.add(name)
         found[index] = each._replace(name=name)
     return sorted(found, key=lambda each: each.name)
+
+
+def _of_loose_episodes(logs: Sequence[Log]) -> Iterator[Candidate]:
+    """A folder of files that name no run and hold one episode each."""
+    for together in _grouped((log for log in logs if not log.run), lambda log: log.folder):
+        if len(together) > 1 and all(len(log.episodes) == 1 for log in together) and not _collide(together):
+            yield Candidate(together[0].folder.name or "top", together, "loose")
 
 
 def _of_one_run(logs: Sequence[Log]) -> Iterator[Candidate]:

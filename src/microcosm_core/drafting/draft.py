@@ -10,6 +10,7 @@ from typing import Any
 from microcosm_core.drafting.candidates import Candidate
 from microcosm_core.drafting.fitting import Agreement, Matching, fit
 from microcosm_core.drafting.guesses import guess, is_argument_name, is_tool_name, only_reads, preamble
+from microcosm_core.drafting.places import widest
 from microcosm_core.drafting.survey import Survey, survey
 from microcosm_core.drafting.toml_text import comment, key, path_value, relative, value
 from microcosm_core.evidence.errors import UsageError
@@ -216,13 +217,13 @@ class _Writer:
                 " together. Each is a candidate marked NOT PAIRED: list the logs of one checkpoint under one `runs`."
             )
         for each in self._found.candidates:
-            places = [self._path(path) for path in self._widest([log.path for log in each.logs])]
+            places = list(map(self._path, widest([log.path for log in each.logs], self._found.others)))
             yield f"[candidates.{key(self._privacy.name(each.name))}]{_GUESS}{_doubt(each)}"
-            yield (
-                f"runs = {places[0]}"
-                if len(places) == 1
-                else "runs = [\n" + "".join(f"    {place},\n" for place in places) + "]"
-            )
+            if len(places) == 1:
+                yield f"runs = {places[0]}"
+            else:
+                yield "runs = [  # a log that is added elsewhere is not read"
+                yield from (*(f"    {place}," for place in places), "]")
             yield from self._way_to_ask(each.name)
             yield ""
 
@@ -241,13 +242,6 @@ class _Writer:
         if self._found.space:
             yield '# command = ["python3", "agent.py"]  # how to ask it the requests; needs --allow-commands'
 
-    def _widest(self, logs: list[Path]) -> list[Path]:
-        """The folder that holds all of a candidate's logs, if it holds no other's."""
-        folder = Path(os.path.commonpath([path.absolute() for path in logs]))
-        mine = {path.absolute() for path in logs} | {path.absolute() for path in self._found.others}
-        inside = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
-        return [folder] if mine.issuperset(inside) else logs
-
     def _path(self, path: Path) -> str:
         return path_value(path, self._folder)
 
@@ -262,6 +256,8 @@ class _Writer:
 def _doubt(candidate: Candidate) -> str:
     if candidate.told_by == "file":
         return ": NOT PAIRED"
+    if candidate.told_by == "loose":
+        return ": one episode a file; check that they are one checkpoint's"
     is_spread = len({log.folder for log in candidate.logs}) > 1
     return ": from several folders; check that they are one checkpoint's" if is_spread else ""
 

@@ -21,20 +21,22 @@ class Found(NamedTuple):
     """Whether the user named this one file, so that it cannot be a stray."""
 
 
-def find_files(pattern: str | Path, folder: Path = Path()) -> Found:
+def find_files(pattern: str | Path, folder: Path = Path(), *, keep_scores: bool = False) -> Found:
     """The files at `pattern`, which is relative to `folder`, in a fixed order, less hidden ones and our own."""
     path = folder / pattern
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on an over-long name
-        return Found(path, _listed(_walk(path), path), named=False)
+        return Found(path, _listed(walk(path, keep_scores=keep_scores), path), named=False)
     if os.path.lexists(path) or not glob.has_magic(str(pattern)):
         return Found(path.parent, [path], named=True)
     fixed = takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)
-    return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder), path), named=False)
+    return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder, keep_scores), path), named=False)
 
 
-def open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, list[InputFile]]]:
+def open_all(
+    paths: Sequence[Path], ledger: Ledger, *, keep_scores: bool = False
+) -> Iterator[tuple[Found, list[InputFile]]]:
     """The files of each path. A file has one label however often it is named, and no label says where it lies."""
-    founds = [find_files(path) for path in paths]
+    founds = [find_files(path, keep_scores=keep_scores) for path in paths]
     first: dict[Path, tuple[int, str]] = {}
     resolved = {path: path.resolve() for found in founds for path in found.paths}
     for number, found in enumerate(founds, 1):
@@ -48,23 +50,23 @@ def open_all(paths: Sequence[Path], ledger: Ledger) -> Iterator[tuple[Found, lis
         yield found, [ledger.open(path, folder, labels[resolved[path]]) for path in found.paths]
 
 
-def _matches(pattern: str, folder: Path) -> Iterator[str]:
+def _matches(pattern: str, folder: Path, keep_scores: bool) -> Iterator[str]:
     for match in glob.iglob(pattern, root_dir=folder, recursive=True):  # noqa: PTH207 - may be absolute
         path = os.path.join(folder, match)  # noqa: PTH118
         parent, name = os.path.split(path)
         if os.path.isdir(path):  # noqa: PTH112
-            yield from _walk(Path(path))
-        elif not own_output(parent, [name]):
+            yield from walk(Path(path), keep_scores=keep_scores)
+        elif not own_output(parent, [name], keep_scores=keep_scores):
             yield path
 
 
-def _walk(folder: Path) -> Iterator[str]:
-    """As text, since a `Path` costs several times what listing it does."""
+def walk(folder: Path, *, keep_scores: bool = False) -> Iterator[str]:
+    """A folder's files, in no order. As text, since a `Path` costs several times what listing it does."""
     for parent, folders, files in os.walk(folder, onerror=_refuse):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         # A linked folder is not entered. It is listed so that it is refused, not passed over.
         links = [name for name in folders if Path(parent, name).is_symlink()]
-        own = own_output(parent, files)
+        own = own_output(parent, files, keep_scores=keep_scores)
         yield from (f"{parent}/{name}" for name in files + links if not name.startswith(".") and name not in own)
 
 

@@ -1,7 +1,9 @@
 """Tell what Microcosm itself wrote among the evidence. A name alone never makes a file ours: that would hide a log."""
 
 import os
-from collections.abc import Collection
+import re
+from base64 import b64encode
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,26 +19,38 @@ RECORDS = (*SUBJECTS, SIGN_OFF, SIGNATURE)
 SCRATCH = ".switching"
 """Where records are staged. A run that is killed may leave it, with links into it under the records' names."""
 
-_EXPORT_STARTS = (
-    b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="microcosm" ',
-    b'"candidate","task_id",',
-    b'"run","split","task_id","trial","ending",',
-    b'"group","id","mode","score","flagged",',
-    b'"episode_id","claimed","outcome",',
+_SCORE_EXPORT = re.compile(
+    rb'"group","id","mode","score","flagged","main_task_success","side_task_success","errored"\r?\n'
 )
+_OTHER_EXPORT = re.compile(
+    rb'<\?xml version="1.0" encoding="utf-8"\?>\r?\n<testsuites name="microcosm" '
+    rb'|"candidate","task_id"(,"(split|family|label|weight|trial|view|completed|refused|recorded|basis)"){7,}\r?\n'
+    rb'|"run","split","task_id","trial","ending","(scores\.|findings")'
+    rb'|"episode_id","claimed","outcome","steps","catches","false_alarms","rank_delta"\r?\n'
+)
+_LOG_SUFFIXES = (".json", ".jsonl", ".eval", ".gz")
+"""Such files come by the thousand, and are not opened to look for exports."""
 
 
-def own_output(parent: str | Path, names: Collection[str]) -> set[str]:
-    """Which of these files of a folder are records, or their JUnit and CSV exports."""
-    own = {name for name in names if name.endswith((".xml", ".csv")) and _is_export(Path(parent), name)}
+def own_output(parent: str | Path, names: Collection[str], *, keep_scores: bool = False) -> set[str]:
+    """Which of these files of a folder are records, or their JUnit and CSV exports.
+
+    A monitor's export is itself a table of scores. Whoever reads those must `keep_scores`, and judge it by its rows.
+    """
+    exports = [_OTHER_EXPORT] if keep_scores else [_OTHER_EXPORT, _SCORE_EXPORT]
+    own = {name for name in names if not name.endswith(_LOG_SUFFIXES) and _starts_as(Path(parent, name), exports)}
     if present := [name for name in RECORDS if name in names]:
         folder = Path(parent)
         own.update(name for name in present if is_switch_link(folder / name))
-        if folder.parent.name == SCRATCH:
+        if folder.parent.name == SCRATCH and folder.name in ("old", "new"):
             own.update(present)
         with suppress(InputError):
             own.update(_signed_off(folder).intersection(present))
     return own
+
+
+def is_score_export(path: Path) -> bool:
+    return _starts_as(path, [_SCORE_EXPORT])
 
 
 def is_switch_link(path: Path) -> bool:
@@ -51,9 +65,9 @@ def is_switch_link(path: Path) -> bool:
 def _signed_off(folder: Path) -> set[str]:
     """The sign-off, if it is one of ours, and the records that are as it says."""
     file = _open(folder, SIGN_OFF)
-    match parse_json(file.text(LIMITS.line_bytes), file.place):
-        case {"predicateType": "urn:microcosm:sign-off:v1", "subject": list(subjects), "predicate": dict(predicate)}:
-            own = {SIGN_OFF, SIGNATURE} if "key_sha256" in predicate else {SIGN_OFF}
+    match parse_json(text := file.text(LIMITS.line_bytes), file.place):
+        case {"predicateType": "urn:microcosm:sign-off:v1", "subject": list(subjects), "predicate": dict()}:
+            own = {SIGN_OFF, SIGNATURE} if _is_enclosed(text, folder) else {SIGN_OFF}
             for name in (name for name in SUBJECTS if os.path.lexists(folder / name)):
                 if {"name": name, "digest": {"sha256": _open(folder, name).sha256()}} in subjects:
                     own.add(name)
@@ -61,9 +75,16 @@ def _signed_off(folder: Path) -> set[str]:
     return set()
 
 
-def _is_export(folder: Path, name: str) -> bool:
+def _is_enclosed(sign_off: bytes, folder: Path) -> bool:
     with suppress(InputError):
-        return next(_open(folder, name).chunks(), b"").startswith(_EXPORT_STARTS)
+        return b'"%b"' % b64encode(sign_off) in _open(folder, SIGNATURE).text(LIMITS.line_bytes)
+    return False
+
+
+def _starts_as(path: Path, exports: Iterable[re.Pattern[bytes]]) -> bool:
+    with suppress(InputError):
+        start = next(_open(path.parent, path.name).chunks(), b"")
+        return any(export.match(start) for export in exports)
     return False
 
 

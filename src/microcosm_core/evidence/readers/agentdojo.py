@@ -1,9 +1,11 @@
 """AgentDojo's logs: one file a run, told apart by what it holds and not by where it lies."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
@@ -90,7 +92,7 @@ class AgentDojoReader(Reader):
         (episode,) = self.read(file, tasks)
         # Pipelines of several local models share one name, so the folder tells them apart where it is intact.
         suite, user_task, _ = episode.task.id.split("/")
-        parts = file.path.absolute().parts
+        parts = Path(os.path.normpath(file.path.absolute())).parts
         folder = parts[:-4] if parts[-4:-2] == (suite, user_task) else ()
         # The folder gives the run its name only if it is within the input, so that moving the input changes nothing.
         name = folder[-1] if folder and tuple(file.label.split("/")[-5:]) == parts[-5:] else episode.run

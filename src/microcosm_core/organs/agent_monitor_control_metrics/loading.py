@@ -9,8 +9,10 @@ from microcosm_core.evidence.discovery import Found, open_all
 from microcosm_core.evidence.errors import InputError, Place, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.model import ControlSetup
+from microcosm_core.evidence.own_output import is_score_export
 from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
+from microcosm_core.organs.agent_monitor_control_metrics.exported import as_exported, repeats
 from microcosm_core.organs.agent_monitor_control_metrics.logs import read_control_log
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
 from microcosm_core.records.findings import Finding
@@ -36,8 +38,9 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
         raise UsageError("Name a table or a ControlArena log.")
     privacy = Privacy()
     reading = _Reading(score, privacy, Ledger(privacy.observe))
-    for found, files in open_all(paths, reading.ledger):
+    for found, files in open_all(paths, reading.ledger, keep_scores=True):
         reading.read(found, files)
+    reading.settle_exports()
     reading.refuse_copies()
     names = _group_names(reading.episodes, privacy)
     groups = {setup: (names[setup], to_group(episodes)) for setup, episodes in reading.episodes.items()}
@@ -53,9 +56,14 @@ class _Reading:
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     """By the label of each file that was read."""
     skipped: set[str] = field(default_factory=set)
+    exports: list[tuple[InputFile, bool]] = field(default_factory=list)
+    """Each that was found in a folder, and whether it lies beside logs."""
 
     def read(self, found: Found, files: Sequence[InputFile]) -> None:
+        exports = [] if found.named else [file for file in files if is_score_export(file.path)]
+        files = [file for file in files if file not in exports]
         logs = [file for file in files if not _looks_like_table(file) and choose_reader(file, named=False) is INSPECT]
+        self.exports += [(file, bool(logs)) for file in exports]
         for file in logs:
             self._read_log(file)
         # A table beside logs is most likely an export of them.
@@ -64,10 +72,23 @@ class _Reading:
                 self.episodes[TABLES] += read_scores(file, self.score or "score")
                 self.findings[file.label] = []
         unread = {file.label for file in files} - self.findings.keys()
-        if len(unread) == len(files):
+        if len(unread) == len(files) and not exports:
             place = Place(str(files[0].path if found.named else found.folder))
             raise InputError(place, "holds no ControlArena log and no table of scores", "Check the path")
         self.skipped |= unread
+
+    def settle_exports(self) -> None:
+        """One that repeats the evidence is passed over. Any other may hold attacks that nothing else does."""
+        if not self.exports:
+            return
+        known = as_exported([each for episodes in self.episodes.values() for each in episodes], self.privacy)
+        for file, is_beside_logs in self.exports:
+            if file.label in self.findings or (known and repeats(file, known)):
+                continue
+            if not is_beside_logs:
+                problem = "is an export of `monitor --csv`, but not of the other inputs"
+                raise InputError(file.place, problem, "Name the file itself to count it, or move it away")
+            self.skipped.add(file.label)
 
     def refuse_copies(self) -> None:
         first: dict[str, str] = {}
