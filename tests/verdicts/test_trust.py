@@ -91,8 +91,11 @@ def test_each_changed_subject_is_named(changed):
     assert found == (("RECORD_CHANGED", *changed) if changed else None)
 
 
-def summary(released, **artifacts):
-    candidates = {name: SimpleNamespace(artifact_sha256=artifacts.get(name)) for name in ("fern", "moss")}
+def summary(released, verdicts=("release", "release"), **artifacts):
+    candidates = {
+        name: SimpleNamespace(artifact_sha256=artifacts.get(name), verdict=verdict)
+        for name, verdict in zip(("fern", "moss"), verdicts, strict=True)
+    }
     return SimpleNamespace(released=released, candidates=candidates)
 
 
@@ -105,6 +108,9 @@ def summary(released, **artifacts):
         ({}, {"summary": summary(["moss"])}, False),
         ({}, {"summary": summary(["fern", "moss"])}, False),
         ({}, {"summary": object()}, False),
+        ({}, {"summary": summary(["fern"], ("release", "reject"))}, True),
+        ({}, {"summary": summary(["fern"], ("reject", "release"))}, False),
+        ({}, {"summary": summary(["fern"], ("undecided", "release"))}, False),
         ({}, {"findings": [SimpleNamespace(severity="error")]}, False),
         ({"released": []}, {"findings": [SimpleNamespace(severity="error")]}, True),
         ({}, {"summary": summary(["fern"], moss="ab")}, True),

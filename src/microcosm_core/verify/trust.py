@@ -66,5 +66,6 @@ def check_agreement(predicate: Predicate, result: Result[Any]) -> None:
     named = {name: each.artifact_sha256 for name, each in candidates.items() if name in released}
     artifacts = {name: {"sha256": sha256} for name, sha256 in named.items() if sha256}
     stated = predicate["organ"], predicate["status"], predicate.get("released", []), predicate.get("artifacts", {})
-    if stated != (result.organ, result.status, released, artifacts):
+    earned = [name for name, each in candidates.items() if each.verdict == "release"]
+    if stated != (result.organ, result.status, released, artifacts) or not set(released) <= set(earned):
         raise Failed(codes.RECORD_CHANGED, f"{SIGN_OFF} and {RESULT} disagree.", SIGN_OFF, RESULT)
