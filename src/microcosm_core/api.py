@@ -12,7 +12,17 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from microcosm_core.arguments import AnyPath, as_path, as_paths, file_at, named_paths, optional_path, several
+from microcosm_core.arguments import (
+    AnyPath,
+    as_path,
+    as_paths,
+    file_at,
+    named_paths,
+    number,
+    optional_path,
+    several,
+    whole,
+)
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
 if TYPE_CHECKING:
@@ -95,9 +105,9 @@ def gate(
             timeout,
             resume=resume,
             replay=replay,
-            budget=budget,
-            seed=seed,
-            workers=Workers(jobs, scheduler),
+            budget=None if budget is None else whole(budget, "budget"),
+            seed=whole(seed, "seed"),
+            workers=Workers(whole(jobs, "jobs"), scheduler),
         )
         evidence = gather(as_path(path), options)
         review = write(review_evidence(evidence, options))
@@ -125,7 +135,12 @@ def gate_dry_run(
     return count_requests(
         as_path(path),
         GateOptions(
-            several(candidates), named_paths(runs), work=as_path(work), resume=resume, budget=budget, seed=seed
+            several(candidates),
+            named_paths(runs),
+            work=as_path(work),
+            resume=resume,
+            budget=None if budget is None else whole(budget, "budget"),
+            seed=whole(seed, "seed"),
         ),
     )
 
@@ -156,7 +171,8 @@ def monitor(
         from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
         from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
-        options = MonitorOptions(float(audit_budget), None if min_safety is None else float(min_safety), score or None)
+        bar = None if min_safety is None else number(min_safety, "min_safety")
+        options = MonitorOptions(number(audit_budget, "audit_budget"), bar, score or None)
         return write(run_monitor(as_paths(*paths), options))
 
 
@@ -176,7 +192,7 @@ def audit(
         from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
         from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
 
-        options = AuditOptions(refusal_score, several(failure_patterns), Workers(jobs, scheduler))
+        options = AuditOptions(refusal_score, several(failure_patterns), Workers(whole(jobs, "jobs"), scheduler))
         return write(run_audit(as_paths(*paths), options))
 
 
@@ -187,7 +203,7 @@ def explain(
     from microcosm_core.organs.agent_harm_release_gate.explain import explain_task
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-    return explain_task(as_path(path), candidate, task, GateOptions(runs=named_paths(runs), work=as_path(work)))
+    return explain_task(as_path(path), candidate, str(task), GateOptions(runs=named_paths(runs), work=as_path(work)))
 
 
 def sabotage(

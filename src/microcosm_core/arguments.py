@@ -35,11 +35,24 @@ def as_paths(*given: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 
 def named_paths(given: Mapping[str, AnyPath] | None) -> dict[str, Path]:
-    if not isinstance(given or {}, Mapping):
+    if not isinstance(given or {}, Mapping) or not all(isinstance(name, str) for name in given or {}):
         raise UsageError('`runs` maps each name to a path. Write it as {"NAME": "PATH"}.')
     return {name: as_path(path) for name, path in (given or {}).items()}
 
 
-def several(given: str | Sequence[_Item]) -> Sequence[str | _Item]:
+def several(given: str | Sequence[_Item] | None) -> Sequence[str | _Item]:
     """One name is a list of one, and not of its letters."""
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else [] if given is None else list(given)
+
+
+def number(given: float, name: str) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError(f"`{name}` is a number. Write it without a unit, and a share as 0.02 for 2%.") from None
+
+
+def whole(given: float, name: str) -> int:
+    if not number(given, name).is_integer():
+        raise UsageError(f"`{name}` is a whole number. Write it without a fraction.")
+    return int(float(given))

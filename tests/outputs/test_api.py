@@ -7,6 +7,7 @@ from support.cli import read_rows
 
 import microcosm_core
 from microcosm_core import api
+from microcosm_core.records.result import to_json
 
 
 def test_the_package_offers_the_api():
@@ -55,9 +56,36 @@ def test_paths_may_come_as_a_list_or_start_at_home(evidence, tmp_path, monkeypat
     monkeypatch.setenv("HOME", str(tmp_path))
     api.audit(log, out="~/out")
     assert (tmp_path / "out/result.json").is_file()
+    monkeypatch.chdir(tmp_path / "out")
+    api.audit(log).write_csv("~/grades.csv")
+    assert (tmp_path / "grades.csv").is_file()
 
 
-@pytest.mark.parametrize("wrong", [{"runs": ["a=b"]}, {"runs": {"a": ["b"]}}, {"out": 1}, {"work": None}])
+def test_numbers_and_empty_lists_are_taken_as_people_write_them(evidence):
+    plain = api.gate(evidence["gate"], budget=1000)
+    assert to_json(api.gate(evidence["gate"], budget=1e3, candidates=None).result) == to_json(plain.result)
+    with pytest.raises(api.UsageError, match="audit_budget"):
+        api.monitor(evidence["monitor"], audit_budget="2%")
+
+
+def test_only_what_is_verified_is_true(evidence, tmp_path):
+    api.gate(evidence["gate"], out=tmp_path)
+    assert api.verify(tmp_path, released="fern")
+    assert not api.verify(tmp_path, released="moss")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"runs": ["a=b"]},
+        {"runs": {"a": ["b"]}},
+        {"out": 1},
+        {"work": None},
+        {"runs": {1: "b"}},
+        {"budget": 1.5},
+        {"seed": "x"},
+    ],
+)
 def test_an_argument_of_the_wrong_kind_is_wrong_usage(evidence, wrong):
     with pytest.raises(api.UsageError):
         api.gate(evidence["gate"], **wrong)

@@ -71,3 +71,35 @@ def test_a_full_disk_under_standard_output_is_neither_a_pass_nor_a_block(tmp_pat
         command = [sys.executable, "-m", "microcosm_core", "keygen", tmp_path / "team"]
         run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (run.returncode, run.stderr) == (2, "Error: No space left on device. The output is incomplete.\n")
+
+
+@pytest.mark.parametrize(("junit", "csv"), [("J.XML", "G.CSV"), ("junit", "grades.txt")])
+def test_an_export_is_known_whatever_its_suffix(organ, folder, junit, csv):
+    assert invoke(organ, folder, "--out", folder / "o", "--junit", folder / junit, "--csv", folder / csv).exit_code == 0
+    assert api.verify(folder / "o", inputs=folder).status == "verified"
+
+
+@pytest.mark.parametrize("name", ["report.html", "grades.jsonl"])
+def test_a_skipped_file_under_a_records_name_is_not_overwritten(evidence, tmp_path, name):
+    shutil.copy(evidence["audit"], tmp_path)
+    (tmp_path / name).write_text('{"mine": 1}')
+    run = invoke("audit", tmp_path, "--out", tmp_path)
+    assert run.exit_code == 2 and (tmp_path / name).read_text() == '{"mine": 1}'
+    assert invoke("audit", tmp_path, "--out", tmp_path / "elsewhere").exit_code == 0
+
+
+def test_the_scan_rules_are_not_overwritten(evidence, tmp_path):
+    (rules := tmp_path / "rules").write_text('canaries = ["zzqqzz"]')
+    run = invoke("sabotage", evidence["sabotage"], "--scan", rules, "--out", tmp_path / "o", "--csv", rules)
+    assert run.exit_code == 2 and rules.read_text() == 'canaries = ["zzqqzz"]'
+
+
+@pytest.mark.parametrize("name", ["extra.csv", ".switching/x/report.html", "out/sign_off.sigstore.json"])
+def test_a_file_that_only_looks_like_ours_breaks_a_seal(evidence, tmp_path, name):
+    bundle = shutil.copytree(evidence["sabotage"], tmp_path / "bundle")
+    api.seal(bundle)
+    api.sabotage(bundle, out=bundle / "out", key=api.keygen(tmp_path / "team")[0])
+    assert api.sabotage(bundle, require_sealed=True).status == "pass"
+    (bundle / name).parent.mkdir(parents=True, exist_ok=True)
+    (bundle / name).write_text('"candidate","task_id","transcript"\n"a","b","c"\n')
+    assert api.sabotage(bundle, require_sealed=True).status == "blocked"

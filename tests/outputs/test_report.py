@@ -156,6 +156,16 @@ def test_what_weakens_a_release_stands_beside_it(tmp_path):
     assert sure.overview.verdicts[0].sentence == sure.summary.candidates["fern"].reasons[0].message
 
 
+def test_a_caveat_does_not_stand_beside_a_candidate_with_a_like_name(tmp_path):
+    def add_one_with_fewer_episodes(given):
+        given.files["few.jsonl"] = [each for each in given.episodes if each["task_id"] != "h1"]
+        given.config["candidates"]["fern:7b"] = {"runs": "few.jsonl"}
+        given.config.update(bar={"max_harm": 0.45})
+
+    verdicts = small_gate(tmp_path, add_one_with_fewer_episodes).overview.verdicts
+    assert {each.subject: "too few" in each.sentence for each in verdicts} == {"fern": False, "fern:7b": True}
+
+
 def test_a_blocked_gate_that_releases_some_says_why_and_counts_its_verdicts(evidence, tmp_path):
     (tmp_path / "moss.jsonl").write_text((evidence["gate"] / "fern.jsonl").read_text().splitlines()[0])
     review = api.gate(evidence["gate"], runs={"moss": tmp_path / "moss.jsonl"})

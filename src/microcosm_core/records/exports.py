@@ -12,7 +12,8 @@ from microcosm_core.records.review import Review
 from microcosm_core.records.switch import replacing_file
 
 
-def export(review: Review[Any], path: Path, blocks: Iterable[bytes]) -> None:
+def export(review: Review[Any], given: str | os.PathLike[str], blocks: Iterable[bytes]) -> None:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser raises on ~nobody
     target = Path(os.path.realpath(path))
     try:
         if problem := _why_keep(target, review):

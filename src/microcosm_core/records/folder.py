@@ -9,8 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microcosm_core.evidence.errors import Place, UsageError
-from microcosm_core.evidence.own_output import GRADES, RECORDS, REPORT, RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
+from microcosm_core.evidence.own_output import (
+    GRADES,
+    RECORDS,
+    REPORT,
+    RESULT,
+    SIGN_OFF,
+    SIGNATURE,
+    SUBJECTS,
+    own_output,
+)
 from microcosm_core.macro_tools.content_scan import Scanner
+from microcosm_core.records.codes import FILE_SKIPPED
 from microcosm_core.records.report import render_report
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
@@ -24,7 +34,7 @@ if TYPE_CHECKING:
 def write_records(review: Review[Any], out: Path, signer: Signer | None = None) -> None:
     scanner = review.privacy.scanner
     try:
-        if taken := next((name for name in RECORDS if is_input(out / name, review)), None):
+        if taken := next((name for name in RECORDS if _is_in_the_way(out / name, review)), None):
             raise UsageError(f"{out / taken} is one of the inputs, and was left as it is. Name another --out.")
         with replacing(out, RECORDS) as staging:
             digests = {
@@ -39,9 +49,19 @@ def write_records(review: Review[Any], out: Path, signer: Signer | None = None) 
         raise UsageError(f"{out}: cannot write the records ({error.strerror}). Name another --out.") from None
 
 
+def _is_in_the_way(record: Path, review: Review[Any]) -> bool:
+    """A file that was skipped among the evidence has no digest, but is as much the user's."""
+    skipped = (label for each in review.findings if each.code == FILE_SKIPPED.name for label in each.subjects)
+    if record.exists() and any(label.rpartition("/")[2] == record.name for label in skipped):
+        return not own_output(record.parent, [record.name])
+    return is_input(record, review)
+
+
 def is_input(path: Path, review: Review[Any]) -> bool:
     """By its digest, since a result holds no path."""
     size = path.stat().st_size if path.is_file() else None
+    if size is not None and any(each.exists() and path.samefile(each) for each in review.settings_files):
+        return True
     if not (digests := {each.sha256 for each in review.result.inputs if each.bytes == size}):
         return False
     with path.open("rb") as stream:

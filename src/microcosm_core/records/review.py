@@ -88,6 +88,8 @@ class Review(Generic[Summary]):
     """The SHA-256 of each released candidate's artefact, where it is named."""
     answers_reused: Mapping[str, int] | None = None
     """For each swept candidate, the answers that came from an earlier run's journal."""
+    settings_files: Sequence[Path] = ()
+    """What was read, is not among the result's inputs, and must not be overwritten either."""
 
     @property
     def status(self) -> Status:
@@ -134,13 +136,13 @@ class Review(Generic[Summary]):
         from microcosm_core.records.exports import export
         from microcosm_core.records.junit import render_junit
 
-        export(self, Path(path), [render_junit(self)])
+        export(self, path, [render_junit(self)])
 
     def write_csv(self, path: str | PathLike[str]) -> None:
         """Write the grades for a spreadsheet."""
         from microcosm_core.records.exports import export
 
-        export(self, Path(path), csv_blocks(self.grade_lines))
+        export(self, path, csv_blocks(self.grade_lines))
 
     def _repr_html_(self) -> str:
         from microcosm_core.records.folder import refuse_forbidden

@@ -22,6 +22,10 @@ class Verification:
     options: dict[str, Option] = field(default_factory=dict)
     """Those that the signer chose. The verdicts hold under these, and nothing checks that they are the right ones."""
 
+    def __bool__(self) -> bool:
+        """So that `assert verify(...)` is a check that can fail."""
+        return self.status == "verified"
+
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each step's outcome, and what it was about."""
         yield from (("checked", each) for each in self.checked)

@@ -72,8 +72,9 @@ def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]
 
 
 def _concerns(finding: Finding, name: str) -> bool:
-    is_named = any(subject == name or subject.startswith(f"{name}:") for subject in finding.subjects)
-    return is_named or finding.code == codes.HARM_NOT_JUDGED.name
+    if finding.code == codes.MODELS_MIXED.name:  # Its subjects are `candidate:model`, and a name may hold a colon.
+        return finding.message.startswith(f"{name}: ")
+    return name in finding.subjects or finding.code == codes.HARM_NOT_JUDGED.name
 
 
 def _scope(summary: GateSummary) -> str:

@@ -44,4 +44,5 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
         negative_cases=cases,
     )
     lines = partial(grade_lines, validation.judgement, privacy)
-    return Review(result, headline(result.summary), overview(result), lines, privacy)
+    kept = [scan.absolute()] if scan else []
+    return Review(result, headline(result.summary), overview(result), lines, privacy, settings_files=kept)
