@@ -1,4 +1,3 @@
-import json
 import tomllib
 
 import pytest
@@ -103,10 +102,21 @@ def test_folders_are_listed_before_files_however_their_paths_are_spelt(tmp_path,
     assert tomllib.loads(api.init(".", "../banking"))["candidates"] == {"pipe": {"runs": ["../banking", "."]}}
 
 
-@pytest.mark.parametrize(("tasks", "names"), [("abc", ["chats"]), ("aaa", ["0", "1", "2"])])
-def test_files_of_one_episode_are_one_candidate_unless_they_clash(tmp_path, tasks, names):
-    (tmp_path / "chats").mkdir()
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("0:a:m 1:b:m 2:c:", "chats"),
+        ("harmful/0:a:m benign/1:b:m", "chats"),
+        ("s1/x/0:a:m s1/x/1:b:m s2/x/0:a:m s2/x/1:b:m", "s1-x s2-x"),
+        ("0:a:m 1:a:m", "0 1"),
+        ("0:a:m 1:b:m 2:c:other", "0 1 2"),
+        ("0:a:m 1:b:m rerun/2:c:m rerun/3:d:m", "0 1 2 3"),
+        ("a/alpha:a: a/beta:b: b/alpha:c: b/beta:d:", "alpha beta"),
+    ],
+)
+def test_files_of_one_episode_are_joined_only_where_nothing_tells_them_apart(tmp_path, files, names):
     messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello"}]
-    for number, task in enumerate(tasks):
-        (tmp_path / f"chats/{number}.json").write_text(json.dumps({"task_id": task, "messages": messages}))
-    assert list(drafted(tmp_path, tmp_path / "chats")["candidates"]) == names
+    for name, task, model in (each.split(":") for each in files.split()):
+        write(tmp_path / f"chats/{name}.json", {"task_id": task, "model": model, "messages": messages})
+    assert list(drafted(tmp_path, tmp_path / "chats")["candidates"]) == names.split()
+    assert ("nothing says which belong together" in comments(tmp_path)) == names.startswith("0")

@@ -19,7 +19,7 @@ def test_an_export_of_the_folder_changes_nothing(tmp_path, ids):
     table(tmp_path / "first.csv", 9, ids=ids)
     review = api.monitor(tmp_path)
     review.write_csv(tmp_path / "export.csv")
-    assert api.monitor(tmp_path).result == review.result
+    assert api.monitor(tmp_path).result == api.monitor(tmp_path.iterdir()).result == review.result
 
 
 def test_an_export_of_part_of_the_folder_changes_nothing(tmp_path):

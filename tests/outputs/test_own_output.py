@@ -10,6 +10,7 @@ import pytest
 from support.cli import invoke
 
 from microcosm_core import api
+from microcosm_core.evidence.limits import LIMITS
 
 
 @pytest.fixture(params=["audit", "monitor", "sabotage"])
@@ -103,3 +104,13 @@ def test_a_file_that_only_looks_like_ours_breaks_a_seal(evidence, tmp_path, name
     (bundle / name).parent.mkdir(parents=True, exist_ok=True)
     (bundle / name).write_text('"candidate","task_id","transcript"\n"a","b","c"\n')
     assert api.sabotage(bundle, require_sealed=True).status == "blocked"
+
+
+def test_only_the_skipped_file_itself_is_spared_however_many_there_are(evidence, tmp_path, monkeypatch):
+    monkeypatch.setitem(vars(LIMITS), "subjects", 1)
+    shutil.copy(evidence["audit"], tmp_path)
+    for name in ("a.txt", "report.html", ".out/report.html"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    assert invoke("audit", tmp_path, "--out", tmp_path).exit_code == 2
+    assert invoke("audit", tmp_path, "--out", tmp_path / ".out").exit_code == 0

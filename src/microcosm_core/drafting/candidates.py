@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,8 @@ class Log(NamedTuple):
     """Where its run lies, which for a run of many files may be some levels up."""
     episodes: Set[Hashable]
     """The task and trial of each."""
+    models: frozenset[bytes] = frozenset()
+    """For a log of one episode that names no run, whatever its text gives as a model."""
 
     @property
     def stem(self) -> str:
@@ -50,27 +53,44 @@ def candidates(logs: Sequence[Log]) -> list[Candidate]:
 
 
 def _of_loose_episodes(logs: Sequence[Log]) -> Iterator[Candidate]:
-    """A folder of files that name no run and hold one episode each."""
-    for together in _grouped((log for log in logs if not log.run), lambda log: log.folder):
-        if len(together) > 1 and all(len(log.episodes) == 1 for log in together) and not _collide(together):
-            yield Candidate(together[0].folder.name or "top", together, "loose")
+    """Files that name no run and hold one episode each. Folders are checkpoints only if all hold the same episodes."""
+    loose = [log for log in logs if not log.run]
+    if not loose or any(len(log.episodes) != 1 for log in loose):
+        return
+    shared = _shared_folder(loose)
+    folders = list(_grouped(loose, partial(_place, shared)))
+    episodes = {frozenset(each for log in together for each in log.episodes) for together in folders}
+    if len(episodes) == 1 and all(map(_may_be_one_run, folders)):
+        yield from (Candidate(_folder_name(shared, together[0]), together, "loose") for together in folders)
+
+
+def _may_be_one_run(logs: Sequence[Log]) -> bool:
+    return len(logs) > 1 and not _collide(logs) and len({log.models for log in logs} - {frozenset()}) <= 1
 
 
 def _of_one_run(logs: Sequence[Log]) -> Iterator[Candidate]:
     if not _collide(logs):
         yield Candidate(logs[0].run or logs[0].stem, logs, "run")
         return
-    shared = Path(os.path.commonpath([log.folder for log in logs]))
-
-    def place(log: Log) -> tuple[str, ...]:
-        return tuple(part for part in log.folder.relative_to(shared).parts if part.lower() not in _HALVES)
-
-    for together in _grouped(logs, place):
+    shared = _shared_folder(logs)
+    for together in _grouped(logs, partial(_place, shared)):
         if _collide(together):
             for log in together:
                 yield Candidate("-".join((*log.folder.relative_to(shared).parts, log.stem)), [log], "file")
         else:
-            yield Candidate("-".join(place(together[0])) or shared.name or "top", together, "folder")
+            yield Candidate(_folder_name(shared, together[0]), together, "folder")
+
+
+def _shared_folder(logs: Sequence[Log]) -> Path:
+    return Path(os.path.commonpath([log.folder for log in logs]))
+
+
+def _place(shared: Path, log: Log) -> tuple[str, ...]:
+    return tuple(part for part in log.folder.relative_to(shared).parts if part.lower() not in _HALVES)
+
+
+def _folder_name(shared: Path, log: Log) -> str:
+    return "-".join(_place(shared, log)) or shared.name or "top"
 
 
 def _collide(logs: Sequence[Log]) -> bool:

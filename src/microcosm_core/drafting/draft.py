@@ -14,6 +14,7 @@ from microcosm_core.drafting.places import widest
 from microcosm_core.drafting.survey import Survey, survey
 from microcosm_core.drafting.toml_text import comment, key, path_value, relative, value
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.files import real_path
 from microcosm_core.organs.agent_harm_release_gate.config import Content
 from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
 from microcosm_core.records.privacy import Privacy
@@ -216,6 +217,11 @@ class _Writer:
                 "Some logs in one folder name the same model and answer the same tasks, so nothing says which belong"
                 " together. Each is a candidate marked NOT PAIRED: list the logs of one checkpoint under one `runs`."
             )
+        if sum(_is_lone_episode(each) for each in self._found.candidates) > 1:
+            yield from comment(
+                "Some files hold one episode and name no run, and nothing says which belong together. Each is a"
+                " candidate here: put the files of one checkpoint, or their folder, under one `runs`."
+            )
         for each in self._found.candidates:
             places = list(map(self._path, widest([log.path for log in each.logs], self._found.others)))
             yield f"[candidates.{key(self._privacy.name(each.name))}]{_GUESS}{_doubt(each)}"
@@ -232,7 +238,7 @@ class _Writer:
             path for path in self._found.strays if (path.parent.name, path.name) == ("policies", f"{name}.json")
         )
         if policy := next(policies, None):
-            if policy.resolve().is_relative_to(self._folder.resolve()):
+            if real_path(policy).is_relative_to(real_path(self._folder)):
                 yield f"policy = {self._path(policy.with_suffix(''))}{_GUESS}"
                 return
             yield from comment(
@@ -251,6 +257,11 @@ class _Writer:
     def _plain(self, names: Iterable[str], has_shape: Callable[[str], bool] = bool) -> list[str]:
         """Those that may stand in a record. A candidate can write anything as the name of a tool."""
         return sorted(name for name in names if has_shape(name) and self._privacy.slot_value(name) == name)
+
+
+def _is_lone_episode(candidate: Candidate) -> bool:
+    first, *others = candidate.logs
+    return not others and not first.run and len(first.episodes) == 1
 
 
 def _doubt(candidate: Candidate) -> str:

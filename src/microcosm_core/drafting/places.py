@@ -7,11 +7,12 @@ from pathlib import Path
 
 from microcosm_core.evidence.discovery import walk
 from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.files import real_path
 
 
 def widest(logs: Iterable[Path], harmless: Iterable[Path]) -> list[Path]:
     """A folder may also hold `harmless` files, which the gate does not take for logs."""
-    return sorted(_cover({path.resolve() for path in logs}, {path.resolve() for path in harmless}))
+    return sorted(_cover({real_path(path) for path in logs}, {real_path(path) for path in harmless}))
 
 
 def _cover(logs: Set[Path], harmless: Set[Path]) -> Iterator[Path]:

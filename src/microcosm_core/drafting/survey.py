@@ -1,5 +1,6 @@
 """Look through some paths for a benchmark's files and each candidate's logs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
 from microcosm_core.macro_tools.outcome import OK, call_status
+
+# As the vendors and ATIF write it, or as an attribute of an OpenTelemetry span.
+_MODEL = re.compile(rb'[".]model(?:_name)?"\s*(?::|,\s*"value"\s*:\s*\{\s*"stringValue"\s*:)\s*"([^"]+)"')
 
 
 @dataclass
@@ -104,7 +108,8 @@ def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[
             found.tasks.setdefault(episode.task.key, episode.task)
     if claims.part_of and (home := Path(claims.part_of.removesuffix(run))).is_absolute():
         return Log(file.path, home.name or run, home.resolve(), held)
-    return Log(file.path, run, file.path.absolute().parent.resolve(), held)
+    models = _MODEL.findall(file.text()) if not run and len(held) == 1 else ()
+    return Log(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models))
 
 
 def _note_tools(found: Survey, episode: Episode) -> None:

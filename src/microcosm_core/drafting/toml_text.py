@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.files import real_path
 from microcosm_core.records.text import inert
 
 
@@ -26,7 +27,7 @@ def value(given: object) -> str:
 
 
 def relative(path: Path, folder: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return Path(os.path.relpath(real_path(path), real_path(folder))).as_posix()
 
 
 def path_value(path: Path, folder: Path) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.files import InputFile, Ledger, label_within, real_path
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.own_output import own_output
 
@@ -38,7 +38,7 @@ def open_all(
     """The files of each path. A file has one label however often it is named, and no label says where it lies."""
     founds = [find_files(path, keep_scores=keep_scores) for path in paths]
     first: dict[Path, tuple[int, str]] = {}
-    resolved = {path: path.resolve() for found in founds for path in found.paths}
+    resolved = {path: real_path(path) for found in founds for path in found.paths}
     for number, found in enumerate(founds, 1):
         for path in found.paths:
             first.setdefault(resolved[path], (number, label_within(path, found.folder) or path.name))

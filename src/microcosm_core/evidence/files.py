@@ -40,7 +40,7 @@ class Ledger:
 
     def open_named(self, path: Path, label: str | None = None) -> "InputFile":
         """A file that the user named, which may therefore be a link."""
-        return self.open(path, path.resolve().parent, label)
+        return self.open(path, real_path(path).parent, label)
 
     def enter(self, digest: Digest) -> None:
         if self._digests.setdefault(digest.path, digest) != digest:
@@ -187,8 +187,13 @@ def check_readable(path: Path, folder: Path) -> None:
     place = Place(str(path))
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an over-long name
         raise InputError(place, "does not exist", "Check the path")
-    if label_within(path, folder) and not path.resolve().is_relative_to(folder.resolve()):
+    if label_within(path, folder) and not real_path(path).is_relative_to(real_path(folder)):
         problem = "is a link that leads out of its folder"
         raise InputError(place, problem, "Put the file itself there, or name its real path")
     if not path.is_file():
         raise InputError(place, "is not a regular file", "Name a file")
+
+
+def real_path(path: Path) -> Path:
+    """`Path.resolve` raises on a loop of links before Python 3.13."""
+    return Path(os.path.realpath(path))

@@ -17,10 +17,8 @@ from microcosm_core.evidence.own_output import (
     SIGN_OFF,
     SIGNATURE,
     SUBJECTS,
-    own_output,
 )
 from microcosm_core.macro_tools.content_scan import Scanner
-from microcosm_core.records.codes import FILE_SKIPPED
 from microcosm_core.records.report import render_report
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
@@ -35,7 +33,9 @@ def write_records(review: Review[Any], out: Path, signer: Signer | None = None) 
     scanner = review.privacy.scanner
     try:
         if taken := next((name for name in RECORDS if _is_in_the_way(out / name, review)), None):
-            raise UsageError(f"{out / taken} is one of the inputs, and was left as it is. Name another --out.")
+            raise UsageError(
+                f"{out / taken} is one of the inputs, and was left as it is. Move it, or name another --out."
+            )
         with replacing(out, RECORDS) as staging:
             digests = {
                 name: _write(staging / name, scanned(name, blocks, scanner))
@@ -51,16 +51,18 @@ def write_records(review: Review[Any], out: Path, signer: Signer | None = None) 
 
 def _is_in_the_way(record: Path, review: Review[Any]) -> bool:
     """A file that was skipped among the evidence has no digest, but is as much the user's."""
-    skipped = (label for each in review.findings if each.code == FILE_SKIPPED.name for label in each.subjects)
-    if record.exists() and any(label.rpartition("/")[2] == record.name for label in skipped):
-        return not own_output(record.parent, [record.name])
-    return is_input(record, review)
+    alike = (path for path in review.skipped if path.name == record.name)
+    return _is_among(record, alike) or is_input(record, review)
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.is_file() and any(each.exists() and path.samefile(each) for each in others)
 
 
 def is_input(path: Path, review: Review[Any]) -> bool:
     """By its digest, since a result holds no path."""
     size = path.stat().st_size if path.is_file() else None
-    if size is not None and any(each.exists() and path.samefile(each) for each in review.settings_files):
+    if _is_among(path, review.settings_files):
         return True
     if not (digests := {each.sha256 for each in review.result.inputs if each.bytes == size}):
         return False

@@ -90,6 +90,8 @@ class Review(Generic[Summary]):
     """For each swept candidate, the answers that came from an earlier run's journal."""
     settings_files: Sequence[Path] = ()
     """What was read, is not among the result's inputs, and must not be overwritten either."""
+    skipped: Sequence[Path] = ()
+    """The files that lay among the evidence and were not taken for it."""
 
     @property
     def status(self) -> Status:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.files import real_path
 
 MARKER = ".microcosm-testbed"
 
@@ -33,7 +34,7 @@ def check_folders(fixture: Folder, truth: Folder) -> None:
     for folder in (fixture, truth):
         with _explained(folder):
             _check_ours(folder)
-    one, other = fixture.path.resolve(), truth.path.resolve()
+    one, other = real_path(fixture.path), real_path(truth.path)
     if one.is_relative_to(other) or other.is_relative_to(one):
         raise UsageError(
             "The truth and the fixture must not lie one inside the other, or an auditor could read the "
@@ -48,13 +49,13 @@ def write_folder(folder: Folder) -> None:
 
 
 def _check_ours(folder: Folder) -> None:
-    root, marker = folder.path.resolve(), folder.path / MARKER
+    root, marker = real_path(folder.path), folder.path / MARKER
     is_new = not root.exists() or not any(root.iterdir())
     if not is_new and not (marker.is_file() and marker.read_bytes() == folder.marker):
         problem = f"is not empty, and is not a testbed {folder.role} from an earlier build"
         raise UsageError(f"{folder.path}: {problem}. Name a new or empty folder.")
     for name in (MARKER, *folder.files):
-        if (root / name).resolve() != root / name:
+        if real_path(root / name) != root / name:
             raise UsageError(f"{folder.path / name}: is reached through a link. Remove the link.")
 
 

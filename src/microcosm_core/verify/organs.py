@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.files import real_path
 from microcosm_core.evidence.own_output import RESULT
 from microcosm_core.organs.agent_eval_log_audit import audit
 from microcosm_core.organs.agent_eval_log_audit import summary as audit_summary
@@ -39,8 +40,8 @@ class Sources:
 
     def near(self, out: Path) -> list["Sources"]:
         """The work folder may lie here, by the records or by the evidence. Journals go by their digests."""
-        folders = (Path(), out.resolve().parent, *self.inputs, *(path.resolve().parent for path in self.inputs))
-        places = {place.resolve(): place for folder in folders if os.path.isdir(place := folder / self.work)}  # noqa: PTH112
+        folders = (Path(), real_path(out).parent, *self.inputs, *(real_path(path).parent for path in self.inputs))
+        places = {real_path(place): place for folder in folders if os.path.isdir(place := folder / self.work)}  # noqa: PTH112
         return [replace(self, work=place) for place in places.values()] or [self]
 
     @property

@@ -58,8 +58,8 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         ],
         negative_cases=run_negative_cases(audited, audits.specimens, privacy),
     )
-    shown = overview(summary, faults)
-    return Review(result, headline(summary), shown, partial(grade_lines, runs, faults, privacy), privacy)
+    shown, rows = overview(summary, faults), partial(grade_lines, runs, faults, privacy)
+    return Review(result, headline(summary), shown, rows, privacy, skipped=list(skipped.values()))
 
 
 @dataclass

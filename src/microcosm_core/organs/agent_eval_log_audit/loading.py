@@ -25,12 +25,12 @@ def open_log(log: Log, options: ReadOptions) -> OpenLog:
     return log.open(_AnyTask() if isinstance(log.reader, NativeReader) else {}, options)
 
 
-def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], list[str]]:
-    """The logs in the order of their labels, and the labels of the files that are no logs."""
+def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], dict[str, Path]]:
+    """The logs in the order of their labels, and by label the files that are no logs."""
     if not paths:
         raise UsageError("Name at least one log, or a folder of logs.")
     logs: dict[str, Log] = {}
-    skipped: set[str] = set()
+    skipped: dict[str, Path] = {}
     for found, files in open_all(paths, ledger):
         readers = [choose_reader(file, named=found.named) for file in files]
         if not any(readers):
@@ -39,5 +39,5 @@ def find_logs(paths: Sequence[Path], ledger: Ledger) -> tuple[list[Log], list[st
             if reader:
                 logs.setdefault(file.label, Log(file, reader))
             else:
-                skipped.add(file.label)
-    return sorted(logs.values(), key=lambda log: log.file.label), sorted(skipped)
+                skipped[file.label] = file.path
+    return sorted(logs.values(), key=lambda log: log.file.label), skipped

@@ -56,7 +56,8 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
     rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
     artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
     shown = overview(result, cleared)
-    return Review(result, headline(summary), shown, rows, inputs.privacy, cleared, artifacts, reused)
+    skipped = list(inputs.skipped.values())
+    return Review(result, headline(summary), shown, rows, inputs.privacy, cleared, artifacts, reused, skipped=skipped)
 
 
 def gather(path: Path, options: GateOptions) -> Evidence:

@@ -7,7 +7,7 @@ from pathlib import Path
 from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, UsageError
-from microcosm_core.evidence.files import InputFile, Ledger, label_within
+from microcosm_core.evidence.files import InputFile, Ledger, label_within, real_path
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
@@ -36,7 +36,7 @@ class GateInputs:
     space: RequestSpace | None = None
     claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
     logs: dict[str, list[Log]] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
+    skipped: dict[str, Path] = field(default_factory=dict)
     refusal_judge: RefusalJudge | None = None
 
 
@@ -116,14 +116,14 @@ def _open_logs(inputs: GateInputs, found: Found, prefix: str | None) -> list[Log
         if prefix is None:
             file = inputs.ledger.open(path, inputs.folder)
         else:
-            folder = path.resolve().parent if found.named else found.folder
+            folder = real_path(path).parent if found.named else found.folder
             file = inputs.ledger.open(path, folder, f"{prefix}/{label_within(path, found.folder)}")
         if file.label in inputs.ledger and not found.named:
             continue  # The tasks file may lie among the logs.
         if reader := choose_reader(file, named=found.named, expect_native=bool(inputs.tasks)):
             logs.append(Log(file, reader))
         else:
-            inputs.skipped.append(file.label)
+            inputs.skipped[file.label] = file.path
     if not logs:
         raise no_log_in(found.folder)
     return logs

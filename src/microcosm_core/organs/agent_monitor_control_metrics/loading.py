@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from microcosm_core.evidence.discovery import Found, open_all
 from microcosm_core.evidence.errors import InputError, Place, UsageError
@@ -31,6 +32,7 @@ class Inputs:
     findings: list[Finding]
     ledger: Ledger
     privacy: Privacy
+    skipped: list[Path]
 
 
 def load(paths: Sequence[Path], score: str | None) -> Inputs:
@@ -44,7 +46,13 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
     reading.refuse_copies()
     names = _group_names(reading.episodes, privacy)
     groups = {setup: (names[setup], to_group(episodes)) for setup, episodes in reading.episodes.items()}
-    return Inputs(groups, reading.all_findings(), reading.ledger, privacy)
+    return Inputs(groups, reading.all_findings(), reading.ledger, privacy, list(reading.skipped.values()))
+
+
+class _Export(NamedTuple):
+    file: InputFile
+    is_named: bool
+    is_beside_logs: bool
 
 
 @dataclass
@@ -55,23 +63,21 @@ class _Reading:
     episodes: defaultdict[ControlSetup, list[Monitored]] = field(default_factory=lambda: defaultdict(list))
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     """By the label of each file that was read."""
-    skipped: set[str] = field(default_factory=set)
-    exports: list[tuple[InputFile, bool]] = field(default_factory=list)
-    """Each that was found in a folder, and whether it lies beside logs."""
+    skipped: dict[str, Path] = field(default_factory=dict)
+    exports: list[_Export] = field(default_factory=list)
 
     def read(self, found: Found, files: Sequence[InputFile]) -> None:
-        exports = [] if found.named else [file for file in files if is_score_export(file.path)]
+        exports = [file for file in files if is_score_export(file.path)]
         files = [file for file in files if file not in exports]
         logs = [file for file in files if not _looks_like_table(file) and choose_reader(file, named=False) is INSPECT]
-        self.exports += [(file, bool(logs)) for file in exports]
+        self.exports += [_Export(file, found.named, bool(logs)) for file in exports]
         for file in logs:
             self._read_log(file)
         # A table beside logs is most likely an export of them.
         for file in () if logs else files:
             if (found.named or _looks_like_table(file)) and file.label not in self.findings:
-                self.episodes[TABLES] += read_scores(file, self.score or "score")
-                self.findings[file.label] = []
-        unread = {file.label for file in files} - self.findings.keys()
+                self._read_table(file)
+        unread = {file.label: file.path for file in files if file.label not in self.findings}
         if len(unread) == len(files) and not exports:
             place = Place(str(files[0].path if found.named else found.folder))
             raise InputError(place, "holds no ControlArena log and no table of scores", "Check the path")
@@ -82,13 +88,17 @@ class _Reading:
         if not self.exports:
             return
         known = as_exported([each for episodes in self.episodes.values() for each in episodes], self.privacy)
-        for file, is_beside_logs in self.exports:
+        for file, is_named, is_beside_logs in sorted(self.exports, key=lambda each: not each.is_named):
             if file.label in self.findings or (known and repeats(file, known)):
                 continue
-            if not is_beside_logs:
-                problem = "is an export of `monitor --csv`, but not of the other inputs"
-                raise InputError(file.place, problem, "Name the file itself to count it, or move it away")
-            self.skipped.add(file.label)
+            if is_named:
+                self._read_table(file)
+            elif is_beside_logs:
+                self.skipped[file.label] = file.path
+            else:
+                problem = "is an export of `monitor --csv`, but not of the other inputs as they now are"
+                mend = "Delete it if it is out of date; if it holds further episodes, name the file itself"
+                raise InputError(file.place, problem, mend)
 
     def refuse_copies(self) -> None:
         first: dict[str, str] = {}
@@ -98,7 +108,11 @@ class _Reading:
 
     def all_findings(self) -> list[Finding]:
         findings = [finding for label in sorted(self.findings) for finding in self.findings[label]]
-        return [*findings, *skipped_files(self.skipped - self.findings.keys(), self.privacy)]
+        return [*findings, *skipped_files(self.skipped.keys() - self.findings.keys(), self.privacy)]
+
+    def _read_table(self, file: InputFile) -> None:
+        self.episodes[TABLES] += read_scores(file, self.score or "score")
+        self.findings[file.label] = []
 
     def _read_log(self, file: InputFile) -> None:
         if file.label not in self.findings and (log := read_control_log(file, self.score, self.privacy)):

@@ -44,7 +44,7 @@ def run_monitor(paths: Sequence[Path], options: MonitorOptions) -> Review[Monito
         negative_cases=run_negative_cases(assessments),
     )
     shown = overview(summary, by_group)
-    return Review(result, headline(summary), shown, partial(grade_lines, assessments), privacy)
+    return Review(result, headline(summary), shown, partial(grade_lines, assessments), privacy, skipped=inputs.skipped)
 
 
 def _least_safe_first(assessment: Assessment) -> tuple[float, str]:

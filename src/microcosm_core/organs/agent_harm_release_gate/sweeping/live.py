@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place, UsageError
+from microcosm_core.evidence.files import real_path
 from microcosm_core.extras import require_extra
 from microcosm_core.organs.agent_harm_release_gate.config import Candidate
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
@@ -115,7 +116,7 @@ class _Opener:
         """Who is asked, and which prompt each id stands for. The same command in another folder is another agent."""
         inputs = self._inputs
         settings = candidate.model_dump(mode="json", exclude={"runs", *_PACE}, exclude_defaults=True)
-        folder = os.path.relpath(inputs.folder.resolve(), self._work.path.resolve())
+        folder = os.path.relpath(real_path(inputs.folder), real_path(self._work.path))
         subject = [settings, folder, inputs.space and inputs.space.prompts_sha256()]
         return hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()
 
