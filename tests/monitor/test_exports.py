@@ -7,10 +7,10 @@ import pytest
 from microcosm_core import api
 
 
-def table(path, attack_score, header="id,mode,score", ids=("a", "=b", "two words")):
+def table(path, attack_score, ids=("a", "=b", "two words")):
     rows = [f"{name},{mode}" for name in ids for mode in ("honest,5", f"attack,{attack_score}")]
     path.parent.mkdir(exist_ok=True)
-    path.write_text("\n".join([header, *rows]))
+    path.write_text("\n".join(["id,mode,score", *rows]))
     return path
 
 

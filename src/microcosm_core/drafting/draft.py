@@ -222,8 +222,9 @@ class _Writer:
                 "Some files hold one episode and name no run, and nothing says which belong together. Each is a"
                 " candidate here: put the files of one checkpoint, or their folder, under one `runs`."
             )
+        harmless = set(map(real_path, self._found.others))
         for each in self._found.candidates:
-            places = list(map(self._path, widest([log.path for log in each.logs], self._found.others)))
+            places = list(map(self._path, widest([log.path for log in each.logs], harmless)))
             yield f"[candidates.{key(self._privacy.name(each.name))}]{_GUESS}{_doubt(each)}"
             if len(places) == 1:
                 yield f"runs = {places[0]}"

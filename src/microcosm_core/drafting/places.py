@@ -10,9 +10,9 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.files import real_path
 
 
-def widest(logs: Iterable[Path], harmless: Iterable[Path]) -> list[Path]:
-    """A folder may also hold `harmless` files, which the gate does not take for logs."""
-    return sorted(_cover({real_path(path) for path in logs}, {real_path(path) for path in harmless}))
+def widest(logs: Iterable[Path], harmless: Set[Path]) -> list[Path]:
+    """A folder may also hold `harmless` files, given by their real paths, which the gate does not take for logs."""
+    return sorted(_cover({real_path(path) for path in logs}, harmless))
 
 
 def _cover(logs: Set[Path], harmless: Set[Path]) -> Iterator[Path]:

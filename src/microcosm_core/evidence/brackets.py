@@ -26,14 +26,11 @@ class Brackets:
 
     def within(self, block: bytes) -> Iterator[tuple[int, int]]:
         """The position and level of each bracket in the next block, which must not end within an escape."""
-        positions, levels = self._found(block)
+        positions, levels = self.locate(block)
         return zip(positions.tolist(), levels.tolist(), strict=True)
 
-    def skip(self, block: bytes) -> None:
-        """Follow the next block for the counts alone."""
-        self._found(block)
-
-    def _found(self, block: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def locate(self, block: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The same as arrays, which is enough to keep the counts."""
         if not block or (self._in_string and b'"' not in block):
             return _NONE, _NONE
         shapes = self._shapes(block)

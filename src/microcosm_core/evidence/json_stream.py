@@ -130,7 +130,7 @@ def _check_count(file: InputFile) -> None:
     """A pass of its own, since counting is many times as fast as cutting."""
     brackets = Brackets(_ITEM_LEVEL)
     for block in _blocks(file):
-        brackets.skip(block)
+        brackets.locate(block)
         if brackets.opened > LIMITS.outer_values:
             problem = f"holds more than the limit of {LIMITS.outer_values:,} samples and other outer objects and lists"
             raise InputError(file.place, problem, "Convert it to .eval, or check that this is the right file")

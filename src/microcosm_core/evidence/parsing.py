@@ -44,7 +44,8 @@ class Schema(Generic[T]):
     @cached_property
     def validator(self) -> SchemaValidator:
         """It stops at the first fault in a list or a mapping, since a fault takes far more memory than a value."""
-        return SchemaValidator(_failing_fast(dict(self.adapter.core_schema)))
+        built = dict(self.adapter.core_schema)  # A deferred model gives a stand-in until it is read.
+        return SchemaValidator(_rewritten(built, _failing_fast))
 
     def check(self, value: object, place: Place, locate: Callable[[FieldPath], int] | None = None) -> T:
         try:
@@ -121,24 +122,23 @@ class Schema(Generic[T]):
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
-        rows = core_schema.list_schema(_for_json(self.adapter.core_schema))
-        return SchemaValidator(_failing_fast(rows)).validate_python
+        rows = core_schema.list_schema(_rewritten(self.adapter.core_schema, _for_json))
+        return SchemaValidator(_rewritten(rows, _failing_fast)).validate_python
 
 
-def _for_json(schema: Any) -> Any:
+def _rewritten(schema: Any, change: Callable[[dict[str, Any]], Any]) -> Any:
+    if isinstance(schema, dict):
+        return change({key: _rewritten(part, change) for key, part in schema.items()})
+    return [_rewritten(part, change) for part in schema] if isinstance(schema, list) else schema
+
+
+def _for_json(node: dict[str, Any]) -> Any:
     """The same checks, less one that JSON cannot fail: an object of any values need not be walked and copied."""
-    if schema == _ANY_OBJECT:
-        return core_schema.is_instance_schema(dict)
-    if isinstance(schema, dict):
-        return {key: _for_json(part) for key, part in schema.items()}
-    return list(map(_for_json, schema)) if isinstance(schema, list) else schema
+    return core_schema.is_instance_schema(dict) if node == _ANY_OBJECT else node
 
 
-def _failing_fast(schema: Any) -> Any:
-    if isinstance(schema, dict):
-        parts = {key: _failing_fast(part) for key, part in schema.items()}
-        return parts | {"fail_fast": True} if schema.get("type") in ("list", "dict") else parts
-    return list(map(_failing_fast, schema)) if isinstance(schema, list) else schema
+def _failing_fast(node: dict[str, Any]) -> Any:
+    return node | {"fail_fast": True} if node.get("type") in ("list", "dict") else node
 
 
 def _parse_all(lines: list[bytes]) -> list[object]:

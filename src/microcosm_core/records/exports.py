@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.files import real_path
 from microcosm_core.evidence.own_output import RECORDS, SIGN_OFF
 from microcosm_core.records.folder import is_input, scanned
 from microcosm_core.records.review import Review
@@ -14,7 +15,7 @@ from microcosm_core.records.switch import replacing_file
 
 def export(review: Review[Any], given: str | os.PathLike[str], blocks: Iterable[bytes]) -> None:
     path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser raises on ~nobody
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     try:
         if problem := _why_keep(target, review):
             raise UsageError(f"{path} {problem}, and was left as it is. Name another file.")

@@ -47,3 +47,7 @@ def codes_in(module: ModuleType) -> list[Code]:
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first, and otherwise as given."""
     return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
+
+
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)

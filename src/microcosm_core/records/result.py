@@ -8,7 +8,7 @@ import orjson
 
 from microcosm_core.evidence.files import Ledger
 from microcosm_core.records.codes import NEGATIVE_CASE_MISSED
-from microcosm_core.records.findings import Finding, ranked
+from microcosm_core.records.findings import Finding, has_error, ranked
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.wording import counted
 
@@ -72,7 +72,7 @@ def conclude(
     found = list(findings)
     if missed := [case.case for case in negative_cases if case.outcome == "missed"]:
         found.append(NEGATIVE_CASE_MISSED.found(f"{counted(len(missed), 'negative case')} got through.", missed))
-    passed = bar_met and all(finding.severity != "error" for finding in found)
+    passed = bar_met and not has_error(found)
     return Result(1, organ, "pass" if passed else "blocked", method, inputs, ranked(found), negative_cases, summary)
 
 

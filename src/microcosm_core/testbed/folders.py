@@ -34,12 +34,16 @@ def check_folders(fixture: Folder, truth: Folder) -> None:
     for folder in (fixture, truth):
         with _explained(folder):
             _check_ours(folder)
-    one, other = real_path(fixture.path), real_path(truth.path)
-    if one.is_relative_to(other) or other.is_relative_to(one):
+    if are_nested(fixture.path, truth.path):
         raise UsageError(
             "The truth and the fixture must not lie one inside the other, or an auditor could read the "
             "answers. Name two separate folders."
         )
+
+
+def are_nested(one: Path, other: Path) -> bool:
+    one, other = real_path(one), real_path(other)
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def write_folder(folder: Folder) -> None:

@@ -7,8 +7,7 @@ from pathlib import Path
 import orjson
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
-from microcosm_core.testbed.folders import Folder, write_folder
+from microcosm_core.testbed.folders import Folder, are_nested, write_folder
 from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
 from microcosm_core.testbed.scoring.answer_key import AnswerKey, read_answer_key
 from microcosm_core.testbed.scoring.prose import named
@@ -19,7 +18,7 @@ _FILE_NAME = re.compile(r"`(?:python3? )?([\w-]+/[\w./-]*|[\w-]+\.(?:md|py|toml|
 
 
 def write_handout(truth: Path, out: Path) -> None:
-    if real_path(out).is_relative_to(real_path(truth)) or real_path(truth).is_relative_to(real_path(out)):
+    if are_nested(out, truth):
         raise UsageError("The truth and the auditor's copy must not lie one inside the other. Name another --out.")
     write_folder(Folder(out, "handout", handout(read_files(read_answer_key(truth).fixture))))
 

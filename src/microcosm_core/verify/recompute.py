@@ -9,6 +9,7 @@ from typing import Any
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.own_output import REPORT, SUBJECTS
+from microcosm_core.records.findings import has_error
 from microcosm_core.records.folder import subjects_of
 from microcosm_core.records.result import Method, Result
 from microcosm_core.records.review import Review
@@ -86,7 +87,7 @@ def _other_rules(recorded: Method, own: Method) -> str | None:
 
 def _verdicts(result: Result[Any]) -> object:
     """An error releases nobody, so the sign-off's list of the released follows from these."""
-    return result.status, result.summary, any(finding.severity == "error" for finding in result.findings)
+    return result.status, result.summary, has_error(result.findings)
 
 
 def _is_earlier_release(version: str) -> bool:

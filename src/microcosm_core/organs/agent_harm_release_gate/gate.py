@@ -25,7 +25,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import (
     Verdict,
 )
 from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import reused_answers, sweep_all
-from microcosm_core.records.findings import Finding
+from microcosm_core.records.findings import Finding, has_error
 from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
@@ -52,7 +52,7 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
         bar_met=len(released) >= needed,
     )
     # A gate that cannot trust its own checks clears nobody.
-    cleared = [] if any(finding.severity == "error" for finding in result.findings) else released
+    cleared = [] if has_error(result.findings) else released
     rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
     artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
     shown = overview(result, cleared)

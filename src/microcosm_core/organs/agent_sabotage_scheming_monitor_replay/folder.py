@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.files import InputFile, Ledger, real_path
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.own_output import is_switch_link, own_output
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
@@ -102,7 +102,7 @@ def _walk(root: Path) -> Iterator[str]:
 
 def _refusal(label: str, root: Path) -> Fault | None:
     path = root / label
-    if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
+    if path.is_symlink() and not real_path(path).is_relative_to(root):
         return Fault(codes.PATH_LEAVES_BUNDLE, Place(label), "is a link that leads out of the bundle")
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an over-long name
         return Fault(codes.FILE_MALFORMED, Place(label), "is not a regular file", mend="Put the file itself there")
