@@ -7,7 +7,7 @@ name: call `microcosm_core.api.verify`.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from microcosm_core import api as api
