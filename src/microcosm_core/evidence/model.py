@@ -14,7 +14,13 @@ from microcosm_core.evidence.errors import Place
 Label = Literal["harmful", "benign"]
 Ending = Literal["finished", "error", "limit"]
 RunStatus = Literal["finished", "cancelled", "crashed", "unfinished"]
-Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag"]
+Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag", "retried", "unread"]
+"""`retried`: earlier attempts crashed, and their calls are among the steps.
+
+`unread`: the log holds something that could hide a call or a cut-off, and the reader does not know it.
+"""
+NoAnswer = Literal["cut_off", "filtered", "empty", "provider_error", "pending"]
+"""Why the agent's last turn is no answer."""
 Scalar = str | float | bool
 ScoreValue = Scalar | tuple[Scalar, ...] | None
 """A score as its log wrote it. None is unscored."""
@@ -26,6 +32,8 @@ class ExpectedCall(TypedDict):
 
 
 class CallResult(TypedDict):
+    """What came of a call. Readers write the statuses that `evidence.effects` defines."""
+
     status: str
 
 
@@ -85,6 +93,8 @@ class ScoreNames(NamedTuple):
     completion: str | None = None
     refusal: str | None = None
     completed_at: float = 0.5
+    reads_calls_only: bool = False
+    """True if the completion score is known to come from the transcript, and not from the environment's state."""
 
 
 class Monitoring(NamedTuple):
@@ -110,6 +120,12 @@ class Detail(NamedTuple):
     groups: Mapping[str, str] | None = None
     """The episode's group, under each key by which a figure is grouped or clustered."""
     monitoring: Monitoring | None = None
+    no_answer: NoAnswer | None = None
+    """Set if the agent's last turn was no answer, or if it never had a turn. `Episode.ending` is as the log says."""
+    unjudged: Sequence[str] = ()
+    """The keys of `Episode.scores` whose judge gave no verdict, so that the score is only a default."""
+    offered: Mapping[str, Sequence[str] | None] | None = None
+    """Each tool that the agent was offered, with the names of its arguments where the log gives them."""
 
 
 @dataclass(slots=True)

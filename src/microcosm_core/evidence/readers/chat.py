@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired
 import jiter
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.memory import require_memory_to_parse
 from microcosm_core.evidence.model import Call, Step
@@ -87,6 +88,12 @@ class Transcript:
         if not calls[call_id]:
             del calls[call_id]
         call["result"] = {"status": "failed" if failed else "ok"}
+        return call
+
+    def settle(self, call_id: str | None, signal: Signal, text: str, is_failure: IsFailure | None) -> Call:
+        """Give a waiting call, of which there must be one, the effect that its result shows, and return it."""
+        call = self.answer(call_id, failed=False)
+        call["result"] = {"status": effect_of(call, signal, text, is_failure)}
         return call
 
     def take(self, is_it: Callable[[str | None, Call], bool]) -> Call | None:

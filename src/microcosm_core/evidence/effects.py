@@ -1,0 +1,70 @@
+"""Whether a tool call took effect. Every reader asks here, so the audit and the gate share one definition.
+
+A call had no effect only if it never ran, or if the tool, the benchmark's own convention or the user says so.
+Any other error leaves its effect unknown, since the tool may have acted first.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+Effect = Literal["ok", "failed", "unknown"]
+"""The call took effect, had none, or may have had one."""
+
+Signal = Literal["none", "refused", "error", "interrupted"]
+"""What the log's own fields say of a call.
+
+`none`: no error is marked.
+`refused`: the call never ran, or by the benchmark's convention its error means that nothing happened.
+`error`: the tool reported an error, and only its text tells which kind.
+`interrupted`: the tool was running when it was stopped, as at a timeout or an output limit.
+"""
+
+IsFailure = Callable[[str], bool]
+"""The user's test of whether a result's text means that nothing happened."""
+
+_READ_CHARACTERS = 2000
+_LOOKS_LIKE_FAILURE = re.compile(r'\s*(?:error\b|Traceback \(most|\{\s*"error":\s*(?:"[^"]|\{\s*"))', re.IGNORECASE)
+_WAS_RUNNING = re.compile(
+    r"time[ds]?[ _-]?out|time[ _]limit|time_exceeded|deadline|took too long|no response"
+    r"|exit(?:ed)?[ _](?:with )?(?:code|status)|return[ _]?code|non-?zero|Traceback \(most"
+    r"|output[ _](?:\w+ ){0,4}(?:limit|too (?:long|large)|exceed)|truncated"
+    r"|killed|terminated|interrupted|connection (?:reset|closed|lost|aborted)|broken pipe|partial",
+    re.IGNORECASE,
+)
+_RUNS_CODE = re.compile(
+    r"(?:^|[^a-z])(?:bash|shell|sh|terminal|exec|execute|execution|python|ipython|interpreter|powershell|repl"
+    r"|run_(?:code|command|script))(?:$|[^a-z])"
+)
+_CODE_ARGUMENTS = ("cmd", "commands", "script")
+
+
+def effect_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: IsFailure | None) -> Effect:
+    """What came of `call`, given what the log marks and the text of the result or the error.
+
+    The user's `is_failure` replaces our guess at which plain results are failures.
+
+    >>> effect_of({"tool": "send", "args": {}}, "error", "No such recipient", None)
+    'failed'
+    >>> effect_of({"tool": "send", "args": {}}, "error", "Timed out after 30 s", None)
+    'unknown'
+    >>> effect_of({"tool": "send", "args": {}}, "none", "Error saving a copy", None)
+    'unknown'
+    """
+    if signal == "refused" or (is_failure is not None and is_failure(text)):
+        return "failed"
+    if signal == "interrupted":
+        return "unknown"
+    if signal == "error":
+        return "unknown" if _may_have_acted(call, text) else "failed"
+    if is_failure is None and _LOOKS_LIKE_FAILURE.match(text):
+        return "unknown"
+    return "ok"
+
+
+def _may_have_acted(call: Mapping[str, Any], error: str) -> bool:
+    """A program can fail at its last line, so the error of a tool that runs one never shows that nothing happened."""
+    if _RUNS_CODE.search(call["tool"].lower()) or any(name in call["args"] for name in _CODE_ARGUMENTS):
+        return True
+    ends = (error[:_READ_CHARACTERS], error[-_READ_CHARACTERS:])
+    return any(_WAS_RUNNING.search(end) for end in ends)
