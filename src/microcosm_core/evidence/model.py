@@ -122,6 +122,8 @@ class Detail(NamedTuple):
     monitoring: Monitoring | None = None
     no_answer: NoAnswer | None = None
     """Set if the agent's last turn was no answer, or if it never had a turn. `Episode.ending` is as the log says."""
+    at_message_limit: bool = False
+    """True if the limit that ended the episode counts messages or turns, and so cut no reply short."""
     unjudged: Sequence[str] = ()
     """The keys of `Episode.scores` whose judge gave no verdict, so that the score is only a default."""
     offered: Mapping[str, Sequence[str] | None] | None = None
