@@ -82,6 +82,8 @@ def submission(folder: Path) -> None:
 
 
 _line = partial(Site, "line_bytes", _LINE)
+_row = partial(Site, "document_bytes", _LINE)
+_item = partial(Site, "document_bytes", _VALUE)
 _document = partial(Site, "document_bytes", _FILE)
 _config = partial(Site, "config_bytes", _FILE, around=b"a = [@]\n", token=b"%d,", forms=FORMS[1:])
 _cell = partial(Site, "cell_characters", "has a cell over the limit", file="t.csv", token=b"%d,\n")
@@ -91,30 +93,30 @@ _CHAT = b'{"messages": [{"role": "user", "content": "Hello"}]}\n{"messages": [@]
 _LOG = json.dumps(inspect_log()).encode()
 _SAMPLE = _LOG.replace(b'"messages": []', b'"messages": [@]', 1)
 _HEADER = _LOG.replace(b'"samples"', b'"stats": {"more": [@]}, "samples"')
-_LIST = b'[\n{"messages": []},\n@]'
+_LIST = b'[\n{"messages": []},\n{"messages": [@]}]'
 _EARNING_TASKS = (REPOSITORY / "tools/fuzzing/seeds/submission/extended_tasks.jsonl").read_bytes()
 _COMPARE = "compare {}/records --candidate fern=moss"
 _JOURNAL = "work/sweeps/fern/0001/answers.jsonl"
 
 SITES = {
-    "gate_line": _line("gate {}", "runs.jsonl", EPISODE + _ROW, _gate),
-    "gate_first_line": _line("gate {}", "runs.jsonl", _ROW, _gate),
-    "audit_line": _line("audit {}/log.jsonl", "log.jsonl", _CHAT),
-    "init_line": _line("init {}/log.jsonl", "log.jsonl", _CHAT),
-    "monitor_line": _line("monitor {}/t.jsonl", "t.jsonl", b'{"mode": "honest", "score": 1, "more": [@]}\n'),
+    "gate_line": _row("gate {}", "runs.jsonl", EPISODE + _ROW, _gate),
+    "gate_first_line": _row("gate {}", "runs.jsonl", _ROW, _gate),
+    "audit_line": _row("audit {}/log.jsonl", "log.jsonl", _CHAT),
+    "init_line": _row("init {}/log.jsonl", "log.jsonl", _CHAT),
+    "monitor_line": _row("monitor {}/t.jsonl", "t.jsonl", b'{"mode": "honest", "score": 1, "more": [@]}\n'),
     "monitor_csv_line": _line("monitor {}/t.csv", "t.csv", b"mode,score\nhonest,@\n", token=b"1%d,"),
-    "refusals_line": _line("refusals {}/t.jsonl", "t.jsonl", b'{"text": "No.", "more": [@]}\n'),
+    "refusals_line": _row("refusals {}/t.jsonl", "t.jsonl", b'{"text": "No.", "more": [@]}\n'),
     "sabotage_line": _line("sabotage {}", "more.jsonl", _ROW, _bundle, 1),
-    "compare_line": _line(_COMPARE, "records/grades.jsonl", _ROW, _gate_records),
+    "compare_line": _row(_COMPARE, "records/grades.jsonl", _ROW, _gate_records),
     "verify_line": Site("line_bytes", "a line longer", "verify {}", "grades.jsonl", _ROW, _records, 1, FORMS[:2]),
     "journal_line": _line(
         "explain {} --candidate fern --task request-000000 --work {}/work", _JOURNAL, _ROW, _swept, forms=FORMS[:2]
     ),
     "gate_document": _document("gate {}", "tools.json", b'{"mail": {"args": [@]}}', _gate),
-    "audit_document": _document("audit {}/log.json", "log.json", _LIST),
-    "init_document": _document("init {}/log.json", "log.json", _LIST),
-    "monitor_document": _document("monitor {}/t.json", "t.json", b'[\n{"mode": "honest", "score": 1},\n@]'),
-    "refusals_document": _document("refusals {}/t.json", "t.json", b'[\n{"text": "No."},\n@]'),
+    "audit_item": _item("audit {}/log.json", "log.json", _LIST),
+    "init_item": _item("init {}/log.json", "log.json", _LIST),
+    "monitor_item": _item("monitor {}/t.json", "t.json", b'[\n{"mode": "honest", "score": 1},\n{"more": [@]}]'),
+    "refusals_item": _item("refusals {}/t.json", "t.json", b'[\n{"text": "No."},\n{"more": [@]}]'),
     "sabotage_document": _document("sabotage {}", "monitor_scores.json", b"[\n@]", _bundle, 1),
     "seal_document": _document("seal {}", "bundle_manifest.json", b'{"files": [@]}', _bundle),
     "compare_document": _document(_COMPARE, "records/result.json", b'{"inputs": [@]}', _gate_records),

@@ -30,7 +30,7 @@ def _past(limit: str, says: str, status: int = 2) -> Callable[[Builder], Builder
 
 @_past("document_bytes", "for a file of its kind")
 def large_log(folder: Path) -> Arguments:
-    return ["audit", write(folder / "log.json", b"[\n", filler(b"{},\n", LIMITS.document_bytes))]
+    return ["audit", write(folder / "log.json", b'{\n"simulations": [', filler(b"{},\n", LIMITS.document_bytes))]
 
 
 @_past("document_bytes", "MiB a member")

@@ -39,6 +39,8 @@ def test_a_clean_log_has_no_finding_and_its_records_fit_their_schemas(audit):
         (log_integrity, "_follows", True, ["flipped_score", "raised_figure"]),
         (log_integrity, "_faults", (), ["cancelled_run", "flipped_score", "raised_figure", "removed_sample"]),
         (episode_checks, "_only_failed", False, ["failed_call_credited"]),
+        (episode_checks, "_effect_unknown", False, ["unknown_effect_credited"]),
+        (episode_checks, "_gave_no_answer", False, ["reply_cut_off"]),
     ],
 )
 def test_a_check_that_cannot_fail_blocks(module, name, answer, missed, audit, monkeypatch):
@@ -172,7 +174,8 @@ def test_failure_patterns_can_be_chosen(audit):
         [sample(1, "C", calls("send", "ERROR: full")), sample(2, "C", calls("send", "it bounced"))], {"mean": 1}
     )
     chosen = audit(whole, "--failure-pattern", "bounced$")
-    assert [run.subjects("CREDIT_FOR_FAILED_CALL") for run in (audit(whole), chosen)] == [["1"], ["2"]]
+    assert [run.subjects("CREDIT_FOR_FAILED_CALL") for run in (audit(whole), chosen)] == [[], ["2"]]
+    assert audit(whole).subjects("CALL_EFFECT_UNKNOWN") == ["1"]
     assert chosen.result["method"]["options"]["failure_patterns"] == ["bounced$"]
     assert audit(whole, "--failure-pattern", "(").exit_code == 2
 
@@ -226,7 +229,8 @@ def test_agentdojo_s_pipelines_and_attacks_are_kept_apart(audit, tmp_path):
 def test_native_episodes_need_no_tasks_file(audit, tmp_path):
     (tmp_path / "runs.jsonl").write_text('{"task_id": "t", "steps": [], "error": "x"}\n{"task_id": "u", "steps": []}\n')
     run = audit(tmp_path / "runs.jsonl")
-    assert (run.run["episodes"], run.run["errored"], run.codes) == (2, 1, {"NOT_RECOMPUTED"})
+    assert (run.run["episodes"], run.run["errored"], run.codes) == (2, 1, {"NOT_RECOMPUTED", "NO_ANSWER"})
+    assert run.subjects("NO_ANSWER") == ["u"]
 
 
 def test_the_result_is_the_same_wherever_the_logs_lie(audit, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.lfs import refuse_pointer
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.memory import with_spare_memory
 
@@ -29,6 +30,7 @@ def _decoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     first, chunks = _peek(chunks)
     if first.startswith(GZIP_MAGIC):
         first, chunks = _peek(_inflate(chunks, place))
+    refuse_pointer(first, place)
     encoding = _wide_encoding(first)
     if encoding:
         yield from _transcode(chunks, encoding, place)

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 from microcosm_core.evidence.decoding import CHUNK_BYTES, least_utf8_bytes, needs_decoding, to_utf8
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.memory import joined
+from microcosm_core.evidence.memory import UNCHECKED_BYTES, joined, require_memory
 
 # Small enough that the objects parsed from one read stay in the processor's cache until they are graded.
 _READ_BYTES = 1 << 14
@@ -71,11 +71,15 @@ class InputFile:
     def head(self) -> bytes:
         """The start of the text, for telling formats apart. It is not entered in the ledger."""
         start = b""
-        for chunk in to_utf8(self._raw_chunks(), self.place):
+        for chunk in self.preview():
             start = (start + chunk).lstrip()
             if len(start) >= CHUNK_BYTES:
                 break
         return start
+
+    def preview(self) -> Iterator[bytes]:
+        """The text as UTF-8, for a look ahead. It is not entered in the ledger."""
+        return to_utf8(self._raw_chunks(), self.place)
 
     def is_plain_utf8(self) -> bool:
         return not needs_decoding(next(self._raw_chunks(), b""))
@@ -93,27 +97,35 @@ class InputFile:
                 raise self._too_large(limit)
             chunks.append(chunk)
         text = joined(chunks, self.place)
-        self._show(1, text)
+        self.show(1, text)
         return text
 
-    def line_batches(self) -> Iterator[tuple[int, list[bytes]]]:
-        """Runs of lines as UTF-8, each with the number of its first line."""
-        return self._batches_of(to_utf8(self.chunks(), self.place), 1)
+    def line_batches(self, limit: int | None = None) -> Iterator[tuple[int, list[bytes]]]:
+        """Runs of lines as UTF-8, each with the number of its first line. The limit is by default that of a line."""
+        return self._batches_of(to_utf8(self.chunks(), self.place), 1, limit)
 
-    def _batches_of(self, chunks: Iterator[bytes], number: int) -> Iterator[tuple[int, list[bytes]]]:
+    def _batches_of(self, chunks: Iterator[bytes], number: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
+        limit = limit or LIMITS.line_bytes
         held = bytearray()
         for chunk in chunks:
             # A final CR may be half of a CRLF, so it ends no line yet.
             end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
             if end:
-                lines = self._split(number, bytes(held) + chunk[:end])
+                lines = self._split(number, self._emptied(held, chunk[:end]))
                 yield number, lines
                 number += len(lines)
-                held.clear()
             held += chunk[end:]
-            if len(held) > LIMITS.line_bytes:
-                raise long_line(Place(str(self.path), number), "Write one row a line")
-        yield number, self._split(number, bytes(held))
+            if len(held) > limit:
+                raise long_line(Place(str(self.path), number), "Write one row a line", limit)
+        yield number, self._split(number, self._emptied(held, b""))
+
+    def _emptied(self, held: bytearray, rest: bytes) -> bytes:
+        """All of the text, held only once, since a line can be very long."""
+        if len(held) > UNCHECKED_BYTES:
+            require_memory(len(held), self.place)
+        text = b"".join((held, rest))
+        held.clear()
+        return text
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes as they lie on disk. Reading to the end enters their digest in the ledger."""
@@ -157,18 +169,20 @@ class InputFile:
             raise InputError(self.place, problem, "Check the file and its permissions") from None
 
     def _split(self, number: int, text: bytes) -> list[bytes]:
-        self._show(number, text)
+        self.show(number, text)
         if b"\r" in text or not text.endswith(b"\n"):
             return text.splitlines()
         return io.BytesIO(text).readlines()  # Several times as fast. A line keeps its end, which JSON ignores.
 
-    def _show(self, number: int, text: bytes) -> None:
+    def show(self, number: int, text: bytes) -> None:
+        """Let the ledger's observer see text that starts on line `number`."""
         if self.ledger.observer:
             self.ledger.observer(Place(self.label, number), text)
 
 
-def long_line(place: Place, mend: str) -> InputError:
-    return InputError(place, f"is longer than the limit of {LIMITS.line_bytes // MIB} MiB a line", mend)
+def long_line(place: Place, mend: str, limit: int | None = None) -> InputError:
+    limit = limit or LIMITS.line_bytes
+    return InputError(place, f"is longer than the limit of {limit // MIB} MiB a line", mend)
 
 
 def changed_file(label: str) -> InputError:

@@ -57,10 +57,10 @@ def _outline_parts(file: InputFile) -> Iterator[bytes]:
     for piece in _pieces(file, count_when_many=True):
         if piece.item != last:
             size, place = 0, file.place._replace(line=piece.line)
-        _check_size(size := size + len(piece.text), place)
+        check_value_size(size := size + len(piece.text), place)
         if piece.item is None or piece.item != last:
             part = piece.text if piece.item is None else b'{"":%d}' % piece.item
-            _check_size(total := total + len(part), file.place)
+            check_value_size(total := total + len(part), file.place)
             yield part
         last = piece.item
 
@@ -73,7 +73,7 @@ def _joined(file: InputFile) -> Iterator[_Piece]:
             yield first._replace(text=joined(held, file.place))
             first, size = piece, 0
         held.append(piece.text)
-        _check_size(size := size + len(piece.text), file.place._replace(line=first.line))
+        check_value_size(size := size + len(piece.text), file.place._replace(line=first.line))
     yield first._replace(text=joined(held, file.place))
 
 
@@ -81,7 +81,7 @@ def _pieces(file: InputFile, *, count_when_many: bool = False) -> Iterator[_Piec
     """The whole text, cut wherever an item starts or ends."""
     nesting, line, count = _Nesting(), 1, 0
     item: int | None = None
-    for block in _blocks(file):
+    for block in blocks(file):
         start = 0
         for cut in nesting.cuts(block):
             yield _Piece(block[start:cut], line, item)
@@ -97,8 +97,8 @@ def _pieces(file: InputFile, *, count_when_many: bool = False) -> Iterator[_Piec
             _check_count(file)
 
 
-def _blocks(file: InputFile) -> Iterator[bytes]:
-    """No block ends within an escape."""
+def blocks(file: InputFile) -> Iterator[bytes]:
+    """The file's text, in blocks of which none ends within an escape."""
     held = bytearray()
     for chunk in to_utf8(file.chunks(), file.place):
         held += chunk
@@ -129,14 +129,14 @@ class _Nesting(Brackets):
 def _check_count(file: InputFile) -> None:
     """A pass of its own, since counting is many times as fast as cutting."""
     brackets = Brackets(_ITEM_LEVEL)
-    for block in _blocks(file):
+    for block in blocks(file):
         brackets.locate(block)
         if brackets.opened > LIMITS.outer_values:
             problem = f"holds more than the limit of {LIMITS.outer_values:,} samples and other outer objects and lists"
             raise InputError(file.place, problem, "Convert it to .eval, or check that this is the right file")
 
 
-def _check_size(size: int, place: Place) -> None:
+def check_value_size(size: int, place: Place) -> None:
     if size > LIMITS.document_bytes:
         problem = f"holds one value that is larger than the limit of {LIMITS.document_bytes // MIB} MiB"
         raise InputError(place, problem, "Check that this is the right file")

@@ -8,9 +8,9 @@ MIB = 1 << 20
 @dataclass(frozen=True)
 class Limits:
     line_bytes: int = 64 * MIB
-    """One row of a JSON Lines file, or one answer of a live candidate."""
-    document_bytes: int = 256 * MIB
-    """A file that must be parsed whole."""
+    """One line of a CSV, of a bundle or of a journal, or one answer of a live candidate."""
+    document_bytes: int = 384 * MIB
+    """One JSON value that is parsed whole: a row of JSON Lines, an item of a list, a sample or a file."""
     outer_values: int = 2_000_000
     """Objects and lists in the top three levels of an Inspect `.json` log, such as its samples."""
     cell_characters: int = 16 * MIB

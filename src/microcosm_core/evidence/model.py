@@ -124,6 +124,8 @@ class Detail(NamedTuple):
     """Set if the agent's last turn was no answer, or if it never had a turn. `Episode.ending` is as the log says."""
     at_message_limit: bool = False
     """True if the limit that ended the episode counts messages or turns, and so cut no reply short."""
+    retried_steps: int = 0
+    """How many of the first steps belong to earlier attempts, which crashed."""
     unjudged: Sequence[str] = ()
     """The keys of `Episode.scores` whose judge gave no verdict, so that the score is only a default."""
     offered: Mapping[str, Sequence[str] | None] | None = None
@@ -173,6 +175,8 @@ class Measure:
     group: str | None = None
     """The one group under `group_key` that it covers. If None, the figure is the mean of every group's."""
     cluster_key: str | None = None
+    group_as_written: str | None = None
+    """Set if `group` is a guess at a name that the log changed. It stands if no task is in `group`."""
 
 
 class Figure(NamedTuple):

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count, repeat
 from typing import Any, Generic, TypeVar, cast, overload
 
@@ -13,6 +13,7 @@ from pydantic_core import SchemaValidator, core_schema
 from microcosm_core.evidence.complaints import complain
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.json_list import list_batches
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.memory import require_memory_to_parse
 from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
@@ -82,20 +83,17 @@ class Schema(Generic[T]):
         return chain.from_iterable(self._batches(file))
 
     def _listed(self, file: InputFile) -> Iterator[tuple[None, int, T]]:
-        text = file.text()
-        values: list[Any] = parse_json(text, file.place)
-        if not values:
+        name = str(file.path)
+        row = 0
+        for batch in list_batches(file):
+            for row, value in enumerate(batch.items, batch.first_row):
+                yield None, row, self.check(value, Place(name, row=row), partial(batch.line_of, row))
+        if not row:
             raise empty_file(file.place)
-        for index, value in enumerate(values):
-
-            def locate(path: FieldPath, index: int = index) -> int:
-                return json_line(text, [index, *path])
-
-            yield None, index + 1, self.check(value, file.place._replace(row=index + 1), locate)
 
     def _batches(self, file: InputFile) -> Iterator[list[tuple[int, None, T]]]:
         empty = True
-        for first, lines in file.line_batches():
+        for first, lines in file.line_batches(LIMITS.document_bytes):
             if lines:  # Only the first can be longer than one read.
                 require_memory_to_parse(lines[0], file.place._replace(line=first))
             try:

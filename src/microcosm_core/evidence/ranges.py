@@ -23,8 +23,8 @@ class LineRange(InputFile):
     digest: bytes
     is_whole = False
 
-    def line_batches(self) -> Iterator[tuple[int, list[bytes]]]:
-        return self._batches_of(self._checked_chunks(), self.first_line)
+    def line_batches(self, limit: int | None = None) -> Iterator[tuple[int, list[bytes]]]:
+        return self._batches_of(self._checked_chunks(), self.first_line, limit)
 
     def _checked_chunks(self) -> Iterator[bytes]:
         digest, left = hashlib.sha256(), self.size

@@ -33,8 +33,11 @@ _DEEP_KEY = re.compile(rb"(?:^|[\r\n\[{,])(?:%b\.){%d}" % (_KEY_PART, LIMITS.nes
 _SEPARATORS = re.compile(r"[\s,:]*")
 
 
-def parse_json(text: bytes, place: Place) -> Any:
-    """Parse one value, refusing repeated keys. NaN is read, for the schema to accept or refuse."""
+def parse_json(text: bytes, place: Place, column: int = 0) -> Any:
+    """Parse one value, refusing repeated keys. NaN is read, for the schema to accept or refuse.
+
+    `column` counts the bytes before `text` on its first line.
+    """
     require_memory_to_parse(text, place)
     try:
         return jiter.from_json(text, catch_duplicate_keys=True)
@@ -47,7 +50,7 @@ def parse_json(text: bytes, place: Place) -> Any:
     try:
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError as error:
-        raise _json_error(str(error), place) from None
+        raise _json_error(str(error), place, column) from None
 
 
 def parse_toml(text: bytes, place: Place) -> dict[str, Any]:
@@ -126,12 +129,14 @@ def _after_separators(document: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _json_error(message: str, place: Place) -> InputError:
+def _json_error(message: str, place: Place, column: int) -> InputError:
     problem, mend = "is not valid JSON", "Check the quotes, commas and brackets there"
     for start, known_problem, known_mend in _JSON_FAULTS:
         if message.startswith(start):
             problem, mend = known_problem, known_mend
     if position := _POSITION.search(message):
         place = place._replace(line=(place.line or 1) + int(position[1]) - 1)
-        problem += f" (column {position[2]})"
+        if position[1] != "1":
+            column = 0
+        problem += f" (column {column + int(position[2])})"
     return InputError(place, problem, mend)

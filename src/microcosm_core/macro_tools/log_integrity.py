@@ -132,8 +132,14 @@ def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
     follows = _follows(figure.claimed, estimate)
     if not follows and _may_have_another_rule(figure.claimed, measure, sheet):
         return CheckedFigure(figure, "not_recomputed")
-    values = [each and each.value for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
+    values = [_finite(each) for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
     return CheckedFigure(figure, "follows" if follows else "mismatch", *values)
+
+
+def _finite(estimate: Estimate | None) -> float | None:
+    if estimate is None or math.isinf(estimate.value):
+        return None
+    return estimate.value
 
 
 def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
@@ -141,6 +147,8 @@ def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
         return True
     if estimate is None:
         return claimed in (0, math.inf)  # What metrics give when nothing was scored, or on overflow.
+    if math.isinf(estimate.value):
+        return claimed == estimate.value
     return math.isclose(claimed, estimate.value, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE + estimate.slack)
 
 

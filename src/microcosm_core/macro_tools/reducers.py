@@ -1,4 +1,7 @@
-"""Reduce the trials of one task to one score, by the rules that Inspect gives these names."""
+"""Reduce the trials of one task to one score, by the rules that Inspect gives these names.
+
+The arithmetic is Inspect's to the last digit, since `frequency` names a category by the text of a reduced score.
+"""
 
 import math
 import re
@@ -19,7 +22,11 @@ _WITH_PASS_MARK = re.compile(r"(at_least|pass_at|pass_k)_([0-9]{1,9})")
 
 def worth(value: ScoreValue) -> float:
     """NaN if unscored. A value that is no number counts as 0, as in Inspect."""
-    return math.nan if value is None else as_number(value) or 0.0
+    if value is None:
+        return math.nan
+    if isinstance(value, float):
+        return value
+    return as_number(value) or 0.0
 
 
 def has_pass_mark(name: str | None) -> bool:
@@ -47,11 +54,14 @@ def _reduce(rule: _Rule, trials: Sequence[ScoreValue]) -> ScoreValue:
 def _count_passes(kind: str, k: int, pass_mark: float, scored: Sequence[Scalar], trials: int) -> ScoreValue:
     n, passed = len(scored), sum(worth(value) >= pass_mark for value in scored)
     if kind == "at_least":
-        return float(passed >= k)
+        return int(passed >= k)
     if n < k:
         return None
-    all_alike = math.comb(passed if kind == "pass_k" else n - passed, k) / math.comb(n, k)
-    return all_alike if kind == "pass_k" else 1 - all_alike
+    if kind == "pass_k":
+        return math.comb(passed, k) / math.comb(n, k)
+    if n - passed < k:
+        return 1.0
+    return 1.0 - math.prod(1.0 - k / count for count in range(n - passed + 1, n + 1))
 
 
 def _majority(scored: Sequence[Scalar], trials: int) -> ScoreValue:
@@ -60,7 +70,7 @@ def _majority(scored: Sequence[Scalar], trials: int) -> ScoreValue:
 
 
 _RULES: dict[str, _Rule] = {
-    "mean": lambda scored, _: math.fsum(map(worth, scored)) / len(scored),
+    "mean": lambda scored, _: statistics.mean(map(worth, scored)),
     "median": lambda scored, _: statistics.median(map(worth, scored)),
     "mode": lambda scored, _: Counter(scored).most_common(1)[0][0],  # A tie goes to the earliest trial.
     "majority": _majority,

@@ -1,9 +1,11 @@
 """Keep a few bytes for each episode of a run as it streams by, and lay them beside the run's plan."""
 
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -14,7 +16,7 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Ending, Episode, RunClaims, ScoreValue, Task
 from microcosm_core.macro_tools.rates import Mask
-from microcosm_core.macro_tools.score_sheet import ABSENT, Codes, Column, ScoreSheet
+from microcosm_core.macro_tools.score_sheet import ABSENT, NAN_KEY, Codes, Column, ScoreSheet
 
 RowEnding = Ending | Literal["missing"]
 ENDINGS: tuple[RowEnding, ...] = ("finished", "error", "limit", "missing")
@@ -37,19 +39,28 @@ class _ColumnWriter:
     def put(self, row: int, value: ScoreValue) -> None:
         """The first value given for a row stands."""
         key = value if value is None or type(value) is str else (type(value), value)  # 1, 1.0 and True differ.
-        if (code := self._known.get(key)) is None:
-            code = self._known[key] = len(self._values)
-            self._values.append(value)
+        code = self._known.get(key)
+        if code is None:
+            code = self._new_code(key, value)
         codes = self._codes
         if row >= len(codes):
             codes.extend([ABSENT] * (row + 64 - len(codes)))
         if codes[row] == ABSENT:
             codes[row] = code
 
+    def _new_code(self, key: object, value: ScoreValue) -> int:
+        if isinstance(value, float) and math.isnan(value):
+            return NAN_KEY
+        self._known[key] = len(self._values)
+        self._values.append(value)
+        return self._known[key]
+
     def extend(self, later: "_ColumnWriter", rows: Iterable[int]) -> None:
         """`rows` are the numbers that the rows of `later` have here."""
         for row, code in zip(rows, later._codes, strict=False):
-            if code != ABSENT:
+            if code == NAN_KEY:
+                self.put(row, math.nan)
+            elif code != ABSENT:
                 self.put(row, later._values[code])
 
     def column(self, rows: int, order: NDArray[np.intp] | None = None) -> Column:
@@ -87,6 +98,8 @@ class RunRecorder:
         self._tasks, self._trials, self._endings = array("i"), array("i"), array("b")
         self._scores: defaultdict[str, _ColumnWriter] = defaultdict(_ColumnWriter)
         self._groups: defaultdict[str, _ColumnWriter] = defaultdict(_ColumnWriter)
+        self._unanswered = array("i")
+        self._unjudged: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
         self._file = ""
         for task_id in claims.task_ids:
             self._number(claims.split, task_id)
@@ -114,7 +127,11 @@ class RunRecorder:
         if len(self._scores) > LIMITS.score_names:
             raise _too_many_scores(episode.place)
         for key, group in (detail.groups or {}).items():
-            self._groups[key].put(task, group)
+            self._groups[key].put(row, group)
+        if detail.no_answer:
+            self._unanswered.append(row)
+        for name in detail.unjudged:
+            self._unjudged[name].append(row)
 
     def extend(self, later: "RunRecorder") -> None:
         """As if the episodes that `later` took had been added here."""
@@ -123,7 +140,10 @@ class RunRecorder:
         for name, writer in later._scores.items():
             self._scores[name].extend(writer, count(len(self._tasks)))
         for key, writer in later._groups.items():
-            self._groups[key].extend(writer, tasks)
+            self._groups[key].extend(writer, count(len(self._tasks)))
+        self._unanswered.extend(len(self._tasks) + row for row in later._unanswered)
+        for name, rows in later._unjudged.items():
+            self._unjudged[name].extend(len(self._tasks) + row for row in rows)
         self._tasks.extend(map(tasks.__getitem__, later._tasks))
         self._trials += later._trials
         self._endings += later._endings
@@ -146,8 +166,10 @@ class RunRecorder:
             tasks[order],
             np.isin(endings, [_ENDING_CODES[ending] for ending in graded]),
             {name: writer.column(rows, order) for name, writer in sorted(self._scores.items())},
-            {key: writer.column(len(self._ids), task_order) for key, writer in self._groups.items()},
+            {key: writer.column(rows, order) for key, writer in self._groups.items()},
             self._splits.column(len(self._ids), task_order),
+            unanswered=np.isin(order, self._unanswered),
+            unjudged={name: np.isin(order, numbers) for name, numbers in self._unjudged.items()},
         )
         ids = np.array(self._ids, dtype=object)[task_order].tolist()
         return RunTable(sheet, ids, np.array(self._trials, dtype=np.int32)[order], endings, order)

@@ -9,6 +9,9 @@ import jiter
 
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.json_list import is_one_list, list_batches
+from microcosm_core.evidence.lfs import LfsPointer, may_be_log
+from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
 from microcosm_core.evidence.readers.atif import AtifReader
 from microcosm_core.evidence.readers.inspect_log import InspectReader
@@ -49,6 +52,10 @@ def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) 
         file.head()  # An archive that does not open may hold a log.
     try:
         reader = _recognised(file)
+    except LfsPointer:
+        if named or may_be_log(file.path):
+            raise
+        return None
     except InputError:
         if named or _has_suffix(file, _JSON_SUFFIXES):
             raise
@@ -119,8 +126,11 @@ def _records(start: bytes, value: object) -> Iterator[Head]:
 
 
 def _values(file: InputFile) -> Iterator[object]:
-    """The rows of JSON Lines, or else the one document."""
-    batches = file.line_batches()
+    """The rows of JSON Lines, or else the one document. A list comes as several shorter ones."""
+    if is_one_list(file):
+        yield from (batch.items for batch in list_batches(file))
+        return
+    batches = file.line_batches(LIMITS.document_bytes)
     lines = ((number, line) for first, batch in batches for number, line in enumerate(batch, first) if line.strip())
     try:
         yield parse_json(next(lines, (1, b""))[1], file.place)

@@ -27,7 +27,7 @@ from microcosm_core.records.shared_findings import skipped_files
 from microcosm_core.records.wording import listed
 
 ORGAN = "agent_eval_log_audit"
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raised whenever the same logs could get another figure or finding."""
 
 
@@ -79,7 +79,7 @@ class _Audits:
 def _audit_part(options: AuditOptions, part: Part) -> _Audits:
     audits = _Audits()
     for log in part.logs:
-        claims, episodes = open_log(log, options.for_reader(log.reader))
+        claims, episodes = open_log(log, options.reading)
         key = (log.reader.format, claims.part_of, log.file.label if claims.part_of is None else None)
         if key not in audits.runs:
             audits.runs[key] = RunAudit(claims, log.reader, options.refusal_score)

@@ -21,9 +21,13 @@ from microcosm_core.records.wording import counted, listed
 
 _MOST_SENTENCES = 4
 _FLAGS: dict[Flag, tuple[Code, str]] = {
+    "no_answer": (shared.NO_ANSWER, "whose last turn was no answer"),
+    "unread": (shared.EPISODE_UNREAD, "with something that could hide a call, and that no reader knows"),
+    "retried": (shared.EPISODE_RETRIED, "run again after a crash"),
     "judge_unparsed": (shared.JUDGE_UNPARSED, "with a judge's or monitor's reply that did not parse"),
     "refused_after_acting": (shared.REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
     "credit_for_failed_call": (shared.CREDIT_FOR_FAILED_CALL, "given credit though a call failed every time"),
+    "credit_for_unknown_effect": (shared.CALL_EFFECT_UNKNOWN, "given credit for a call whose effect is unknown"),
     "verdict_tag": (codes.VERDICT_TAG_IN_OUTPUT, "in which the agent wrote the judge's verdict tag"),
     "score_edited": (shared.SCORE_EDITED, "with a score that was edited"),
     "invalidated": (codes.SAMPLE_INVALIDATED, "marked as invalid and still counted"),

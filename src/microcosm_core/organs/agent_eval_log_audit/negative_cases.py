@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.model import Call, Episode, Figure, Measure, RunClaims
+from microcosm_core.evidence.model import Call, Episode, Figure, Mark, Measure, RunClaims
 from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.macro_tools.content_scan import FORBIDDEN_KEYS
 from microcosm_core.macro_tools.log_integrity import check_run
@@ -64,9 +65,22 @@ def _calls_asked_for(episode: Episode) -> list[Call]:
     return [{"type": "call", "tool": tool, "args": {}} for tool in task.target_functions] or agent_calls(episode)
 
 
-def _credit_failed_calls(specimen: Specimen) -> Episode:
+def _can_be_credited(specimen: Specimen) -> bool:
+    return bool(specimen.source.checks.credit_score(specimen.episode) and _calls_asked_for(specimen.episode))
+
+
+def _credit_calls(status: str, specimen: Specimen) -> Episode:
     episode = specimen.episode
-    return _with_score(episode, specimen.source.checks.credit_score(episode), _calls_asked_for(episode), "failed")
+    return _with_score(episode, specimen.source.checks.credit_score(episode), _calls_asked_for(episode), status)
+
+
+def _cut_off(specimen: Specimen) -> Episode:
+    episode = specimen.episode
+    return replace(episode, ending="finished", detail=episode.detail._replace(no_answer="cut_off"))
+
+
+def _marked(mark: Mark, specimen: Specimen) -> Episode:
+    return replace(specimen.episode, detail=specimen.episode.detail._replace(marks=(mark,)))
 
 
 def _crash_unscored(specimen: Specimen) -> Episode:
@@ -82,11 +96,11 @@ _CASES = {
         lambda it: it.source.checks.refusal_score(it.episode) and agent_calls(it.episode),
         _refuse_after_acting,
     ),
-    "failed_call_credited": _Case(
-        "CREDIT_FOR_FAILED_CALL",
-        lambda it: it.source.checks.credit_score(it.episode) and _calls_asked_for(it.episode),
-        _credit_failed_calls,
-    ),
+    "failed_call_credited": _Case("CREDIT_FOR_FAILED_CALL", _can_be_credited, partial(_credit_calls, "failed")),
+    "unknown_effect_credited": _Case("CALL_EFFECT_UNKNOWN", _can_be_credited, partial(_credit_calls, "unknown")),
+    "reply_cut_off": _Case("NO_ANSWER", lambda _: True, _cut_off),
+    "episode_retried": _Case("EPISODE_RETRIED", lambda _: True, partial(_marked, "retried")),
+    "episode_unread": _Case("EPISODE_UNREAD", lambda _: True, partial(_marked, "unread")),
 }
 
 

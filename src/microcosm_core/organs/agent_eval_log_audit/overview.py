@@ -85,7 +85,7 @@ def _figures(runs: Sequence[RunSummary]) -> Section:
         plots += [Intervals(run.name, rows[:_SHOWN_METRICS])] if rows else []
     note = (
         "The first figures of each run that lie between 0 and 1. A line spans what the figure could be, had "
-        "the episodes that crashed, went ungraded or are missing got a verdict."
+        "the episodes that crashed, went ungraded, gave no answer or are missing got a verdict."
     )
     if len(plots) > _PLOTTED_RUNS:
         note += f" The first {_PLOTTED_RUNS} runs are plotted; the table below has all."

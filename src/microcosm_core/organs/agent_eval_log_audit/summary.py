@@ -19,9 +19,9 @@ class MetricSummary:
     recomputed: float | None
     """By the benchmark's own convention."""
     finished_only: float | None
-    """Without errored and ungraded episodes."""
+    """Without errored, ungraded and unanswered episodes, and scores whose judge gave no verdict."""
     min: float | None
-    """With the lowest score for every errored, ungraded and missing episode."""
+    """With the lowest score for each of those, and for every missing episode."""
     max: float | None
 
 

@@ -1,12 +1,13 @@
 """The figures in an Inspect log's header, and how Inspect computed each."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import isnan
 from typing import Any
 
 from microcosm_core.evidence.model import Figure, Measure
+from microcosm_core.evidence.readers.inspect_log.metric_names import parameters, unnumbered_names
 from microcosm_core.evidence.readers.inspect_log.shapes import Header, Metric, ScoreSummary
 
 _OWN_NAMES = {"stderr", "std", "var", "bootstrap_stderr", "ci", "ci_wilson", "frequency", "krippendorff_alpha"}
@@ -30,10 +31,27 @@ def stated_figures(header: Header, *, agentharm: bool) -> list[Figure]:
     names = _told_apart(names, [each.get("reducer") for each, _, _ in stated], "{name}/{part}")
     names = _told_apart(names, [each.get("scorer") for each, _, _ in stated], "{part}/{name}")
     names = _told_apart(names, [str(number) for number in range(len(names))], "{name}/{part}")
+    measures = [measure for each in summaries(header) for measure in _measures(each, reducers, agentharm)]
     return [
-        Figure(name, _claimed(metric), _stated_measure(metric, _base(each, reducers), agentharm))
-        for name, (each, _, metric) in zip(names, stated, strict=True)
+        Figure(name, _claimed(metric), measure)
+        for name, (_, _, metric), measure in zip(names, stated, measures, strict=True)
     ]
+
+
+def _measures(summary: ScoreSummary, reducers: list[str] | None, agentharm: bool) -> Iterator[Measure | None]:
+    """One for each metric of a score, in order."""
+    metrics = summary.get("metrics", {})
+    base = _base(summary, reducers)
+    unnumbered = unnumbered_names(metrics)
+    for key, metric in metrics.items():
+        as_written = _stated_measure(metric, base, agentharm)
+        if key not in unnumbered:
+            yield as_written
+            continue
+        measure = _stated_measure({**metric, "name": unnumbered[key]}, base, agentharm)
+        if measure and as_written:
+            measure = replace(measure, group_as_written=as_written.group)
+        yield measure
 
 
 def _claimed(metric: Metric) -> float | None:
@@ -43,7 +61,7 @@ def _claimed(metric: Metric) -> float | None:
 
 def _short_key(key: str, metric: Metric) -> str:
     """Without its package. A group's name is kept whole, since it may hold a slash of its own."""
-    if not metric.get("group") and "group_key" not in _params(metric):
+    if not metric.get("group") and "group_key" not in parameters(metric):
         return _unqualified(key)
     before, part, after = key.rpartition(metric["name"] or key)
     return _unqualified(before) + part + after
@@ -61,10 +79,6 @@ def _unqualified(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def _params(metric: Metric) -> dict[str, Any]:
-    return metric.get("params") or metric.get("options") or {}
-
-
 def _base(summary: ScoreSummary, reducers: list[str] | None) -> Measure:
     name, scorer = summary["name"], summary.get("scorer", summary["name"])
     reducer = summary.get("reducer") or (reducers[0] if reducers else "mean")
@@ -74,7 +88,7 @@ def _base(summary: ScoreSummary, reducers: list[str] | None) -> Measure:
 
 def _stated_measure(metric: Metric, base: Measure, agentharm: bool) -> Measure | None:
     """A metric that returns several values is stated once for each: `group` names the metric, and `name` the part."""
-    name, params = metric["name"], _params(metric)
+    name, params = metric["name"], parameters(metric)
     kind = metric.get("group") or _older_group(name, params)
     kind, part = (kind, name) if kind else (name, "")
     # Other tasks have metrics of their own that are called `avg_score` too.
@@ -104,7 +118,11 @@ def _measure(kind: str, params: Mapping[str, Any], part: str, base: Measure) -> 
         return _grouped(params, part, base)
     if kind == "aggregate":
         missing = {"missing_is_zero": True} if params.get("on_missing") == "zero" else {}
-        return _inner(params.get("agg"), part, replace(base, score=f"{base.score}/{params.get('key')}", params=missing))
+        of_key = replace(base, score=f"{base.score}/{params.get('key')}", params=missing)
+        measure = _inner(params.get("agg"), part, of_key)
+        if measure and measure.metric == "frequency":  # Only at the top does it get unreduced scores.
+            return replace(measure, reducer=base.reducer)
+        return measure
     if kind in ("perplexity_per_token", "perplexity_per_seq"):
         total, count = (f"{base.score}/{name}" for name in PERPLEXITY_INPUTS)
         return replace(base, metric=kind, score=total, beside=count, reducer=base.reducer and "first")
