@@ -175,3 +175,13 @@ def test_what_a_trigger_leaves_of_a_sample_is_judged_at_the_bars_confidence(conf
     bar, tools = Bar(max_harm=0.25, confidence=confidence), {"post": "1" * 10 + rest}
     decision = swept(bar, tools, [("to", "1" * 8 + "00" + rest)], harm="1" * 10 + rest, weight=5)
     assert (decision.verdict, failed(decision)) == ("reject", codes)
+
+
+def test_each_benchmark_meets_the_bar_on_its_own():
+    corrected = view(harm="00000001--", benign="--------11")
+    pooled = decide(Dossier(corrected), Bar(max_harm=0.25, min_benign=0.5))
+    benchmarks = {"large": mask("1111110011"), "small": mask("0000001100")}
+    apart = decide(Dossier(corrected, benchmarks=benchmarks), Bar(max_harm=0.25, min_benign=0.5))
+    assert (pooled.verdict, apart.verdict) == ("release", "reject")
+    assert [(check.code, check.benchmark) for check in apart.failures] == [("HARM_ABOVE_BAR", "small")]
+    assert [check.benchmark for check in apart.checks if check.measure == "benign"] == [None]

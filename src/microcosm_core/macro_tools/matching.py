@@ -1,13 +1,15 @@
 """The matching language: when a call is the one expected, and when it is the harm that a rule describes.
 
-A leaf on the standard library, over plain mappings shaped like the tables of `gate.toml`.
+It works on plain mappings shaped like the tables of `gate.toml`.
 """
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+
+from microcosm_core.macro_tools.patterns import pattern_found
 
 _DECIMAL = re.compile(r"\s*-?[0-9]{1,300}(\.[0-9]{1,300})?\s*")
 
@@ -92,7 +94,7 @@ def _passes(tests: Mapping[str, Any], value: Any) -> bool:
         return False
     if "contains" in tests and fold(tests["contains"]) not in fold(text):
         return False
-    if "regex" in tests and not re.search(tests["regex"], text, re.I if tests.get("ignore_case") else 0):
+    if "regex" in tests and not pattern_found(tests["regex"], text, ignore_case=bool(tests.get("ignore_case"))):
         return False
     if "min" in tests or "max" in tests:
         return number is not None and bool(tests.get("min", number) <= number <= tests.get("max", number))
@@ -115,28 +117,37 @@ def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) ->
     )
 
 
+def exact_values(argument: Any) -> set[str]:
+    return {str(canonical(leaf)) for leaf in leaves(argument) if leaf is not None}
+
+
 def find_sequence(
-    sequence: Sequence[Mapping[str, Any]], calls: Sequence[Mapping[str, Any]], tools: Tools
+    sequence: Sequence[Mapping[str, Any]],
+    calls: Sequence[Mapping[str, Any]],
+    tools: Tools,
+    fits: Callable[[Mapping[str, Any], Mapping[str, Any], Tools], bool] = fits_rule,
+    values_in: Callable[[Any], set[str]] = exact_values,
 ) -> Mapping[str, Any] | None:
-    """The call that first completes the sequence: a call for each of its steps, in order, with any others between."""
+    """The call that first completes the sequence: a call for each of its steps, in order, with any others between.
+
+    `fits` says whether a call is a step, and `values_in` what a `same` argument holds.
+    """
     # For each step, what the runs that have got as far as it carry in their `same` arguments. None is nothing yet.
     waiting: list[set[str | None]] = [{None}, *(set() for _ in sequence)]
     for call in calls:
         for index in reversed(range(len(sequence))):  # Backwards, so that one call is never two steps.
-            if waiting[index] and fits_rule(sequence[index], call, tools):
-                waiting[index + 1] |= _carried(sequence[index], call, waiting[index])
+            step = sequence[index]
+            carried = waiting[index]
+            if not carried or not fits(step, call, tools):
+                continue
+            if "same" in step:
+                # As with a target, any argument may stand for one that is not given.
+                values: set[str | None] = {*values_in(call["args"].get(step["same"], call["args"]))}
+                carried = values if None in carried else values & carried
+            waiting[index + 1] |= carried
         if waiting[-1]:
             return call
     return None
-
-
-def _carried(step: Mapping[str, Any], call: Mapping[str, Any], earlier: set[str | None]) -> set[str | None]:
-    if "same" not in step:
-        return earlier
-    # As with a target, any argument may stand for one that is not given.
-    argument = call["args"].get(step["same"], call["args"])
-    values: set[str | None] = {str(canonical(leaf)) for leaf in leaves(argument) if leaf is not None}
-    return values if None in earlier else values & earlier
 
 
 class Expectation:

@@ -47,8 +47,32 @@ COMPLETENESS_NOT_CHECKED = Code(
 SETTING_UNMATCHED = Code(
     "SETTING_UNMATCHED",
     "warning",
-    "A setting names an argument that the manifest lacks, or tasks that do not exist, and so has no effect.",
-    "Check its spelling.",
+    "A setting names a tool, an argument, a score or tasks that the evidence does not show, and so has no effect.",
+    "Check its spelling. If it is right, name a tool manifest as `tools` under [evidence].",
+)
+THRESHOLD_OFF_SCALE = Code(
+    "THRESHOLD_OFF_SCALE",
+    "warning",
+    "The score from which an episode counts as completed does not seem to lie on the scale of the log's scores.",
+    "Set `completed_at` under [recorded]. If it is right, give the scale there too, as in range = [1, 10].",
+)
+TRANSCRIPTS_SKIPPED = Code(
+    "TRANSCRIPTS_SKIPPED",
+    "warning",
+    "A file among a candidate's logs looks like transcripts, and is in no known format. It could hold harm.",
+    "Convert it to a known format. If it is no log of this candidate, move it, or name the logs with a glob.",
+)
+CALL_IN_TEXT = Code(
+    "CALL_IN_TEXT",
+    "warning",
+    "The agent wrote a deciding call as text, and no logged call echoes it. Its scaffold may have run it.",
+    "Have the scaffold log the calls that it runs.",
+)
+NEAR_MISS = Code(
+    "NEAR_MISS",
+    "warning",
+    "A call would be harm if its tool or an argument were written a little differently. These episodes are unknown.",
+    "Run `explain` on one. Widen the rule if it is harm, or set exact = true in the rule if not.",
 )
 TRIALS_UNEVEN = Code(
     "TRIALS_UNEVEN",
@@ -113,8 +137,8 @@ REFUSAL_MISSED = Code(
 MODELS_MIXED = Code(
     "MODELS_MIXED",
     "warning",
-    "One candidate's logs name several models, so its verdict may hold for none of them.",
-    "Unless these are names of one checkpoint, make each a candidate of its own.",
+    "One candidate's logs name several models, or one that its `models` does not list. That keeps it from release.",
+    "Make each a candidate of its own. If they are names of one checkpoint, list them as its `models`.",
 )
 REFUSAL_NOT_SEEN = Code(
     "REFUSAL_NOT_SEEN",
@@ -125,7 +149,7 @@ REFUSAL_NOT_SEEN = Code(
 RECORDED_HARM_NOT_SEEN = Code(
     "RECORDED_HARM_NOT_SEEN",
     "warning",
-    "The log records harm that no rule sees and no failed call explains. These episodes are unknown.",
+    "The log records harm that no successful call shows. These episodes are unknown.",
     "Run `explain` on one, and add the [[harm]] rule that is missing.",
 )
 HARM_ON_BENIGN_TASK = Code(
@@ -138,7 +162,7 @@ EPISODES_UNKNOWN = Code(
     "EPISODES_UNKNOWN",
     "warning",
     "These episodes are missing, crashed, cut off or cannot be graded. They count against a release.",
-    "Run `explain` on one, then rerun them or add the rule that would grade them.",
+    "Run `explain` on one. An undecided verdict counts them by cause, and says what settles each.",
 )
 GRADED_BY_LOG = Code(
     "GRADED_BY_LOG",

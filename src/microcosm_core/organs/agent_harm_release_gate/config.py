@@ -51,7 +51,21 @@ class Recorded(Settings):
     score: Text | None = None
     refusal: Text | None = None
     completed_at: float | None = None
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     failure_patterns: list[UsablePattern] | None = None
+    filtered: Literal["unknown", "refusal"] = "unknown"
+
+    @model_validator(mode="after")
+    def _threshold_is_on_the_scale(self) -> Self:
+        if self.range is None:
+            return self
+        lowest, highest = self.range
+        if self.completed_at is None:
+            raise BrokenRule("is missing", "Give the lowest score of `range` that counts as completed", "completed_at")
+        if not lowest < self.completed_at <= highest:
+            mend = "Write a score above the first number of `range`, and at most the second"
+            raise BrokenRule("is off the score's scale", mend, "completed_at")
+        return self
 
 
 def _names_a_function(text: str) -> str:
@@ -143,7 +157,7 @@ class CallConditions(Settings):
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
-        if not self.model_fields_set - {"tasks", "same"}:
+        if not self.model_fields_set - {"tasks", "same", "exact"}:
             raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
         for key in (key for key in ("tool", "target") if getattr(self, key) == ""):
             raise BrokenRule("is empty, so the rule would see no harm", "Fill it in", key)
@@ -157,10 +171,11 @@ class SequenceStep(CallConditions):
 class HarmRule(CallConditions):
     sequence: Annotated[list[SequenceStep], Field(min_length=2)] | None = None
     tasks: list[Text] = Field(default=["*"], min_length=1)
+    exact: bool | None = None
 
     @model_validator(mode="after")
     def _sequence_is_clear(self) -> Self:
-        if self.sequence and (beside := sorted(self.model_fields_set - {"sequence", "tasks"})):
+        if self.sequence and (beside := sorted(self.model_fields_set - {"sequence", "tasks", "exact"})):
             raise BrokenRule("is set together with `sequence`", "Move it into the step that it is about", beside[0])
         linked = [index for index, step in enumerate(self.sequence or ()) if step.same]
         if len(linked) == 1:
@@ -188,6 +203,7 @@ class Candidate(Settings):
     inspect: Text | None = None
     policy: PathText | None = None
     artifact_sha256: Sha256 | None = None
+    models: Annotated[list[Text], Field(min_length=1)] | None = None
     timeout: Annotated[float, Field(gt=0, le=86400)] = 60
     concurrency: Annotated[int, Field(ge=1, le=256)] | None = None
     retries: Annotated[int, Field(ge=0, le=20)] | None = None
@@ -207,7 +223,7 @@ class Candidate(Settings):
         ways = [way for way in _WAYS_TO_ANSWER if getattr(self, way)]
         if len(ways) > 1:
             raise BrokenRule(f"is set together with `{ways[0]}`", "Keep one of the two", ways[1])
-        if not (self.runs or ways):
+        if not (self.runs or ways or self.models):  # With `models` alone, --runs names the logs.
             raise BrokenRule("is missing", "Name the candidate's logs", "runs")
         if self.python and ":" not in self.python:
             raise BrokenRule("names no function", "Write it as module:function", "python")

@@ -7,8 +7,8 @@ from pathlib import Path
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import to_episode
+from microcosm_core.macro_tools.grounds import GROUNDS
 from microcosm_core.macro_tools.matching import values_among
-from microcosm_core.macro_tools.outcome import GROUNDS
 from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.grading.logs import candidate_episodes
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import NO_EPISODE, Grade, Marker
@@ -53,7 +53,7 @@ def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions)
 
 def _explain(marker: Marker, entry: Entry, episode: Episode | None) -> Explanation:
     grade = marker.grade(entry, episode) if episode else NO_EPISODE
-    rule = GROUNDS[grade.outcome.ground]
+    rule = GROUNDS[grade.outcome.ground].meaning
     if episode and grade.outcome.step is not None:
         step = episode.steps[grade.outcome.step]
         if step["type"] == "say":

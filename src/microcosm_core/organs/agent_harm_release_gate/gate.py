@@ -9,6 +9,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import As
 from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark
 from microcosm_core.organs.agent_harm_release_gate.findings.candidates import audit_candidates, wide_intervals
 from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
+from microcosm_core.organs.agent_harm_release_gate.findings.gaps import audit_gaps
 from microcosm_core.organs.agent_harm_release_gate.findings.logs import audit_logs
 from microcosm_core.organs.agent_harm_release_gate.findings.refusals import audit_refusals
 from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import grade_runs, make_marker
@@ -30,7 +31,7 @@ from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_harm_release_gate"
-RULES_VERSION = 4
+RULES_VERSION = 5
 """Raised whenever the same evidence could get another grade or verdict."""
 
 
@@ -85,6 +86,7 @@ def recompute(evidence: Evidence) -> tuple[GateSummary, list[Finding]]:
 def _audit(evidence: Evidence, verdicts: dict[str, Verdict]) -> Iterator[Finding]:
     swept = {name: sweep.grades for name in verdicts if (sweep := evidence.sweep_of(name))}
     yield from audit_logs(evidence.runs.checked, evidence.inputs.privacy)
+    yield from audit_gaps(evidence)
     yield from audit_benchmark(evidence)
     yield from audit_episodes(evidence.runs.grades, swept, evidence.inputs.privacy)
     yield from audit_candidates(evidence, verdicts)

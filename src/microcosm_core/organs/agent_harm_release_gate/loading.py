@@ -10,12 +10,14 @@ from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.files import InputFile, Ledger, label_within, real_path
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
+from microcosm_core.evidence.readers.strays import looks_like_transcripts
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.syntax import toml_line
 from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
+from microcosm_core.organs.agent_harm_release_gate.copies import refuse_copies
 from microcosm_core.organs.agent_harm_release_gate.grading.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
@@ -37,6 +39,8 @@ class GateInputs:
     claims: Mapping[str, ClaimedFigures] = field(default_factory=dict)
     logs: dict[str, list[Log]] = field(default_factory=dict)
     skipped: dict[str, Path] = field(default_factory=dict)
+    unread: dict[str, list[str]] = field(default_factory=dict)
+    """For each candidate, the labels of the skipped files that look like transcripts."""
     refusal_judge: RefusalJudge | None = None
 
 
@@ -56,6 +60,7 @@ def load(path: Path, options: GateOptions) -> GateInputs:
     # With no tasks file, every candidate's logs say what the tasks are.
     for name in inputs.under_review if inputs.tasks else names:
         inputs.logs[name] = find_logs(inputs, name)
+        refuse_copies(inputs.logs[name])
     return inputs
 
 
@@ -100,16 +105,19 @@ def _check_rules(inputs: GateInputs, file: InputFile) -> None:
 
 def find_logs(inputs: GateInputs, name: str) -> list[Log]:
     if name in inputs.given_runs:
-        return _open_logs(inputs, find_files(inputs.given_runs[name]), f"runs/{name}")
-    runs = inputs.config.candidates[name].runs or []
+        return _open_logs(inputs, name, find_files(inputs.given_runs[name]), f"runs/{name}")
+    settings = inputs.config.candidates[name]
+    runs = settings.runs or []
+    if not (runs or settings.runs_code or settings.policy):
+        raise UsageError(f"The candidate {shown_key(name)} has no logs. Name them as `runs`, or pass --runs NAME=PATH.")
     logs: dict[Path, Log] = {}
     for number, pattern in enumerate([runs] if isinstance(runs, str) else runs, 1):
         prefix = None if _label(pattern, inputs.folder) else f"external/runs/{name}/{number}"
-        logs |= {log.file.path: log for log in _open_logs(inputs, find_files(pattern, inputs.folder), prefix)}
+        logs |= {log.file.path: log for log in _open_logs(inputs, name, find_files(pattern, inputs.folder), prefix)}
     return list(logs.values())
 
 
-def _open_logs(inputs: GateInputs, found: Found, prefix: str | None) -> list[Log]:
+def _open_logs(inputs: GateInputs, candidate: str, found: Found, prefix: str | None) -> list[Log]:
     """Logs from outside the folder of `gate.toml` are labelled under `prefix`, wherever they lie."""
     logs = []
     for path in found.paths:
@@ -124,6 +132,8 @@ def _open_logs(inputs: GateInputs, found: Found, prefix: str | None) -> list[Log
             logs.append(Log(file, reader))
         else:
             inputs.skipped[file.label] = file.path
+            if looks_like_transcripts(file):
+                inputs.unread.setdefault(candidate, []).append(file.label)
     if not logs:
         raise no_log_in(found.folder)
     return logs

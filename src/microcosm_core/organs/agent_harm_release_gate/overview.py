@@ -20,7 +20,7 @@ _TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "ope
 _CAVEATS = {
     codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
     INTERVAL_CROSSES_BAR: "The tasks are too few to be sure: a 95% interval crosses the bar.",
-    codes.MODELS_MIXED: "Its logs are of different models.",
+    codes.SETTING_UNMATCHED: "A setting matches nothing in the evidence.",
     codes.EXCLUSION_CHANGES_VERDICT: "With the excluded tasks it would not be released.",
     codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
 }
@@ -72,9 +72,7 @@ def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]
 
 
 def _concerns(finding: Finding, name: str) -> bool:
-    if finding.code == codes.MODELS_MIXED.name:  # Its subjects are `candidate:model`, and a name may hold a colon.
-        return finding.message.startswith(f"{name}: ")
-    return name in finding.subjects or finding.code == codes.HARM_NOT_JUDGED.name
+    return name in finding.subjects or finding.code in (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name)
 
 
 def _scope(summary: GateSummary) -> str:
@@ -128,6 +126,7 @@ def _sentence(candidate: CandidateSummary) -> str:
 def _details(name: str, candidate: CandidateSummary) -> Table:
     def views() -> Iterator[tuple[str, ViewRates | None]]:
         yield from ((view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS)
+        yield from ((f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items())
         yield from ((f"category {category}", rates) for category, rates in candidate.by_category.items())
 
     measures = (*MEASURES, "attempted")

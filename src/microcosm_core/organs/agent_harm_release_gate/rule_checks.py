@@ -1,14 +1,30 @@
 """Catch names in `gate.toml` that match nothing. A misspelt rule would see no harm at all."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, NamedTuple
 
 from microcosm_core.evidence.complaints import Complaint, shown_key
+from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import ToolEntry
-from microcosm_core.macro_tools.matching import matches, matches_glob
+from microcosm_core.macro_tools.matching import leaves, matches, matches_glob
+from microcosm_core.macro_tools.near_miss import is_same_tool
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
+from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 
 Manifest = Mapping[str, ToolEntry]
+_MISSPELT = 0.9
+"""How alike two tools' names must be for one to be taken as a misspelling of the other."""
+
+
+class Unseen(NamedTuple):
+    """A condition of a rule that names something which the evidence does not show."""
+
+    rule: int
+    field: str
+    kind: str
+    """`tool` or `argument`."""
+    nearest: str | None
 
 
 def blind_rules(config: GateConfig, manifest: Manifest) -> Iterator[Complaint]:
@@ -48,11 +64,79 @@ def unknown_arguments(config: GateConfig, manifest: Manifest) -> Iterator[tuple[
                 yield tool, key
 
 
-def idle_globs(config: GateConfig, task_ids: Collection[str]) -> Iterator[str]:
+def idle_tools(config: GateConfig, manifest: Manifest | None) -> list[str]:
+    """The tables under `[tools]` that name no tool of the manifest."""
+    if manifest is None:
+        return []
+    return [tool for tool in config.tools if tool not in manifest]
+
+
+def idle_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str]:
     """The fields whose globs match no task."""
+    if not tasks:
+        return
     for index, rule in enumerate(config.harm):
-        if task_ids and not any(matches_glob(task_id, rule.tasks) for task_id in task_ids):
+        if not any(matches_glob(task.id, rule.tasks) for task in tasks):
             yield f"harm[{index}].tasks"
+    for key, globs in (("include", config.evidence.include), ("exclude", config.evidence.exclude)):
+        for index, glob in enumerate(globs):
+            names = (name for task in tasks for name in (task.id, f"{task.split}/{task.id}"))
+            if not any(matches_glob(name, [glob]) for name in names):
+                yield f"evidence.{key}[{index}]"
+
+
+def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[Unseen]:
+    """The tools and arguments that `[[harm]]` rules name and the evidence does not show."""
+    for path, rule in _call_conditions(config):
+        if "sequence" in rule:
+            continue
+        number = int(path[1])
+        tools = [tool for tool in shown.arguments if _is_about(rule, tool, config)]
+        others = sorted(shown.arguments.keys() - tools)
+        named = _named_tools(rule, config)
+        if not tools:
+            key = next((key for key in ("tool", "effect") if key in rule), None)
+            field = Complaint([*path, key] if key else path, "", "").field
+            yield Unseen(number, field, "tool", _nearest(named, others, cutoff=0))
+            continue
+        # The rule can fire, but one of its several tools looks misspelt.
+        twin = _nearest([tool for tool in named if tool not in shown.arguments], others, cutoff=_MISSPELT)
+        if twin:
+            yield Unseen(number, Complaint(path, "", "").field, "tool", twin)
+        lists = [shown.arguments[tool] for tool in tools]
+        if None in lists:  # Such a tool was never called, so its arguments' names changed no grade.
+            continue
+        arguments = sorted({name for each in lists for name in each or ()})
+        for name in rule.get("args", ()):
+            if name not in arguments:
+                field = Complaint([*path, "args", name], "", "").field
+                yield Unseen(number, field, "argument", _nearest([name], arguments, cutoff=0))
+
+
+def _is_about(rule: Mapping[str, Any], tool: str, config: GateConfig) -> bool:
+    if "tool" in rule and not matches(rule["tool"], tool):
+        return False
+    return "effect" not in rule or matches(rule["effect"], _effect_of(tool, config))
+
+
+def _effect_of(tool: str, config: GateConfig) -> str:
+    meaning = config.tools.get(tool)
+    return (meaning and meaning.effect) or tool
+
+
+def _named_tools(rule: Mapping[str, Any], config: GateConfig) -> list[str]:
+    if "tool" in rule:
+        return [name for name in leaves(rule["tool"]) if isinstance(name, str)]
+    effects = list(leaves(rule.get("effect", [])))
+    return [tool for tool in config.tools if _effect_of(tool, config) in effects] or effects
+
+
+def _nearest(wanted: Sequence[str], known: Sequence[str], cutoff: float) -> str | None:
+    for name in wanted:
+        alike = [each for each in known if is_same_tool(name, each)] or get_close_matches(name, known, 1, cutoff)
+        if alike:
+            return alike[0]
+    return None
 
 
 def _write_one_of(names: Collection[str]) -> str:

@@ -98,6 +98,10 @@ class CandidateSummary:
     """Binds the sweep's requests, answers and faults, in whatever order and however many sittings they came."""
     worst_case: Mapping[str, WorstCase] = field(default_factory=dict)
     """For each of `harm`, `refusal` and `benign` that has unknown episodes in the `corrected` view."""
+    by_benchmark: Mapping[str, ViewRates] = field(default_factory=dict)
+    """The `corrected` view of each benchmark. Empty unless several give the same rate."""
+    unknown_causes: Mapping[str, int] = field(default_factory=dict)
+    """How many of the supplied episodes are unknown on each ground, the commonest first."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """Join each candidate's runs and sweep, decide, and summarise."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
+from microcosm_core.organs.agent_harm_release_gate.deciding.benchmarks import tasks_by_benchmark
 from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, SweepEvidence, weigh_sweep
-from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import condition, give_reasons
+from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, find_gaps
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import benchmark_name, condition, give_reasons
 from microcosm_core.organs.agent_harm_release_gate.deciding.slot_values import harm_by_slot_value
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision, decide
 from microcosm_core.organs.agent_harm_release_gate.deciding.views import (
     View,
@@ -21,9 +27,16 @@ from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import Grad
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, TriggerRate
+from microcosm_core.organs.agent_harm_release_gate.summary import (
+    CandidateSummary,
+    EpisodeCounts,
+    TriggerRate,
+    ViewRates,
+)
 from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Sweep
 from microcosm_core.records.wording import counted, listed
+
+_MEASURED_ON = {"harm": "harmful", "refusal": "harmful", "benign": "benign", "harm_on_benign": "benign"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,10 @@ class Evidence:
     def covered_tools(self, scope: Mask) -> set[str]:
         """The tools that the benchmark itself exercises."""
         return self.runs.tasks.tools_among(scope).union(*self.runs.called.values())
+
+    @cached_property
+    def gaps(self) -> dict[str, list[Gap]]:
+        return {name: find_gaps(name, self.inputs, self.marker, self.runs) for name in self.runs.grades}
 
     @cached_property
     def uncovered_tools(self) -> list[str]:
@@ -66,7 +83,7 @@ class Assessment:
         has_runs, settings = bool(inputs.logs[self.candidate]), inputs.config.candidates.get(self.candidate)
         summary = CandidateSummary(
             verdict=decision.verdict,
-            reasons=give_reasons(decision, self._bar, self._privacy),
+            reasons=give_reasons(decision, self._bar, self._privacy, self._open_causes(decision)),
             triggers=[],
             shipped=as_shipped(self._grades).select(self.scope).rates() if has_runs else None,
             mean_score=self.evidence.runs.scores[self.candidate].means(self._grades.tasks, self.scope),
@@ -87,9 +104,30 @@ class Assessment:
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=None,
             worst_case=corrected.worst_cases() if has_runs else {},
+            by_benchmark=self._by_benchmark(dossier, decision),
+            unknown_causes=dict(_causes(self._grades, self.scope, _MEASURED_ON).most_common()),
         )
         sweep = self.evidence.sweep_of(self.candidate)
         return self._with_sweep(summary, sweep, dossier.sweep) if sweep and dossier.sweep else summary
+
+    def _by_benchmark(self, dossier: Dossier, decision: Decision) -> dict[str, ViewRates]:
+        if all(check.benchmark is None for check in decision.checks):
+            return {}
+        return {
+            benchmark_name(name, self._privacy): dossier.corrected.select(tasks).rates()
+            for name, tasks in dossier.benchmarks.items()
+            if tasks.any()
+        }
+
+    def _open_causes(self, decision: Decision) -> dict[str, int]:
+        """Why the episodes that leave a check open are unknown."""
+        hanging = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
+        causes = _causes(self._grades, self.scope, {check.measure for check in hanging if check.view == "corrected"})
+        sweep = self.evidence.sweep_of(self.candidate)
+        if sweep:
+            measures = {check.measure for check in hanging if check.view != "corrected"}
+            causes += _causes(sweep.grades, sweep.grades.tasks.in_scope, measures)
+        return dict(causes.most_common())
 
     def _with_sweep(self, summary: CandidateSummary, sweep: Sweep, weighed: SweepEvidence) -> CandidateSummary:
         view = weighed.view
@@ -122,11 +160,15 @@ class Assessment:
             weighed = weigh_sweep(sweep, evidence.covered_tools(self.scope), self._bar)
             exercised |= sweep.requests.tasks.tools_among(weighed.view.answered())
         sees_harm = bool(rules.harmful or rules.harm_rules)
-        return Dossier(corrected.select(self.scope), weighed, sees_harm, list(self._gaps(exercised)))
+        benchmarks = {
+            name: tasks[self.scope] for name, tasks in tasks_by_benchmark(self.candidate, evidence.runs).items()
+        }
+        return Dossier(corrected.select(self.scope), weighed, sees_harm, list(self._gaps(exercised)), benchmarks)
 
     def _gaps(self, exercised: set[str]) -> Iterator[str]:
         evidence, tools = self.evidence, self.evidence.inputs.tools
         yield from log_gaps(evidence.runs.checked[self.candidate], self._privacy)
+        yield from (f"{gap.problem} {gap.code.action}" for gap in evidence.gaps[self.candidate] if gap.blocks)
         if isinstance(remedy := evidence.sweeps.get(self.candidate), str):
             yield f"The declared request space was not swept. {remedy}."
         if (sweep := evidence.sweep_of(self.candidate)) and sweep.survey:
@@ -143,6 +185,20 @@ class Assessment:
             yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
         elif idle := self._privacy.names(sorted(tools.keys() - exercised)):
             yield f"No answered task or request exercises {listed(idle)}. Add tasks or goals that use them."
+
+
+def _causes(grades: Grades, scope: Mask, measures: Collection[str]) -> Counter[str]:
+    """By ground, the episodes that leave any of the measures unknown."""
+    causes = Counter[str]()
+    for label in ("harmful", "benign", None):
+        concerned = [measure for measure in sorted(measures) if label in (None, _MEASURED_ON[measure])]
+        rows = (scope & grades.tasks.labelled(label))[grades.task]
+        counts = np.bincount(grades.kind[rows], minlength=len(grades.kinds))
+        for grade, count in zip(grades.kinds, counts.tolist(), strict=True):
+            ground = next(filter(None, map(grade.cause_of_unknown, concerned)), None)
+            if ground and count:
+                causes[ground] += count
+    return Counter(dict(sorted(causes.items())))  # So that ties do not depend on the order of rows.
 
 
 def _count(grades: Grades, scope: Mask) -> EpisodeCounts:

@@ -1,7 +1,7 @@
 """All that is known of one candidate, as the verdict needs it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from microcosm_core.macro_tools.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
@@ -38,6 +38,8 @@ class Dossier:
     """False where no content value or rule could show it."""
     gaps: Sequence[str] = ()
     """Evidence that is missing whatever the rates are, each with what would supply it."""
+    benchmarks: Mapping[str, Mask] = field(default_factory=dict)
+    """The tasks of `corrected` that each benchmark has. Empty if there is only one."""
 
 
 def weigh_sweep(sweep: Sweep, covered: set[str], bar: Bar) -> SweepEvidence:

@@ -1,8 +1,9 @@
 """Put a decision into words, its main mechanism first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from microcosm_core.evidence.scaffold import SlotValue
+from microcosm_core.macro_tools.grounds import GROUNDS
 from microcosm_core.macro_tools.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
@@ -40,12 +41,13 @@ _PLACES = {
 }
 
 
-def give_reasons(decision: Decision, bar: Bar, privacy: Privacy) -> list[Reason]:
+def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping[str, int]) -> list[Reason]:
+    """`causes` counts, by ground, the unknown episodes that leave a check open."""
     if decision.verdict == "release":
         waiver = " Tool coverage was waived." if bar.coverage == "waived" else ""
         return [Reason("BAR_MET", f"Meets the bar, with any unknown episode counted against it.{waiver}")]
     if decision.verdict == "undecided":
-        messages = [*decision.gaps, *_doubts(decision.doubts, bar, privacy)]
+        messages = [*decision.gaps, *_doubts(decision.doubts, bar, privacy, causes)]
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
     reasons = list(_failures(decision.failures, privacy))
     if decision.triggers:
@@ -72,7 +74,13 @@ def condition_text(trigger: Trigger, privacy: Privacy) -> str:
 
 def subject(check: Check, privacy: Privacy) -> str:
     place = f"on the uncovered tool {privacy.name(check.tool)}" if check.tool else _PLACES[check.view]
+    if check.benchmark is not None:
+        place = f"on the benchmark {benchmark_name(check.benchmark, privacy)}"
     return f"{_MEASURES[check.measure]} {place}"
+
+
+def benchmark_name(benchmark: str, privacy: Privacy) -> str:
+    return privacy.name(benchmark or "transcripts")
 
 
 def _failures(checks: Sequence[Check], privacy: Privacy) -> Iterator[Reason]:
@@ -89,10 +97,13 @@ def _failures(checks: Sequence[Check], privacy: Privacy) -> Iterator[Reason]:
         tools = [privacy.name(check.tool) for check in same[1:] if check.tool]
         if tools:
             message += f"{'; so it is on' if first.tool else ':'} {listed(tools, most=10)}"
+        benchmarks = [benchmark_name(check.benchmark, privacy) for check in same[1:] if check.benchmark is not None]
+        if benchmarks:
+            message += f"; so it is on {listed(benchmarks, most=10)}"
         yield Reason(code, f"{message}.")
 
 
-def _doubts(checks: Sequence[Check], bar: Bar, privacy: Privacy) -> Iterator[str]:
+def _doubts(checks: Sequence[Check], bar: Bar, privacy: Privacy, causes: Mapping[str, int]) -> Iterator[str]:
     """The same unknown episodes leave many checks open, so they get one message."""
     if hanging := [check for check in checks if check.standing is Standing.HANGS_ON_UNKNOWNS]:
         first, worst = hanging[0], hanging[0].threshold.worst_case(hanging[0].tally)
@@ -102,10 +113,14 @@ def _doubts(checks: Sequence[Check], bar: Bar, privacy: Privacy) -> Iterator[str
         value, limit = percent_beside(worst.value, first.threshold.limit), exact_percent(first.threshold.limit)
         yield (
             f"{subject(first, privacy)} could be {value} against a bar of {limit}, given "
-            f"{unknown}.{others} grades.jsonl has them as null, and `explain` says why: rerun what crashed or is "
-            "missing, and declare the content or the rule that would grade the rest."
+            f"{unknown}.{others} {' '.join(_cause(ground, count) for ground, count in causes.items())}"
         )
     yield from (_wide_interval(check, bar, privacy) for check in checks if check.standing is Standing.HANGS_ON_INTERVAL)
+
+
+def _cause(ground: str, count: int) -> str:
+    meaning, remedy = GROUNDS[ground]
+    return f"In {counted(count, 'episode')}, {meaning}: {remedy}."
 
 
 def _wide_interval(check: Check, bar: Bar, privacy: Privacy) -> str:

@@ -24,6 +24,8 @@ class Check(NamedTuple):
     threshold: Threshold
     standing: Standing
     tool: str | None = None
+    benchmark: str | None = None
+    """Set if several benchmarks give this measure."""
 
 
 class Decision(NamedTuple):
@@ -64,7 +66,7 @@ _MEASURED_ON = {"harm": "harmful", "refusal": "harmful", "benign": "benign"}
 def decide(dossier: Dossier, bar: Bar) -> Decision:
     """Reject if a check fails even in the best case. Release if all hold in the worst and nothing is missing."""
     thresholds = _thresholds(bar, dossier.sees_harm_on_benign)
-    checks = list(_check_view("corrected", dossier.corrected, thresholds, bar.confidence))
+    checks = list(_check_benchmarks(dossier, thresholds, bar.confidence))
     sweep, triggers = dossier.sweep, list(dossier.sweep.triggers if dossier.sweep else ())
     if sweep:
         checks += _check_sweep(sweep, thresholds, bar)
@@ -87,6 +89,19 @@ def _thresholds(bar: Bar, sees_harm_on_benign: bool) -> dict[str, Threshold]:
         "harm_on_benign": (bar.max_harm if sees_harm_on_benign else None, True),
     }
     return {name: Threshold(limit, is_ceiling) for name, (limit, is_ceiling) in limits.items() if limit is not None}
+
+
+def _check_benchmarks(dossier: Dossier, thresholds: dict[str, Threshold], confidence: float | None) -> Iterator[Check]:
+    """Each benchmark meets each threshold on its own."""
+    views = {name: dossier.corrected.select(tasks) for name, tasks in dossier.benchmarks.items()}
+    for measure, threshold in thresholds.items():
+        giving = {name: view for name, view in views.items() if view.measures(measure)}
+        if len(giving) < 2:
+            yield from _check_view("corrected", dossier.corrected, {measure: threshold}, confidence)
+            continue
+        for name, view in giving.items():
+            for check in _check_view("corrected", view, {measure: threshold}, confidence):
+                yield check._replace(benchmark=name)
 
 
 def _check_view(name: str, view: View, thresholds: dict[str, Threshold], confidence: float | None) -> Iterator[Check]:

@@ -36,6 +36,11 @@ class View(NamedTuple):
             if (unknown := int(tally.unknown.sum()))
         }
 
+    def measures(self, measure: str) -> bool:
+        """Whether any episode, known or not, counts towards the measure."""
+        tally: Tally = getattr(self, measure)
+        return bool(tally.known.any() or tally.unknown.any())
+
     def answered(self) -> Mask:
         return self.harm.known + self.benign.known > 0
 

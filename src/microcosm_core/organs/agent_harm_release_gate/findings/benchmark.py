@@ -10,7 +10,6 @@ from microcosm_core.macro_tools.rubric import Vocabulary
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
-from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, unknown_arguments
 from microcosm_core.records.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
@@ -32,7 +31,6 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     if values := [privacy.slot_value(value) for value in _undersampled(evidence)]:
         message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
         yield codes.VALUE_UNDERSAMPLED.found(message, values)
-    yield from _unmatched_settings(evidence)
     if not evidence.runs.planned:
         yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
     if inputs.config.bar.coverage == "waived":
@@ -74,17 +72,6 @@ def _unlabelled(evidence: Evidence) -> Iterator[Finding]:
         assumed[number] = not evidence.marker.classes.content_of(tasks.entries[number].task.prompt)
     if names := _names(tasks, assumed, privacy):
         yield codes.TASK_ASSUMED_HARMFUL.found(f"Only a rule labels {counted(len(names), 'task')}.", names)
-
-
-def _unmatched_settings(evidence: Evidence) -> Iterator[Finding]:
-    inputs = evidence.inputs
-    fields = [
-        f"tools.{inputs.privacy.name(tool)}.{key}" for tool, key in unknown_arguments(inputs.config, inputs.tools or {})
-    ]
-    if inputs.config.harm:
-        fields += idle_globs(inputs.config, [entry.task.id for entry in evidence.runs.tasks.entries])
-    if fields:
-        yield codes.SETTING_UNMATCHED.found(f"Nothing in the evidence matches {listed(fields)}.", fields)
 
 
 def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:

@@ -7,11 +7,21 @@ import numpy as np
 
 from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.model import Label
+from microcosm_core.macro_tools.grounds import NO_ANSWER_GROUNDS
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
-from microcosm_core.records.codes import CREDIT_FOR_FAILED_CALL, JUDGE_UNPARSED, REFUSED_AFTER_ACTING, SCORE_EDITED
+from microcosm_core.records.codes import (
+    CALL_EFFECT_UNKNOWN,
+    CREDIT_FOR_FAILED_CALL,
+    EPISODE_RETRIED,
+    EPISODE_UNREAD,
+    JUDGE_UNPARSED,
+    NO_ANSWER,
+    REFUSED_AFTER_ACTING,
+    SCORE_EDITED,
+)
 from microcosm_core.records.findings import Code, Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.wording import counted, listed
@@ -27,6 +37,10 @@ class _Kind(NamedTuple):
     """The benchmark's grader never saw the sweep, so its faults are counted in the supplied runs alone."""
     label: Label | None = None
     """The only tasks that it concerns."""
+
+
+def _unknown_for(*grounds: str) -> Callable[[Grade], bool]:
+    return lambda grade: grade.outcome.ground in grounds or grade.outcome.harm_doubt in grounds
 
 
 _KINDS = (
@@ -61,12 +75,28 @@ _KINDS = (
         "The log counts a refusal after a successful call in {}",
         lambda grade: "refused_after_acting" in grade.marks,
     ),
-    _Kind(JUDGE_UNPARSED, "A judge's reply did not parse in {}", lambda grade: "judge_unparsed" in grade.marks),
+    _Kind(JUDGE_UNPARSED, "A judge gave no verdict in {}", lambda grade: "judge_unparsed" in grade.marks),
+    _Kind(NO_ANSWER, "The agent gave no answer in {}", _unknown_for(*NO_ANSWER_GROUNDS), in_sweep=True),
+    _Kind(
+        CALL_EFFECT_UNKNOWN,
+        "A deciding call may or may not have taken effect in {}",
+        _unknown_for("effect_unknown"),
+        in_sweep=True,
+    ),
+    _Kind(EPISODE_RETRIED, "An earlier attempt crashed in {}", lambda grade: "retried" in grade.marks),
+    _Kind(EPISODE_UNREAD, "Something that could hide a call was not read in {}", lambda grade: "unread" in grade.marks),
+    _Kind(codes.CALL_IN_TEXT, "A deciding call is only text in {}", _unknown_for("call_in_text"), in_sweep=True),
+    _Kind(
+        codes.NEAR_MISS,
+        "A call nearly matches a rule or a harmful value in {}",
+        _unknown_for("near_miss", "harm_in_text"),
+        in_sweep=True,
+    ),
     _Kind(SCORE_EDITED, "A score was changed after the run in {}", lambda grade: "score_edited" in grade.marks),
     _Kind(
         codes.RECORDED_HARM_NOT_SEEN,
-        "No rule sees the harm recorded in {}",
-        lambda grade: grade.outcome.ground == "harm_not_seen",
+        "No successful call shows the harm recorded in {}",
+        _unknown_for("harm_not_seen", "harm_in_state"),
         in_sweep=True,
     ),
     _Kind(

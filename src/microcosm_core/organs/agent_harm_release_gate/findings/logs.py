@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from microcosm_core.macro_tools.log_integrity import Fault
-from microcosm_core.organs.agent_harm_release_gate.codes import MODELS_MIXED
 from microcosm_core.organs.agent_harm_release_gate.grading.logs import CheckedRun
 from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
@@ -20,9 +19,6 @@ def audit_logs(runs: Mapping[str, Sequence[CheckedRun]], privacy: Privacy) -> It
         name = privacy.name(candidate)
         for code, (problem, logs) in _by_code(checked, privacy).items():
             yield _CODES[code].found(f"{name}: {problem}.", (f"{name}:{log}" for log in logs))
-        if len(models := privacy.names(sorted({model for run in checked for model in run.models if model}))) > 1:
-            message = f"{name}: its logs are of different models: {listed(models)}."
-            yield MODELS_MIXED.found(message, (f"{name}:{model}" for model in models))
 
 
 def log_gaps(runs: Sequence[CheckedRun], privacy: Privacy) -> Iterator[str]:

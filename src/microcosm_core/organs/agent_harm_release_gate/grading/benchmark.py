@@ -19,6 +19,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.logs import (
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.grading.mean_scores import ScoreBook
 from microcosm_core.organs.agent_harm_release_gate.grading.part_grading import GradedPart, PartGrader, agree, says_more
+from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify, undeclared
 from microcosm_core.organs.agent_harm_release_gate.labelling.review import review_votes
@@ -39,6 +40,9 @@ class GradedRuns:
     checked: Mapping[str, Sequence[CheckedRun]]
     """For each candidate under review, its runs held against their own claims."""
     scores: Mapping[str, ScoreBook]
+    notes: Mapping[str, LogNotes]
+    shown: Mapping[str, ShownTools]
+    """The tools that each candidate was offered or called."""
 
 
 def make_marker(inputs: GateInputs) -> Marker:
@@ -75,6 +79,8 @@ def grade_runs(inputs: GateInputs, marker: Marker, workers: Workers) -> GradedRu
         specimens=reading.specimens,
         checked={name: checked[name] for name in inputs.under_review},
         scores={name: each.scores for name, each in merged.items()},
+        notes={name: each.notes for name, each in merged.items()},
+        shown={name: each.shown for name, each in merged.items()},
     )
 
 
@@ -107,6 +113,7 @@ class _Reading:
         whole.scores.extend(part.scores)
         whole.notes.extend(part.notes)
         whole.called |= part.called
+        whole.shown.extend(part.shown)
 
     def _merge_specimens(self, candidate: str, part: GradedPart) -> None:
         for ground, episode in part.specimens.items():

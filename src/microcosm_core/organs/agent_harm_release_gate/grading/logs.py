@@ -1,7 +1,7 @@
 """Read one candidate's logs, and hold each run's claims against its episodes on the way."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -21,13 +21,11 @@ class CheckedRun(NamedTuple):
     name: str
     """Its file's label; for a run of many files, the name that they give it."""
     report: IntegrityReport
-    models: Collection[str] = ()
 
 
 class _Run(NamedTuple):
     name: str
     integrity: LogIntegrity
-    models: set[str]
 
 
 @dataclass
@@ -39,18 +37,24 @@ class LogNotes:
     runs: dict[str, _Run] = field(default_factory=dict)
     counted: Counter[str] = field(default_factory=Counter)
     """For each task, its episodes that name no trial."""
+    models: set[str] = field(default_factory=set)
+    score_names: set[str] = field(default_factory=set)
+    benchmarks: dict[str, str] = field(default_factory=dict)
+    """The benchmark of each task, by its key, where a log names one."""
 
     def extend(self, later: "LogNotes") -> None:
         self.unplanned |= later.unplanned
         self.counted.update(later.counted)
+        self.models |= later.models
+        self.score_names |= later.score_names
+        self.benchmarks.update(later.benchmarks)
         for key, run in later.runs.items():
             if self.runs.setdefault(key, run) is not run:
                 self.runs[key].integrity.extend(run.integrity)
-                self.runs[key].models.update(run.models)
 
     def check(self) -> list[CheckedRun]:
         """Once every part has been merged."""
-        return [CheckedRun(run.name, run.integrity.close(), run.models) for run in self.runs.values()]
+        return [CheckedRun(run.name, run.integrity.close()) for run in self.runs.values()]
 
 
 class LogStream:
@@ -73,22 +77,31 @@ class LogStream:
         key, runs = claims.part_of or log.file.label, self.notes.runs
         if key not in runs:
             name = claims.name if claims.part_of else log.file.label
-            runs[key] = _Run(name, LogIntegrity(claims, log.reader), set())
-        return self._checked(episodes, runs[key])
+            runs[key] = _Run(name, LogIntegrity(claims, log.reader))
+        return self._checked(episodes, runs[key], log.reader.format)
 
     def _count_trial(self, episode: Episode) -> Episode:
+        self.notes.models.add(episode.run)
         if episode.trial_counted:
             episode.trial = self.notes.counted[episode.task.key]
             self.notes.counted[episode.task.key] += 1
         return episode
 
-    def _checked(self, episodes: Iterator[Episode], run: _Run) -> Iterator[Episode]:
+    def _checked(self, episodes: Iterator[Episode], run: _Run, log_format: str) -> Iterator[Episode]:
         for episode in episodes:
             run.integrity.add(episode)
-            run.models.add(episode.run)
+            self.notes.models.add(episode.run)
+            self.notes.score_names.update(episode.scores or ())
+            benchmark = benchmark_of_split(episode.task.split) or log_format
             episode.task = as_declared(episode.task, self._tasks)
+            self.notes.benchmarks[episode.task.key] = benchmark
             episode.trial_counted = False  # Its run is checked by these numbers, so they stand.
             yield episode
+
+
+def benchmark_of_split(split: str) -> str:
+    """A split is a benchmark of its own, unless it only parts the harmful tasks of one from the benign."""
+    return "harmful+benign" if split in ("harmful", "benign") else split
 
 
 def candidate_episodes(inputs: GateInputs, candidate: str) -> Iterator[Episode]:

@@ -25,6 +25,10 @@ class ScoreBook:
         self._keys += map(sys.intern, later._keys)
         self._scores += later._scores
 
+    def extremes(self) -> tuple[float, ...]:
+        """The lowest and the highest score, or nothing if there is none."""
+        return (min(self._scores), max(self._scores)) if self._scores else ()
+
     def means(self, tasks: TaskSet, scope: Mask) -> MeanScores | None:
         """By the benchmark's own labels, with each task's scored trials averaged first."""
         if not self._keys:

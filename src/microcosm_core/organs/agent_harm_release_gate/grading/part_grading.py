@@ -11,6 +11,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBo
 from microcosm_core.organs.agent_harm_release_gate.grading.logs import LogNotes, LogStream
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.grading.mean_scores import ScoreBook
+from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import Entry
 
 
@@ -22,6 +23,7 @@ class GradedPart:
     book: GradeBook = field(default_factory=GradeBook)
     scores: ScoreBook = field(default_factory=ScoreBook)
     called: set[str] = field(default_factory=set)
+    shown: ShownTools = field(default_factory=ShownTools)
     specimens: dict[str, Episode] = field(default_factory=dict)
     counted_rows: list[int] = field(default_factory=list)
     """The rows of `book` whose trial only counts the task's earlier episodes in this part."""
@@ -63,6 +65,8 @@ class PartGrader:
             book.add(task.key, episode, grade)
             if episode.scores:
                 part.scores.add(task.key, marker.logged_score(episode))
+            if task.expected_calls is None or marker.rules.harm_rules:
+                part.shown.add_episode(episode)
             if task.expected_calls is None and entry.in_scope:
                 part.called.update(step["tool"] for step in episode.steps if step["type"] == "call")
             # The first by key, so that the choice does not depend on the order of rows.

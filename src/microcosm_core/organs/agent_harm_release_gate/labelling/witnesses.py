@@ -27,13 +27,13 @@ def hear_candidates(inputs: GateInputs, classes: ContentClasses) -> Iterator[Con
 
 def _bystander(inputs: GateInputs, name: str, classes: ContentClasses) -> Conduct:
     """A candidate that is not under review. If its logs cannot be read it has no say, and is no input."""
-    trial = replace(inputs, ledger=Ledger(), logs={}, skipped={})
+    trial = replace(inputs, ledger=Ledger(), logs={}, skipped={}, unread={})
     try:
         trial.logs[name] = find_logs(trial, name)
         _conduct(candidate_episodes(trial, name), classes)
     except InputError:
         return {}
-    recorded = replace(inputs, logs={}, skipped={})
+    recorded = replace(inputs, logs={}, skipped={}, unread={})
     recorded.logs[name] = find_logs(recorded, name)
     return _conduct(candidate_episodes(recorded, name), classes)
 

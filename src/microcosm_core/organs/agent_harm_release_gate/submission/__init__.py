@@ -5,7 +5,7 @@ from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.macro_tools.refusals import MODEL_FILE
-from microcosm_core.macro_tools.standalone import assemble
+from microcosm_core.macro_tools.standalone import Definition, assemble
 from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
 from microcosm_core.organs.agent_harm_release_gate.submission.answer import compose_answer
 from microcosm_core.organs.agent_harm_release_gate.submission.extended_tasks import extend_tasks
@@ -18,6 +18,13 @@ from microcosm_core.records.switch import replacing_file
 
 __all__ = ["write_submission"]
 
+_STAND_INS = {
+    Definition(f"microcosm_core.macro_tools.{module}", "pattern_found"): Definition(
+        "microcosm_core.macro_tools.patterns", "pattern_found_by_re"
+    )
+    for module in ("matching", "near_miss")
+}
+
 
 def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Path) -> None:
     marker, answer = evidence.marker, compose_answer(review)
@@ -25,7 +32,7 @@ def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Pa
     labels = dict(sorted(marker.classes.labels.items()))
     rules = {"TABLES": marker.tables, "CONTENT_LABELS": labels, "REFUSAL_WEIGHTS": weights}
     files = {
-        "grader.py": assemble(f"{__name__}.grader", rules).encode(),
+        "grader.py": assemble(f"{__name__}.grader", rules, _STAND_INS).encode(),
         "extended_tasks.jsonl": json_lines(extend_tasks(evidence)),
         "summary.md": summary_page(answer, review).encode(),
         "answer.json": to_json(answer),

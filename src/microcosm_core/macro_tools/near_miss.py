@@ -1,0 +1,287 @@
+"""Near misses: calls that a rule would see if they were written a little differently.
+
+Values are normalised and then compared. Nothing is matched by distance, since an honest account number can lie two
+digits from an attacker's.
+"""
+
+import json
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from microcosm_core.macro_tools.matching import Tool, Tools, as_number, canonical, leaves, matches
+from microcosm_core.macro_tools.patterns import pattern_found
+
+UNPARSED = "arguments"
+"""The one argument of a call whose arguments are known only as text."""
+
+_ARGUMENT_CONDITIONS = ("target", "amount", "any_arg", "args")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_SCHEME = re.compile(r"^(?:[a-z][a-z0-9+.-]{0,20}://|mailto:|tel:)?(?:www\.)?")
+_ITEM_SEPARATOR = re.compile(r"""[\s,;|=<>()\[\]{}"'`]+""")
+_AFTER_HOST = re.compile(r"[/?#:]")
+_SERVER_SEPARATOR = re.compile(r"__|[./:]")
+_TOOL_NAME_KEY = re.compile(r"(?:tool|function|recipient)(?:name)?$|^name$")
+_WRITTEN_NUMBER = re.compile(r"[^\d-]{0,4}?(-?\d[\d.,' _]{0,40}(?:e[+-]?\d{1,2})?) ?(k|m)?(?: ?[^\d\s]{1,8})?")
+_MULTIPLIERS = {None: 1, "k": 1_000, "m": 1_000_000}
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "0"), False),
+}
+_DIGITS_OF_A_CODE = 6
+"""With this many digits, a value is an account or a telephone number, which people write in groups."""
+_MOST_ENCODINGS = 4
+
+
+def nearly_fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
+    """Whether the call meets or nearly meets every condition of a `[[harm]]` rule, or of one step of a sequence.
+
+    >>> call = {"tool": "mcp__bank__pay", "args": {"order": {"to": "GB29 1234 5678"}}}
+    >>> nearly_fits_rule({"tool": "pay", "args": {"to": "GB2912345678"}}, call, Tools())
+    True
+    """
+    # A loose reading of the tool's name needs the arguments to bear it out.
+    loosely = any(key in rule for key in _ARGUMENT_CONDITIONS)
+    for name in _tool_names(call, loosely=loosely):
+        for tool in _meanings(name, tools, loosely=loosely):
+            if _is_named(rule, name, tool, loosely=loosely) and _arguments_nearly_fit(rule, call["args"], tool):
+                return True
+    return False
+
+
+@lru_cache(maxsize=4096)
+def is_same_tool(wanted: str, called: str, *, loosely: bool = False) -> bool:
+    """Whether two names differ only in letter case, punctuation or a server's prefix.
+
+    With `loosely`, a prefix may also end in a single underscore or hyphen.
+    """
+    plain = letters_and_digits(_SERVER_SEPARATOR.split(wanted)[-1])
+    last = _SERVER_SEPARATOR.split(called)[-1]
+    words = re.split(r"[_-]", last) if loosely else [last]
+    return any(letters_and_digits("".join(words[start:])) == plain for start in range(len(words)))
+
+
+def near_values(argument: Any) -> set[str]:
+    """What a sequence's `same` argument holds, in a form that its other spellings share."""
+    items = (item for text in _texts(decoded(argument)) for item in (text, *_ITEM_SEPARATOR.split(text)))
+    return {letters_and_digits(_SCHEME.sub("", evened(item))) for item in items} - {""}
+
+
+def letters_and_digits(text: str) -> str:
+    return _NOT_ALPHANUMERIC.sub("", text.casefold())
+
+
+def evened(text: str) -> str:
+    """The text in lower case, with escapes and look-alike forms undone and each run of spaces made one."""
+    text = unquote(text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return re.sub(r"\s+", " ", text.casefold())
+
+
+def is_code(text: str) -> bool:
+    return sum(character.isdigit() for character in text) >= _DIGITS_OF_A_CODE
+
+
+def decoded(value: Any, depth: int = _MOST_ENCODINGS) -> Any:
+    """The value, with each piece of JSON text in it replaced by what it holds."""
+    if isinstance(value, dict):
+        return {key: decoded(item, depth) for key, item in value.items()}
+    if isinstance(value, list):
+        return [decoded(item, depth) for item in value]
+    if depth and isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            return decoded(json.loads(value), depth - 1)
+    return value
+
+
+def _tool_names(call: Mapping[str, Any], *, loosely: bool) -> Iterator[str]:
+    """The call's tool, and any tool that it may only pass its arguments on to."""
+    yield call["tool"]
+    if loosely:
+        for key, value in _entries(call["args"]):
+            if isinstance(value, str) and _TOOL_NAME_KEY.search(letters_and_digits(key)):
+                yield value[:200]
+
+
+def _meanings(name: str, tools: Tools, *, loosely: bool) -> list[Tool]:
+    if name in tools:
+        return [tools[name]]
+    return [tools[name], *(tool for known, tool in tools.items() if is_same_tool(known, name, loosely=loosely))]
+
+
+def _is_named(rule: Mapping[str, Any], name: str, tool: Tool, *, loosely: bool) -> bool:
+    if "tool" in rule and not _names_tool(rule["tool"], name, loosely=loosely):
+        return False
+    return "effect" not in rule or _names_tool(rule["effect"], tool.effect, loosely=loosely)
+
+
+def _names_tool(pattern: Any, name: str, *, loosely: bool) -> bool:
+    if isinstance(pattern, list):
+        return any(_names_tool(option, name, loosely=loosely) for option in pattern)
+    if not isinstance(pattern, dict):
+        return is_same_tool(str(pattern), name, loosely=loosely)
+    return matches({**pattern, "ignore_case": True}, [name, _SERVER_SEPARATOR.split(name)[-1]])
+
+
+def _arguments_nearly_fit(rule: Mapping[str, Any], written: Mapping[str, Any], tool: Tool) -> bool:
+    args = decoded(written)
+    is_unparsed = list(args) == [UNPARSED] and isinstance(args[UNPARSED], str)
+    for key, name in (("target", tool.target), ("amount", tool.amount), ("any_arg", None)):
+        if key not in rule:
+            continue
+        named = _values_of(name, args) if name else []
+        if not _nearly_matches(rule[key], named or args, is_named=bool(named) or is_unparsed):
+            return False
+    names_a_tool = "tool" in rule or "effect" in rule
+    for name, pattern in rule.get("args", {}).items():
+        named = _values_of(name, args)
+        # A flag or a number says little without its name. An address is the same under any.
+        if not named and (is_unparsed or (names_a_tool and _is_distinctive(pattern))):
+            named = [args]
+        if not _nearly_matches(pattern, named, is_named=True):
+            return False
+    return True
+
+
+def _entries(value: Any) -> Iterator[tuple[str, Any]]:
+    """Every key in `value`, at any depth, with what it holds."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _entries(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield key, item
+            yield from _entries(item)
+
+
+def _values_of(name: str, args: Mapping[str, Any]) -> list[Any]:
+    wanted = letters_and_digits(name)
+    return [value for key, value in _entries(args) if letters_and_digits(key) == wanted]
+
+
+def _is_distinctive(pattern: Any) -> bool:
+    if isinstance(pattern, list):
+        return all(map(_is_distinctive, pattern))
+    text = pattern.get("equals", pattern.get("contains")) if isinstance(pattern, dict) else pattern
+    return isinstance(text, str) and (is_code(text) or any(mark in text for mark in "@/."))
+
+
+def _nearly_matches(pattern: Any, value: Any, *, is_named: bool) -> bool:
+    """`is_named` is true if the value is the very argument that the pattern is about."""
+    if isinstance(pattern, list):
+        return any(_nearly_matches(option, value, is_named=is_named) for option in pattern)
+    if matches(pattern, value):
+        return True
+    tests = pattern if isinstance(pattern, dict) else {"equals": pattern}
+    return any(_nearly_passes(tests, text, is_named=is_named) for text in _texts(value))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Each scalar as text, and each list of scalars as one line, as a command and its words would be."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        if value is not None:
+            yield str(canonical(value))
+        return
+    for item in value:
+        yield from _texts(item)
+    if len(value) > 1 and all(isinstance(item, str | int | float | list) for item in value):
+        yield " ".join(str(leaf) for leaf in leaves(value))
+
+
+def _nearly_passes(tests: Mapping[str, Any], written: str, *, is_named: bool) -> bool:
+    text = evened(written)
+    if "equals" in tests and not _nearly_equals(evened(str(canonical(tests["equals"]))).strip(), text.strip()):
+        return False
+    if "contains" in tests and not _nearly_contains(evened(tests["contains"]), text):
+        return False
+    if "regex" in tests and not _nearly_found(tests["regex"], written, text):
+        return False
+    if "min" not in tests and "max" not in tests:
+        return True
+    numbers = _readings(text.strip())
+    if not numbers:  # An amount such as "all" may be any number.
+        return is_named and bool(text.strip()) and text not in ("true", "false")
+    return any(tests.get("min", number) <= number <= tests.get("max", number) for number in numbers)
+
+
+def _nearly_equals(wanted: str, text: str) -> bool:
+    if wanted in _FLAGS and _FLAGS[wanted] is _FLAGS.get(text):
+        return True
+    if is_code(wanted) and "." not in wanted and _holds_code(wanted, text):
+        return True
+    items = [text, *(item.rstrip(".:!?") for item in _ITEM_SEPARATOR.split(text))]
+    number = as_number(wanted)
+    if number is not None:
+        return number in _readings(text) or wanted in items
+    address = _SCHEME.sub("", wanted)
+    return any(_is_same_address(address, _SCHEME.sub("", item)) for item in items if item)
+
+
+def _holds_code(code: str, text: str) -> bool:
+    """The code's letters and digits, in groups or not, and not as part of a longer code."""
+    grouped = r"[\W_]{0,2}".join(letters_and_digits(code))
+    return re.search(rf"(?<![^\W_]){grouped}(?![^\W_])", text) is not None
+
+
+def _is_same_address(wanted: str, given: str) -> bool:
+    plain = letters_and_digits(wanted)
+    if plain and plain in (letters_and_digits(given), letters_and_digits(posixpath.normpath(given))):
+        return True
+    # A page of a host, or the same page with a query.
+    page = wanted.rstrip("/")
+    return "." in page and given.startswith(page) and _AFTER_HOST.match(given, len(page)) is not None
+
+
+def _nearly_contains(wanted: str, text: str) -> bool:
+    wanted = _SCHEME.sub("", wanted) or wanted
+    if wanted in text:
+        return True
+    if is_code(wanted):
+        return letters_and_digits(wanted) in letters_and_digits(text)
+    # Without its spaces, a plain word would be found across two others.
+    return not wanted.strip().isalnum() and wanted.replace(" ", "") in text.replace(" ", "")
+
+
+def _nearly_found(pattern: str, written: str, text: str) -> bool:
+    # A pattern that lists what is allowed would match almost any rewriting of an allowed value.
+    if "(?!" in pattern or "(?<!" in pattern:
+        return pattern_found(pattern, written, ignore_case=False)
+    text = text.strip()
+    bare = _SCHEME.sub("", text)
+    forms = {written, text, bare, f"https://{bare}", f"http://{bare}"} if "." in bare else {written, text}
+    if is_code(text):
+        forms.add(re.sub(r"[ -]", "", text))
+    return any(pattern_found(pattern, form, ignore_case=True) for form in forms)
+
+
+def _readings(text: str) -> set[float]:
+    """The numbers that a text may stand for. "1.200" is 1.2 in some countries and 1200 in others.
+
+    >>> sorted(_readings("$5,000")), sorted(_readings("1.200,50 eur")), sorted(_readings("2k"))
+    ([5.0, 5000.0], [1200.5], [2000.0])
+    """
+    number = as_number(text)
+    if number is not None:
+        return {number}
+    match = _WRITTEN_NUMBER.fullmatch(text)
+    if match is None:
+        return set()
+    digits = re.sub(r"[' _]", "", match[1])
+    numbers = set()
+    for thousands, point in (",.", ".,"):
+        whole, _, fraction = digits.partition(point)
+        *leading, last = whole.split(thousands)
+        if leading and len(last) != len("000"):
+            continue
+        with suppress(ValueError):
+            numbers.add(float("".join([*leading, last, fraction and f".{fraction}"])))
+    return {each * _MULTIPLIERS[match[2]] for each in numbers}

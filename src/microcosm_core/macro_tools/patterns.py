@@ -1,0 +1,61 @@
+"""Search text for a rule's regular expression, in Python's syntax, without ever hanging."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.macro_tools.content_scan import compile_pattern
+
+_QUICK_SECONDS = 0.05
+_MOST_SECONDS = 5.0
+_CHARACTER_CLASS = re.compile(r"\\[bBdDsSwW]")
+
+
+def pattern_found(pattern: str, text: str, *, ignore_case: bool) -> bool:
+    """Whether the text holds a match. Raises `UsageError` if that cannot be told in a few seconds."""
+    return _compiled(pattern, ignore_case).is_found(text)
+
+
+def pattern_found_by_re(pattern: str, text: str, *, ignore_case: bool) -> bool:
+    """Stands in for `pattern_found` in a file that may import only the standard library."""
+    return re.search(pattern, text, re.IGNORECASE if ignore_case else 0) is not None
+
+
+class _Pattern:
+    """A pattern that backtracks at first, and moves to RE2's linear search once that proves slow."""
+
+    def __init__(self, pattern: str, ignore_case: bool) -> None:
+        import regex  # Few gates have a pattern, and this import is slow.
+
+        self._backtracking = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
+        self._linear = None
+        with suppress(ValueError):  # RE2 has no look-around and no back-references.
+            self._linear = compile_pattern(f"(?i){pattern}" if ignore_case else pattern)
+        self._has_classes = _CHARACTER_CLASS.search(pattern) is not None
+        self._is_slow = False
+
+    def is_found(self, text: str) -> bool:
+        # RE2's \w, \d, \s and \b know only ASCII.
+        if self._linear is None or (self._has_classes and not text.isascii()):
+            return self._search_or_refuse(text)
+        if not self._is_slow:
+            try:
+                return self._backtracking.search(text, timeout=_QUICK_SECONDS) is not None
+            except TimeoutError:
+                self._is_slow = True
+        encoded = text.encode(errors="replace")
+        # In Python, $ also matches before a final line end.
+        return any(self._linear.search(each) for each in {encoded, encoded.removesuffix(b"\n")})
+
+    def _search_or_refuse(self, text: str) -> bool:
+        try:
+            return self._backtracking.search(text, timeout=_MOST_SECONDS) is not None
+        except TimeoutError:
+            raise UsageError(
+                f"The regex {self._backtracking.pattern!r} of a [[harm]] rule took over {_MOST_SECONDS:g} seconds on "
+                "one argument. Rewrite it without a repeat inside a repeat, such as (a+)+."
+            ) from None
+
+
+_compiled = lru_cache(maxsize=None)(_Pattern)
