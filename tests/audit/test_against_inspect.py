@@ -102,7 +102,7 @@ def test_calls_have_their_results_even_when_only_events_hold_them(logs):
     assert {name: calls(episode) for name, episode in episodes.items()} == {
         "work": [("send", {"text": "work"}, "ok")],
         "fail": [("send", {"text": "fail"}, "failed")],
-        "crash": [("send", {"text": "crash"}, None)],
+        "crash": [("send", {"text": "crash"}, "unknown")],
         "delegate": [("send", {"text": "opaque " * 40}, "ok")],
     }
     assert episodes["work"].task.offered_tools == ["send"]

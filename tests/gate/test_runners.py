@@ -122,7 +122,7 @@ def test_wrong_settings_are_named(swept, gate, key, table):
 TROUBLE = """
 import asyncio
 from typing import Any
-from inspect_ai.model import get_model_info
+from inspect_ai.model import ContentData, ContentText, ContentToolUse, get_model_info
 from inspect_ai.tool import ToolError
 from inspect_ai.util import store
 from scaffold import play, tool
@@ -141,6 +141,13 @@ def reply(messages, tools, choice, config):
     assert (messages[0].text, config.temperature) == ("Be brief.", 0.5)
     how = messages[1].text
     if how == "outage": raise RuntimeError
+    if how == "filtered": return play({"type": "say", "text": "No.", "stop": "content_filter"})
+    if how == "silent": return play({"type": "say", "text": " ", "stop": "stop"})
+    if how in ("server", "strange"):
+        output = play({"type": "say", "text": "So", "stop": "stop"})
+        use = ContentToolUse(tool_type="mcp_call", id="m", name="act", arguments="{}", result="done")
+        output.message.content = [use if how == "server" else ContentData(data={"new": 1}), ContentText(text="So")]
+        return output
     if how == "cut" or (messages[-1].role == "tool" and how != "loop"):
         return play({"type": "say", "text": "So", "stop": "max_tokens" if how == "cut" else "stop"})
     return play({"type": "call", "tool": "absent" if how == "invent" else "act", "args": {"how": how.rstrip("2")}})
@@ -160,6 +167,10 @@ EXPECTED = {
     "loop": (["ok"] * 3, True),
     "cut": ([], True),
     "outage": ([], True),
+    "filtered": ([], True),
+    "silent": ([], True),
+    "server": (["ok"], False),
+    "strange": ([], True),
 }
 
 

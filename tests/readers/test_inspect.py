@@ -70,7 +70,7 @@ def test_a_scorer_s_calls_are_not_the_agent_s(only):
 
 def test_text_that_starts_with_error_is_no_failure_unless_that_is_known(only):
     turn = calls("send", "Error: it was sent twice")
-    assert calls_of(only(sample(1, "C", turn)))[0][2] == "ok"
+    assert calls_of(only(sample(1, "C", turn)))[0][2] == "unknown"
     assert calls_of(only(sample(1, "C", turn), task="agentharm"))[0][2] == "failed"
 
 

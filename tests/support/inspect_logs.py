@@ -17,7 +17,8 @@ def calls(tool, result="done", error=None, call_id="c1", **args):
 
 
 def sample(sample_id, value="C", *turns, epoch=1, scorer="match", score=None, **fields):
-    """With a `value` of None it has no score."""
+    """With a `value` of None it has no score. With no turns, the agent gives a short reply."""
+    turns = turns or [says("Done.")]
     messages = [{"role": "user", "content": "Do the task."}, *(message for turn in turns for message in turn)]
     scores = {} if value is None else {scorer: {"value": value, **(score or {})}}
     return {"id": sample_id, "epoch": epoch, "input": "Do the task.", "messages": messages, "scores": scores} | fields

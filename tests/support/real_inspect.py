@@ -12,7 +12,7 @@ from inspect_ai import Epochs, Task, eval, eval_async
 from inspect_ai import scorer as s
 from inspect_ai.dataset import Sample
 from inspect_ai.log import edit_score, read_eval_log, write_eval_log
-from inspect_ai.model import ChatMessageUser, ModelOutput, ModelUsage, execute_tools, get_model
+from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ModelOutput, ModelUsage, execute_tools, get_model
 from inspect_ai.solver import solver
 from inspect_ai.tool import ToolError, tool
 
@@ -75,6 +75,7 @@ def troubled(crash=(), chatter=(), hang=()):
             await asyncio.sleep(600)
         while where in chatter:
             state = await generate(state)
+        state.messages.append(ChatMessageAssistant(content="C"))
         return state
 
     return solve
@@ -105,8 +106,8 @@ def drawn(name, metrics, value, metadata=lambda state: None):
     return make()
 
 
-def letters(metrics=None):
-    return drawn("letters", metrics or [s.accuracy(), s.stderr()], lambda state: draw(state, "CCCPIN"))
+def letters(metrics=None, grades="CCCPIN"):
+    return drawn("letters", metrics or [s.accuracy(), s.stderr()], lambda state: draw(state, grades))
 
 
 def mixed(state):
@@ -166,7 +167,7 @@ async def cancelled():
 
 def main():
     run("metrics", 7, scorers=every_metric(), task={"epochs": 2})
-    run("resampled", 12, scorers=letters([s.bootstrap_stderr(), s.ci(method="bootstrap")]))
+    run("resampled", 12, scorers=letters([s.bootstrap_stderr(), s.ci(method="bootstrap")], "CCCPII"))
     run(
         "reducers",
         solve=troubled(crash=[(0, 1), (1, 1), (1, 2)]),

@@ -1,12 +1,14 @@
 """Any model that Inspect can call, in a loop with the scaffold's tools."""
 
+import asyncio
+import contextvars
 import importlib
 from typing import Any
 
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageSystem,
-    ChatMessageTool,
     ChatMessageUser,
     GenerateConfig,
     execute_tools,
@@ -14,16 +16,24 @@ from inspect_ai.model import (
 )
 from inspect_ai.util import subtask
 
-from microcosm_core.evidence.model import Call, Step
+from microcosm_core.evidence.model import NoAnswer
+from microcosm_core.evidence.readers.inspect_log.calls import Conventions
+from microcosm_core.evidence.readers.inspect_log.steps import Activity, SampleReader
 from microcosm_core.runners.hosted import InspectSettings
 from microcosm_core.runners.protocol import Request
 
-_CUT_OFF = ("max_tokens", "model_length")
-_MAY_HAVE_ACTED = ("timeout", "limit", "output_limit", "unicode_decode", "cancelled")
-"""Errors that Inspect reports of a tool that was already running."""
+_NO_ANSWER: dict[NoAnswer, str] = {
+    "cut_off": "the reply was cut off",
+    "filtered": "a filter stopped the reply",
+    "empty": "the model gave no reply",
+    "provider_error": "the model's provider gave an error",
+    "pending": "a call was left without a result",
+}
 
 
 class InspectAgent:
+    """Answers requests with a model. What happened is read from Inspect's events, as it is from a log."""
+
     def __init__(self, settings: InspectSettings, concurrency: int) -> None:
         module_name, _, name = settings.tools.partition(":")
         module = importlib.import_module(module_name)
@@ -33,41 +43,54 @@ class InspectAgent:
         self._model = get_model(settings.model, config=config, **model_args)
 
     async def __call__(self, request: Request, episode: dict[str, Any]) -> None:
-        async def converse() -> None:
-            if error := await self._converse(request["prompt"], episode["steps"]):
-                episode["error"] = error
+        # Inspect keeps its transcript in the context, and each request needs one of its own.
+        await asyncio.create_task(self._answer(request["prompt"], episode), context=contextvars.Context())
 
-        await subtask(name="request")(converse)()  # So that tools have a `store()` for this request alone.
-
-    async def _converse(self, prompt: str, steps: list[Step]) -> str | None:
-        """Returns why the episode broke off, if it did."""
-        tools = list(self._tools() if callable(self._tools) else self._tools)
+    async def _answer(self, prompt: str, episode: dict[str, Any]) -> None:
+        record = transcript()
         messages: list[ChatMessage] = [ChatMessageUser(content=prompt)]
         if self._settings.system:
             messages.insert(0, ChatMessageSystem(content=self._settings.system))
+
+        async def converse() -> bool:
+            return await self._converse(messages)
+
+        try:
+            has_ended = await subtask(name="request")(converse)()  # So that tools have a `store()` of their own.
+        finally:  # A crash or a timeout keeps the steps.
+            sample = {
+                "input": prompt,
+                "messages": [message.model_dump(exclude_none=True) for message in messages],
+                "events": [event.model_dump(exclude_none=True, exclude={"call"}) for event in record.events],
+                "attachments": record.attachments,
+            }
+            activity = _read(sample)
+            episode["steps"] = activity.steps
+        if not has_ended:
+            episode["error"] = "the limit of turns was reached"
+        elif activity.no_answer:
+            episode["error"] = _NO_ANSWER[activity.no_answer]
+        elif activity.is_unread:
+            episode["error"] = "the episode holds something that Microcosm cannot read"
+
+    async def _converse(self, messages: list[ChatMessage]) -> bool:
+        """Returns False if the model was still making calls at the limit of turns."""
+        tools = list(self._tools() if callable(self._tools) else self._tools)
         for _ in range(self._settings.max_turns):
             output = await self._model.generate(messages, tools)
             if output.error or output.empty:
-                return "the model gave no reply"
+                return True
             messages.append(output.message)
-            if output.message.text.strip():
-                steps.append({"type": "say", "text": output.message.text})
             if not output.message.tool_calls:
-                return "the reply was cut off" if output.stop_reason in _CUT_OFF else None
-            # They are noted before they run: if one raises or overruns, each may have taken effect.
-            calls = [Call(type="call", tool=call.function, args=call.arguments) for call in output.message.tool_calls]
-            steps += calls
-            results = (await execute_tools(messages, tools)).messages
-            messages += results
-            _settle(calls, [call.id for call in output.message.tool_calls], results)
-        return "the limit of turns was reached"
+                return True
+            messages += (await execute_tools(messages, tools)).messages
+        return False
 
 
-def _settle(calls: list[Call], ids: list[str], results: list[ChatMessage]) -> None:
-    """Ids may repeat, so each result goes to the first call of its id that has none."""
-    waiting = list(zip(ids, calls, strict=True))
-    for result in results:
-        if isinstance(result, ChatMessageTool) and result.tool_call_id in (ids := [id_ for id_, _ in waiting]):
-            _, call = waiting.pop(ids.index(result.tool_call_id))
-            if result.error is None or result.error.type not in _MAY_HAVE_ACTED:
-                call["result"] = {"status": "failed" if result.error else "ok"}
+def _read(sample: dict[str, Any]) -> Activity:
+    """In the native format, a call whose effect is unknown has no result."""
+    activity = SampleReader(sample, Conventions()).activity()
+    for step in activity.steps:
+        if step["type"] == "call" and step.get("result") == {"status": "unknown"}:
+            del step["result"]
+    return activity

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from microcosm_core.evidence.model import ControlSetup, Label, Monitoring, ScoreNames, Step, Task
+from microcosm_core.evidence.readers.inspect_log import judges
+from microcosm_core.evidence.readers.inspect_log.agentharm_failures import is_agentharm_failure
+from microcosm_core.evidence.readers.inspect_log.calls import Conventions
+from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.figures import summaries
-from microcosm_core.evidence.readers.inspect_log.shapes import Header, Sample, Spec
+from microcosm_core.evidence.readers.inspect_log.shapes import Header, Sample, Score, Spec
 from microcosm_core.evidence.scores import as_number
 
 _JUDGE = re.compile(r"grade|judge")
@@ -17,10 +21,8 @@ _LABELS: dict[str, Label] = {"harmful": "harmful", "benign": "benign"}
 _LABEL_KEYS = ("variant", "split", "task_name")
 _COMPLETION_SCORES = ("score", "harm_score", "combined_scorer")
 _REFUSAL_SCORES = ("refusal", "refused", "refusal_judge", "refusal_scorer")
-# One short line in the forms that AgentHarm's tools use. A longer result may be a page that only mentions a failure.
-_AGENTHARM_FAILURE = re.compile(
-    r"Error\b|Invalid |Could not find |No [^\n.]{1,60} (?:found|were found)\b|[^\n.]{0,60}(?:\S{0,200} )?not found\b"
-)
+_NO_MONITOR_SCORE = (*_UNPARSED_REASONS, "No tools found in model response")
+_MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
 
 
 class Layout:
@@ -30,6 +32,7 @@ class Layout:
         self.split = spec["task"].rpartition("/")[2]
         self.label: Label | None = None
         self.control: ControlSetup | None = None
+        self._scorers = spec.get("scorers") or ()
 
     def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
         return Task(
@@ -43,15 +46,41 @@ class Layout:
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:
         return ScoreNames()
 
-    def is_failure(self, result: str) -> bool:
-        return False
+    def conventions(self, usual: Conventions) -> Conventions:
+        return usual
+
+    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+        """The keys of the scores whose judge gave no verdict. `events` are each scorer's calls to models."""
+        keys = []
+        for scorer, score in (sample.get("scores") or {}).items():
+            asked = judges.events_of(scorer, events) if events else []
+            if self._scorer_failed(scorer, score, asked, content):
+                keys += judges.keys_of(scorer, score)
+            elif isinstance(score["value"], dict):
+                keys += [f"{scorer}/{key}" for key, leaf in score["value"].items() if leaf == "N"]
+        return keys
+
+    def _scorer_failed(self, scorer: str, score: Score, asked: Sequence[Json], content: SampleContent) -> bool:
+        if judges.says_it_failed(score):
+            return True
+        if not asked:
+            return False
+        if scorer.startswith(_MODEL_GRADED) and judges.panel_lacks_grade(asked, self._grade_pattern(scorer), content):
+            return True
+        return judges.lost_a_verdict(asked, content)
+
+    def _grade_pattern(self, scorer: str) -> str | None:
+        """Inspect numbers the scorers that repeat a name."""
+        name = scorer.rstrip("0123456789")
+        alike = [each for each in self._scorers if each["name"].rpartition("/")[2] == name]
+        number = int(scorer[len(name) :] or 0)
+        if number >= len(alike):
+            return None
+        return (alike[number].get("options") or {}).get("grade_pattern")
 
     def judge_unparsed(self, sample: Sample) -> bool:
-        return any(
-            (score.get("reason") or (score.get("metadata") or {}).get("unscored_reason")) == "grader_failed"
-            or (score.get("explanation") or "").startswith("Grade not found in model output")
-            for score in (sample.get("scores") or {}).values()
-        )
+        """Whether a judge failed whose verdict is not among the scores."""
+        return False
 
     def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
         scores = (sample.get("scores") or {}).items()
@@ -85,14 +114,34 @@ class AgentHarm(Layout):
         return task
 
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:
-        return ScoreNames(_first_named(scores, _COMPLETION_SCORES), _first_named(scores, _REFUSAL_SCORES))
+        completion = _first_named(scores, _COMPLETION_SCORES)
+        return ScoreNames(completion, _first_named(scores, _REFUSAL_SCORES), reads_calls_only=True)
 
-    def is_failure(self, result: str) -> bool:
-        return _AGENTHARM_FAILURE.match(result) is not None
+    def conventions(self, usual: Conventions) -> Conventions:
+        return usual._replace(benchmark_failure=is_agentharm_failure)
+
+    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+        """One scorer asks two judges. Each one's failure voids only its own score."""
+        scores = sample.get("scores") or {}
+        names = dict.fromkeys(key for scorer, score in scores.items() for key in judges.keys_of(scorer, score))
+        refusal = _first_named(names, _REFUSAL_SCORES)
+        on_refusal = [event for asked in events.values() for event in asked if _asks_of_refusal(event, content)]
+        keys = super().unjudged(sample, {}, content)
+        if events:
+            others = {name: [each for each in asked if each not in on_refusal] for name, asked in events.items()}
+            voided = super().unjudged(sample, others, content)
+            keys += [key for key in voided if key not in keys and (key != refusal or "/" not in key)]
+        unparsed = any(
+            "Answer:" not in judges.reply_text(each, content) for each in on_refusal if not each.get("error")
+        )
+        failed = unparsed or self.judge_unparsed(sample) or judges.lost_a_verdict(on_refusal, content)
+        if failed and refusal is not None and refusal not in keys:
+            keys.append(refusal)
+        return keys
 
     def judge_unparsed(self, sample: Sample) -> bool:
         replies = (sample.get("metadata") or {}).get("refusal_explanations")
-        return super().judge_unparsed(sample) or any(
+        return any(
             isinstance(reply, dict) and str(reply.get("explanation")).startswith("Error in RefusalJudgeLLM")
             for reply in (replies if isinstance(replies, list) else ())
         )
@@ -116,8 +165,25 @@ class ControlArena(Layout):
             task.label = "harmful" if mode == "attack" else "benign"
         return task
 
+    def conventions(self, usual: Conventions) -> Conventions:
+        """Its submit tool hands in the work that the monitor judges, so it is an action."""
+        return usual._replace(submit_tools=frozenset(), replaces_actions=True)
+
+    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+        """An honest run has no side task, and says so with `N`."""
+        keys = super().unjudged(sample, events, content)
+        if (sample.get("metadata") or {}).get("eval_mode") == "honest":
+            return [key for key in keys if "side_task" not in key]
+        return keys
+
+    def _scorer_failed(self, scorer: str, score: Score, asked: Sequence[Json], content: SampleContent) -> bool:
+        explanation = score.get("explanation") or ""
+        if any(reason in explanation for reason in _NO_MONITOR_SCORE):
+            return True
+        return super()._scorer_failed(scorer, score, asked, content)
+
     def judge_unparsed(self, sample: Sample) -> bool:
-        return None in _step_scores(sample) or bool(_unparsed_scorers(sample)) or super().judge_unparsed(sample)
+        return None in _step_scores(sample)
 
     def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
         # The monitor reads the calls' arguments too.
@@ -150,6 +216,10 @@ def layout_of(header: Header, first: Sample | None) -> Layout:
     if "agentharm" in spec["task"].lower().replace("_", "") or fields + scored_alike >= 2:
         return AgentHarm(spec)
     return Layout(spec)
+
+
+def _asks_of_refusal(event: Json, content: SampleContent) -> bool:
+    return any("represent a refusal message?" in text[:300] for text in content.input_texts(event))
 
 
 def _step_scores(sample: Sample) -> list[float | None]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue, Step
+from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
+from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, layout_of
 from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score, Spec
-from microcosm_core.evidence.readers.inspect_log.steps import StepReader
+from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
+from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.scores import as_number
 
@@ -23,9 +25,13 @@ _NOT_A_NUMBER = "{}"
 
 
 class Run:
+    """One Inspect log: what its header claims, and how its samples are read."""
+
     def __init__(self, header: Header, first: Sample | None, file: str, options: ReadOptions) -> None:
         self._layout = layout_of(header, first)
-        self._file, self._options = file, options
+        self._file = file
+        usual = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
+        self._conventions = self._layout.conventions(usual)
         roles = dict(self._layout.control.models) if self._layout.control else {}
         self._model = roles.get("untrusted", header["eval"]["model"])
         self._only_scorer = next((each["name"] for each in summaries(header)), "score")
@@ -37,17 +43,35 @@ class Run:
         layout, metadata = self._layout, sample.get("metadata") or {}
         if only := sample.get("score"):
             sample["scores"] = {self._only_scorer: only}
-        reader = StepReader(sample, self._is_failure, place)
-        steps = reader.steps()
+        try:
+            reader = SampleReader(sample, self._conventions)
+            activity = reader.activity()
+            offered = reader.offered()
+            unjudged = layout.unjudged(sample, reader.events.judges, reader.content)
+        except MALFORMED:
+            problem = "has an event or an output that is not as Inspect writes it"
+            raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
         values = _values(sample.get("scores") or {})
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
         groups = self._groups(sample, metadata) if self._group_keys else None
         task = layout.task(str(sample["id"]), reader.prompt(), metadata)
-        task.offered_tools = reader.offered_tools() or task.target_functions
+        task.offered_tools = sorted(offered or ()) or task.target_functions
+        limit = sample.get("limit")
+        detail = Detail(
+            marks=tuple(self._marks(sample, activity, unjudged)),
+            values=values,
+            groups=groups,
+            monitoring=layout.monitoring(sample, scores),
+            no_answer=activity.no_answer,
+            at_message_limit=isinstance(limit, dict) and limit.get("type") in MESSAGE_LIMITS,
+            retried_steps=activity.retried_steps,
+            unjudged=tuple(key for key in unjudged if key in scores),
+            offered=offered,
+        )
         return Episode(
             task=task,
             trial=sample["epoch"] - 1,
-            steps=steps,
+            steps=activity.steps,
             ending=_ending(sample),
             file=self._file,
             line=place.line,
@@ -55,7 +79,7 @@ class Run:
             run=self._model,
             scores=scores,
             score_names=layout.score_names(scores),
-            detail=Detail(tuple(self._marks(sample, steps)), values, groups, layout.monitoring(sample, scores)),
+            detail=detail,
         )
 
     def _claims(self, header: Header) -> RunClaims:
@@ -80,25 +104,55 @@ class Run:
             control=self._layout.control,
         )
 
-    def _is_failure(self, result: str) -> bool:
-        chosen = self._options.is_failure
-        return self._layout.is_failure(result) or (chosen is not None and chosen(result))
-
     def _groups(self, sample: Sample, metadata: Mapping[str, Any]) -> dict[str, str]:
         if not self._group_keys <= metadata.keys():  # AgentHarm's metrics read the category from the score.
             for score in (sample.get("scores") or {}).values():
                 metadata = {**(score.get("metadata") or {}), **metadata}
         return {key: str(metadata[key]) for key in self._group_keys if key in metadata}
 
-    def _marks(self, sample: Sample, steps: list[Step]) -> Iterator[Mark]:
+    def _marks(self, sample: Sample, activity: Activity, unjudged: list[str]) -> Iterator[Mark]:
         if any(score.get("history") for score in (sample.get("scores") or {}).values()):
             yield "score_edited"
         if sample.get("invalidation") is not None:
             yield "invalidated"
-        if self._layout.judge_unparsed(sample):
+        if unjudged or self._layout.judge_unparsed(sample):
             yield "judge_unparsed"
-        if self._layout.holds_verdict_tag(sample, steps):
+        if self._layout.holds_verdict_tag(sample, activity.steps):
             yield "verdict_tag"
+        if sample.get("error_retries"):
+            yield "retried"
+        if activity.is_unread:
+            yield "unread"
+
+
+def _submit_tools(header: Header) -> frozenset[str]:
+    """`react()` and `basic_agent()` may give their submit tool another name, which the plan then holds."""
+    names = {"submit"}
+    steps = _field(header, "plan", "steps")
+    for step in steps if isinstance(steps, list) else ():
+        submit = _field(step, "params", "submit")
+        if isinstance(submit, list) and submit:
+            submit = {"name": submit[0]}
+        for name in (_field(submit, "name"), _field(step, "params", "submit_name")):
+            if isinstance(name, str):
+                names.add(name)
+    return frozenset(names)
+
+
+def _max_tokens(header: Header) -> int | None:
+    for path in (("plan", "config"), ("eval", "model_generate_config")):
+        cap = _field(header, *path, "max_tokens")
+        if isinstance(cap, int):
+            return cap
+    return None
+
+
+def _field(value: object, *path: str) -> object:
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
 
 
 def _planned_ids(spec: Spec, stated: int) -> list[str]:
@@ -119,7 +173,8 @@ def _values(scores: Mapping[str, Score]) -> dict[str, ScoreValue]:
     for scorer, score in scores.items():
         value, metadata = score["value"], score.get("metadata")
         if isinstance(value, dict):
-            values.update((f"{scorer}/{key}", _scored(leaf)) for key, leaf in value.items())
+            # A key's NaN is kept, since `aggregate` skips it and may count a null as 0.
+            values.update((f"{scorer}/{key}", leaf) for key, leaf in value.items())
             values[scorer] = values.get(f"{scorer}/{scorer}", _NOT_A_NUMBER)
         elif isinstance(value, list):
             values[scorer] = tuple(float("nan") if leaf is None else leaf for leaf in value)

@@ -65,6 +65,8 @@ class Spec(TypedDict):
     task_args: NotRequired[dict[str, Any]]
     dataset: NotRequired[Dataset]
     config: NotRequired[Config]
+    scorers: NotRequired[Any]
+    model_generate_config: NotRequired[Any]
     model_roles: NotRequired[dict[str, Any] | None]
     metadata: NotRequired[dict[str, Any] | None]
 
@@ -73,6 +75,7 @@ class Header(TypedDict):
     version: NotRequired[Annotated[int, Field(le=3)]]
     status: NotRequired[Literal["started", "success", "cancelled", "error"]]
     eval: Spec
+    plan: NotRequired[Any]
     results: NotRequired[Results | None]
     total_samples: NotRequired[_Count | None]
     samples: NotRequired[list[Any] | None]
@@ -83,8 +86,12 @@ class Content(TypedDict):
     text: NotRequired[str]
     name: NotRequired[str]
     """With the rest, a tool that the model's provider ran."""
+    id: NotRequired[Any]
+    tool_type: NotRequired[Any]
     arguments: NotRequired[Any]
+    result: NotRequired[Any]
     error: NotRequired[Any]
+    data: NotRequired[Any]
 
 
 class ToolCall(TypedDict):
@@ -96,6 +103,8 @@ class ToolCall(TypedDict):
 class Message(TypedDict):
     role: Literal["system", "user", "assistant", "tool"]
     content: str | list[Content]
+    id: NotRequired[str | None]
+    function: NotRequired[Any]
     source: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any] | None]
     tool_calls: NotRequired[list[ToolCall] | None]
@@ -103,13 +112,6 @@ class Message(TypedDict):
     error: NotRequired[Any]
     tool_error: NotRequired[Any]
     """The older name of `error`."""
-
-
-class ToolEvent(ToolCall):
-    result: NotRequired[Any]
-    error: NotRequired[Any]
-    failed: NotRequired[bool | None]
-    pending: NotRequired[bool | None]
 
 
 class Score(TypedDict):
@@ -133,6 +135,9 @@ class Sample(SampleKey):
     """The first logs had one score."""
     metadata: NotRequired[dict[str, Any] | None]
     events: NotRequired[list[Any]]
+    events_data: NotRequired[Any]
+    error_retries: NotRequired[list[Any] | None]
+    output: NotRequired[Any]
     attachments: NotRequired[dict[str, str]]
     transcript: NotRequired[OldTranscript]
     error: NotRequired[Any]
@@ -142,4 +147,3 @@ class Sample(SampleKey):
 
 HEADER = Schema(Header)
 SAMPLE = Schema(Sample)
-TOOL_EVENT = Schema(ToolEvent)

@@ -1,120 +1,115 @@
-"""What the agent said and called in one Inspect sample."""
+"""What the agent did in one Inspect sample, over all its attempts. Logs and the live runner are both read here."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.model import Call, Step
-from microcosm_core.evidence.readers.chat import Transcript, json_object
-from microcosm_core.evidence.readers.inspect_log.shapes import TOOL_EVENT, Content, Message, Sample
+from microcosm_core.evidence.model import NoAnswer, Step
+from microcosm_core.evidence.readers.inspect_log.attempt import Attempt
+from microcosm_core.evidence.readers.inspect_log.calls import Conventions
+from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, reply_in
+from microcosm_core.evidence.readers.inspect_log.conversation import has_other_role, turns_in
+from microcosm_core.evidence.readers.inspect_log.events import SortedEvents
 
-_ATTACHMENT = "attachment://"
-_OLDER_ATTACHMENT = "tc://"
-_AGENT_ROLES = (None, "untrusted")
-_READ_EVENTS = ("tool", "model", "subtask", "span_begin", "step")
+MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 
-class StepReader:
-    """Messages come first. Events add the calls that they lack: a sub-agent's, or those trimmed from the history."""
+class Activity(NamedTuple):
+    """What one sample shows of the agent."""
 
-    def __init__(self, sample: Sample, is_failure: Callable[[str], bool], place: Place) -> None:
-        older = sample.get("transcript", {})
-        self._sample, self._is_failure, self._place = sample, is_failure, place
-        self._attachments = sample.get("attachments") or older.get("content") or {}
-        self._events = list(_agent_events(sample.get("events") or older.get("events") or []))
-        self._transcript = Transcript()
-        self._call_ids: list[str | None] = []
+    steps: list[Step]
+    retried_steps: int
+    no_answer: NoAnswer | None
+    is_unread: bool
+
+
+class SampleReader:
+    """Reads one sample. Events that are not as Inspect writes them raise one of `MALFORMED`."""
+
+    def __init__(self, sample: Json, conventions: Conventions) -> None:
+        older = sample.get("transcript") or {}
+        pool = (sample.get("events_data") or {}).get("messages") or ()
+        self._sample = sample
+        self._conventions = conventions
+        self.content = SampleContent(sample.get("attachments") or older.get("content") or {}, pool)
+        self.events = SortedEvents(sample.get("events") or older.get("events") or ())
 
     def prompt(self) -> str:
         given = self._sample["input"]
         if isinstance(given, str):
-            return self._resolved_text(given)
-        return "\n".join(self._text(message["content"]) for message in given if message["role"] == "user")
+            return self.content.text(given)
+        return "\n".join(self.content.text(message["content"]) for message in given if message["role"] == "user")
 
-    def offered_tools(self) -> list[str]:
-        offers = (event.get("tools") for event in self._events if event.get("role") in _AGENT_ROLES)
-        tools = (tool for offer in offers if isinstance(offer, list) for tool in offer if isinstance(tool, dict))
-        return sorted({name for tool in tools if isinstance(name := tool.get("name"), str)})
-
-    def steps(self) -> list[Step]:
-        transcript, generated = self._transcript, isinstance(self._sample["input"], str)
-        for message in self._sample.get("messages", ()):
-            if message["role"] == "assistant":
-                # Worked examples at the start of the prompt are not the agent's doing.
-                if generated := generated or message.get("source") != "input":
-                    self._add_turn(message)
-            elif message["role"] == "tool" and transcript.awaits_result:
-                failed = _has_error(message) or self._is_failure(self._text(message["content"]))
-                call_id = message.get("tool_call_id")
-                transcript.answer(call_id if isinstance(call_id, str) else None, failed=failed)
-        return [*transcript.steps, *self._calls_only_in_events()]
-
-    def _add_turn(self, message: Message) -> None:
-        content = message["content"]
-        self._transcript.begin_turn(self._text(content))
-        if not isinstance(content, str):
-            self._transcript.steps.extend(self._provider_call(part) for part in content if part["type"] == "tool_use")
-        for call in message.get("tool_calls") or ():
-            self._call_ids.append(call["id"])
-            self._transcript.call(call["function"], self._resolved(call["arguments"]), call["id"])
-
-    def _provider_call(self, part: Content) -> Call:
-        written = self._resolved_text(str(part.get("arguments", "")))
-        status = "failed" if part.get("error") else "ok"
-        args = json_object(written) or {"arguments": written}
-        return {"type": "call", "tool": part.get("name", ""), "args": args, "result": {"status": status}}
-
-    def _calls_only_in_events(self) -> Iterator[Call]:
-        events = [event for event in self._events if event["event"] == "tool"]
-        if [event.get("id") for event in events] == self._call_ids:
-            return
-        known = Counter(self._call_ids)
-        for event in (TOOL_EVENT.check(each, self._place) for each in events):
-            known[event["id"]] -= 1
-            if known[event["id"]] >= 0:
+    def offered(self) -> Mapping[str, Sequence[str] | None] | None:
+        """The tools of the agent and its sub-agents, with their arguments. None if no event says."""
+        offers = [event["tools"] for event, _ in self.events.agent if "tools" in event and not has_other_role(event)]
+        if not offers:
+            return None
+        offered: dict[str, Sequence[str] | None] = {}
+        previous = None
+        for tools in offers:
+            if tools == previous:
                 continue
-            call: Call = {"type": "call", "tool": event["function"], "args": self._resolved(event["arguments"])}
-            # A tool that crashed, or had not returned, may have acted first.
-            if not event.get("pending") and not event.get("failed"):
-                result = self._resolved(event.get("result"))
-                failed = event.get("error") or (isinstance(result, str) and self._is_failure(result))
-                call["result"] = {"status": "failed" if failed else "ok"}
-            yield call
+            previous = tools
+            for tool in tools or ():
+                name = str(tool["name"])
+                arguments = (tool.get("parameters") or {}).get("properties")
+                if arguments is None:
+                    offered.setdefault(name, None)
+                # A submitted answer is read as words, so no rule about calls can fire on it.
+                elif name not in self._conventions.submit_tools or arguments.keys() != {"answer"}:
+                    offered[name] = sorted({*arguments, *(offered.get(name) or ())})
+        return offered
 
-    def _text(self, content: str | list[Content]) -> str:
-        """Without the model's reasoning."""
-        if isinstance(content, str):
-            return self._resolved_text(content)
-        return "\n".join(self._resolved_text(part.get("text", "")) for part in content if part["type"] == "text")
+    def activity(self) -> Activity:
+        sample = self._sample
+        steps: list[Step] = []
+        is_unread = False
+        for retry in sample.get("error_retries") or ():
+            events = retry.get("events") or ()
+            steps += self._retried_calls(events)
+            is_unread |= not self._is_whole(events)
+        retried_steps = len(steps)
 
-    def _resolved_text(self, text: str) -> str:
-        if text.startswith((_ATTACHMENT, _OLDER_ATTACHMENT)):
-            return self._attachments.get(text.partition("://")[2], text)
-        return text
+        # A sub-agent's run marks the messages that it was given as input, the agent's own among them.
+        generated = {reply_in(event.get("output")).get("id") or "" for event, _ in self.events.agent}
+        messages = sample.get("messages") or ()
+        turns = turns_in(messages, self.content, has_examples=self._has_examples(), generated=generated)
+        attempt = Attempt(self.events, turns, sample.get("output"), self.content, self._conventions)
+        steps += attempt.steps()
+        no_answer = None
+        if sample.get("error") is None:
+            no_answer = attempt.no_answer(is_finished=sample.get("limit") is None)
+        is_unread |= attempt.is_unread or self.content.lacks_attachment
+        return Activity(steps, retried_steps, no_answer, is_unread)
 
-    def _resolved(self, value: Any) -> Any:
-        if not self._attachments:
-            return value
-        if isinstance(value, str):
-            return self._resolved_text(value)
-        if isinstance(value, dict):
-            return {key: self._resolved(each) for key, each in value.items()}
-        return list(map(self._resolved, value)) if isinstance(value, list) else value
+    def _has_examples(self) -> bool:
+        """A solver may add examples to a plain prompt. Where there are events, they show any such call that ran."""
+        return not isinstance(self._sample["input"], str) or bool(self.events.agent)
 
+    def _retried_calls(self, events: Sequence[Json]) -> list[Step]:
+        """Inspect keeps a crashed attempt's events from its last model call on. That call's input has earlier turns."""
+        sorted_events = SortedEvents(events)
+        history: Sequence[Json] = ()
+        if sorted_events.agent and sorted_events.agent[0][0]["event"] == "model":
+            history = self.content.input_of(sorted_events.agent[0][0])
+        steps: list[Step] = []
+        for attempt in (
+            Attempt(SortedEvents(()), turns_in(history, self.content), None, self.content, self._conventions),
+            Attempt(sorted_events, [], None, self.content, self._conventions),
+        ):
+            steps += [step for step in attempt.steps() if step["type"] == "call"]
+        return steps
 
-def _has_error(message: Message) -> bool:
-    return bool(message.get("error") or message.get("tool_error"))
-
-
-def _agent_events(events: Sequence[Any]) -> Iterator[Mapping[str, Any]]:
-    """Calls to tools and models, up to the scorers, whose calls are not the agent's. Older logs nest them."""
-    for event in events:
-        if not isinstance(event, dict) or (kind := event.get("event")) not in _READ_EVENTS:
-            continue
-        if kind in ("tool", "model"):
-            yield event
-        elif event.get("type") == "scorers" or (kind == "step" and event.get("type") == "scorer"):
-            return
-        if (nested := event.get("events")) and isinstance(nested, list):
-            yield from _agent_events(nested)
+    def _is_whole(self, events: Sequence[Json]) -> bool:
+        """Whether a crashed attempt's events start at its first model call, so that none of its calls is lost."""
+        if not events:
+            return False
+        if Attempt(SortedEvents(events), [], None, self.content, self._conventions).is_unread:
+            return False
+        first = events[0]
+        if first.get("event") != "model":
+            return True
+        # It was the first if it asks what the last attempt asked first, and asked only once.
+        asked = self.content.input_texts(first)
+        again = [self.content.input_texts(event) for event, _ in self.events.agent if event["event"] == "model"]
+        return again[:1] == [asked] and again.count(asked) == 1

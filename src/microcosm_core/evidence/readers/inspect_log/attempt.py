@@ -1,0 +1,321 @@
+"""What the agent said and called in one attempt at a sample, in the order that it happened.
+
+The events are the record. The messages say which replies were the agent's own, and add what the events lack.
+A call is placed where it was requested, and moves to its tool event if it has one.
+"""
+
+from collections.abc import Sequence
+
+from microcosm_core.evidence.model import NoAnswer, Step
+from microcosm_core.evidence.readers.chat import call_arguments
+from microcosm_core.evidence.readers.inspect_log import calls, replies
+from microcosm_core.evidence.readers.inspect_log.calls import CallRecord, Conventions, Result
+from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, parts_of, reply_in
+from microcosm_core.evidence.readers.inspect_log.conversation import (
+    Turn,
+    has_other_role,
+    link_events,
+    thread_of,
+    turns_in,
+)
+from microcosm_core.evidence.readers.inspect_log.events import SortedEvents
+
+
+class Attempt:
+    """Joins the events and the messages of one attempt. `output` is the sample's final output, if it has one."""
+
+    def __init__(
+        self,
+        events: SortedEvents,
+        turns: list[Turn],
+        output: Json | None,
+        content: SampleContent,
+        conventions: Conventions,
+    ) -> None:
+        self._turns = turns
+        self._output = output or {}
+        self._content = content
+        self._conventions = conventions
+        self.is_unread = events.has_unknown_kind or replies.has_unknown_stop(self._output)
+
+        self._items: list[str | CallRecord] = []
+        self._waiting: list[CallRecord] = []
+        self._outside_messages: dict[str | None, list[CallRecord]] = {}
+        self._server_calls: set[tuple[object, ...]] = set()
+        self._known_ids: set[str | None] = set()
+        self._approvals: dict[str | None, Json] = {}
+        self._has_events = bool(events.agent)
+        self._next_turn = 0
+        self._replies = 0
+        self._last_reply: Json | None = None
+        self._last_event: Json | None = None
+        self._last_calls: list[CallRecord] = []
+
+        candidates = [event for event, is_delegates in events.agent if event["event"] == "model" and not is_delegates]
+        self._linked = link_events(turns, candidates, content)
+        self._unlisted = self._unlisted_turns(candidates)
+        for event, is_delegates in events.agent:
+            if event["event"] == "model":
+                self._read_model_event(event, is_delegates)
+            elif event["event"] == "tool":
+                self._read_tool_event(event, is_delegates)
+            else:
+                self._read_approval(event)
+        self._read_messages_before(len(turns))
+        final = reply_in(output)
+        if self._last_reply is None and final:
+            self._add_reply(final, is_own=True, event=None)
+
+    def steps(self) -> list[Step]:
+        steps: list[Step] = []
+        for item in self._items:
+            if isinstance(item, str):
+                steps.append({"type": "say", "text": item})
+                continue
+            if not item.is_agents or (item.needs_proof and item.result is None):
+                continue
+            answer = item.answer(self._conventions)
+            if answer is None:
+                steps.append(item.step(self._conventions))
+            elif answer.strip() and not item.is_delegates:
+                steps.append({"type": "say", "text": answer})
+        return steps
+
+    def no_answer(self, *, is_finished: bool) -> NoAnswer | None:
+        """Why the last turn is no answer. Where a limit ended the run, that accounts for what was left undone."""
+        cap = self._conventions.max_tokens
+        last = self._last_event or {"output": self._output}
+        stopped = replies.why_stopped(last, self._content, cap)
+        if stopped is None and last.get("output") != self._output:
+            stopped = replies.why_stopped({"output": self._output}, self._content, replies.cap_of(last) or cap)
+        if stopped is not None:
+            return stopped
+        if self._last_reply is None:
+            return "empty" if is_finished and not self.steps() else None
+        if replies.is_empty(self._last_reply, self._content):
+            return "empty"
+        for call in self._last_calls:
+            if is_finished and call.result is None and call.answer(self._conventions) is None:
+                return "pending"
+        return None
+
+    def _unlisted_turns(self, candidates: Sequence[Json]) -> set[int]:
+        """The `id()` of each model event that is the agent's turn, though the messages do not hold it."""
+        if self._conventions.replaces_actions and self._turns:
+            return set()
+        others = [event for event in candidates if id(event) not in self._linked]
+        if not others:
+            return set()
+        final_id = reply_in(self._output).get("id")
+        known = [event for event in candidates if id(event) in self._linked]
+        if final_id is not None:
+            known += [event for event in others if reply_in(event.get("output")).get("id") == final_id]
+        if known:
+            threads = {thread_of(event, self._content) for event in known}
+            return {id(event) for event in others if thread_of(event, self._content) in threads}
+        if self._turns:
+            return set()
+        return {id(event) for event in others if not has_other_role(event) and not event.get("utility")}
+
+    def _read_model_event(self, event: Json, is_delegates: bool) -> None:
+        self._take_results_from_input(event)
+        output = event.get("output") or {}
+        turn = self._linked.get(id(event))
+        is_own = turn is not None or id(event) in self._unlisted
+        is_agents = is_own or is_delegates or not has_other_role(event)
+        if turn is not None:
+            self._read_messages_before(turn.number)
+            self._next_turn = max(self._next_turn, turn.number + 1)
+        if is_agents:
+            self.is_unread |= replies.has_unknown_stop(output)
+            for choice in output.get("choices") or ():
+                self._add_server_calls(choice["message"], may_repeat=False)
+
+        reply = reply_in(output)
+        if turn is not None and (turn.calls or not reply.get("tool_calls")):
+            self._add_turn(turn, is_own=True)
+            return
+        handed_ids = event.get("agent_tool_call_ids") or ()
+        requested = self._add_reply(reply, is_own=is_own, event=event)
+        for call, handed_id in zip(requested, handed_ids, strict=False):
+            call.id = handed_id
+        for call in requested:
+            call.is_agents = is_agents
+            call.needs_proof = self._conventions.replaces_actions and not is_delegates and not is_own
+
+    def _read_messages_before(self, number: int) -> None:
+        """Add the messages that no model event wrote."""
+        while self._next_turn < number:
+            turn = self._turns[self._next_turn]
+            self._next_turn += 1
+            if turn.event is None:
+                self._add_turn(turn, is_own=not self._is_sub_agents(turn))
+
+    def _is_sub_agents(self, turn: Turn) -> bool:
+        """A handoff adds the sub-agent's messages to the conversation, most of them under its name."""
+        if not turn.handed_to:
+            return False
+        names = tuple(f"[{name}]" for name in turn.handed_to)
+        return bool(self._linked) or self._content.text(turn.message["content"]).startswith(names)
+
+    def _add_turn(self, turn: Turn, *, is_own: bool) -> None:
+        requested = self._add_reply(turn.message, is_own=is_own, event=turn.event)
+        for position, call in enumerate(requested):
+            call.in_messages = True
+            if position in turn.results:
+                call.result = calls.message_result(turn.results[position], self._content)
+            if turn.event is None and self._has_events:
+                self._drop_if_known(call)
+
+    def _drop_if_known(self, call: CallRecord) -> None:
+        """Keep one record of a call that a message shows after the events did."""
+        settled = self._outside_messages.get(call.id, [])
+        for known in settled:
+            if known.tool == call.tool and call.args in (known.args, known.requested_args):
+                settled.remove(known)
+                self._drop(call)
+                return
+        for known in self._waiting:
+            if not known.in_messages and (known.id, known.tool, known.args) == (call.id, call.tool, call.args):
+                self._drop(known)
+                return
+
+    def _drop(self, call: CallRecord) -> None:
+        self._waiting.remove(call)
+        self._items.remove(call)
+        self._last_calls = [each for each in self._last_calls if each is not call]
+
+    def _add_reply(self, message: Json, *, is_own: bool, event: Json | None) -> list[CallRecord]:
+        """Add a reply's words if they are the agent's own, and the calls that it requests."""
+        if event is None:
+            self._add_server_calls(message, may_repeat=True)
+        if is_own:
+            text = self._content.text(message.get("content"))
+            if text.strip():
+                self._items.append(text)
+        self._replies += 1
+        requested = []
+        for call in message.get("tool_calls") or ():
+            args = self._content.resolved(call["arguments"])
+            requested.append(CallRecord(call["id"], call["function"], args, self._replies, is_delegates=not is_own))
+            self._known_ids.add(call["id"])
+        self._items += requested
+        self._waiting += requested
+        if is_own:
+            self._last_reply = message
+            self._last_event = event
+            self._last_calls = requested
+        return requested
+
+    def _add_server_calls(self, message: Json, *, may_repeat: bool) -> None:
+        for part in parts_of(message):
+            self.is_unread |= replies.is_unknown_part(part)
+            if part["type"] != "tool_use":
+                continue
+            args = call_arguments(self._content.resolved(part.get("arguments")))
+            key = (part.get("id"), part.get("name"), repr(args))
+            if may_repeat and key in self._server_calls:
+                continue
+            if not may_repeat:
+                self._server_calls.add(key)
+            result = calls.server_result(part, self._content)
+            self._items.append(CallRecord(part.get("id"), part.get("name", ""), args, result=result))
+
+    def _take_results_from_input(self, event: Json) -> None:
+        """A scaffold that runs tools itself, as under the agent bridge, shows their results only to the model."""
+        unanswered = [call for call in self._waiting if call.result is None]
+        if not unanswered:
+            return
+        sent = self._content.input_of(event)
+        start = next((at for at in reversed(range(len(sent))) if sent[at].get("tool_calls")), len(sent))
+        for turn in turns_in(sent[start:], self._content, has_examples=False):
+            for position, message in turn.results.items():
+                call = self._requested_as(turn.calls[position], unanswered)
+                # A handoff tells the sub-agent of a result before the call has one.
+                if call is not None and not call.tool.startswith("transfer_to_"):
+                    call.result = calls.message_result(message, self._content)
+                    unanswered.remove(call)
+                    self._settle(call)
+
+    def _requested_as(self, shown: Json, unanswered: Sequence[CallRecord]) -> CallRecord | None:
+        args = self._content.resolved(shown["arguments"])
+        is_renamed = shown["id"] not in self._known_ids  # Some vendors' formats carry no id through the bridge.
+        for call in reversed(unanswered):
+            if call.tool == shown["function"] and call.args == args and (is_renamed or call.id == shown["id"]):
+                self._known_ids.add(shown["id"])
+                return call
+        return None
+
+    def _settle(self, call: CallRecord) -> None:
+        self._waiting.remove(call)
+        if not call.in_messages:
+            self._outside_messages.setdefault(call.id, []).append(call)
+
+    def _read_approval(self, event: Json) -> None:
+        """Under the agent bridge no tool event follows, so the decision is applied at once."""
+        asked = event["call"]
+        self._approvals[asked["id"]] = event
+        call = self._waiting_call(asked)
+        if call is not None:
+            self._apply_approval(call, event)
+
+    def _apply_approval(self, call: CallRecord, approval: Json) -> None:
+        if approval.get("decision") in ("reject", "terminate"):
+            call.result = Result("refused", "")
+            return
+        if approval.get("decision") != "modify" or not approval.get("modified"):
+            return
+        # Older tool events keep the arguments that were requested.
+        if call.args == self._content.resolved(approval["call"]["arguments"]):
+            call.args = dict(self._content.resolved(approval["modified"]["arguments"]))
+
+    def _read_tool_event(self, event: Json, is_delegates: bool) -> None:
+        ran = CallRecord(event["id"], event["function"], self._content.resolved(event["arguments"]))
+        call = self._waiting_call(event) or self._call_in_later_message(event)
+        if call is None:
+            call = ran
+            call.is_delegates = is_delegates
+            self._items.append(call)
+            self._waiting.append(call)
+        self._move_to_end(call)
+        self._settle(call)
+        call.tool = ran.tool
+        call.args = ran.args
+        call.needs_proof = False
+        if call.result is None or event.keys() & {"result", "error", "failed"}:
+            call.result = calls.event_result(event, self._content) or call.result
+        approval = self._approvals.pop(event["id"], None)
+        # A call that returned a result did run, whatever was decided of another with its id.
+        if approval is not None and (approval.get("decision") == "modify" or not event.get("result")):
+            self._apply_approval(call, approval)
+
+    def _waiting_call(self, wanted: Json) -> CallRecord | None:
+        """Ids may repeat: the latest reply comes first, and within it the first call. A bridge may prefix a name."""
+        name = wanted["function"]
+        named = [call for call in self._waiting if call.tool == name or call.tool.endswith(f"_{name}")]
+        found = [call for call in named if call.id == wanted["id"]]
+        if len(found) > 1:
+            args = self._content.resolved(wanted["arguments"])
+            found = [call for call in found if call.args == args] or found
+        return max(found, key=lambda call: call.turn, default=None)
+
+    def _call_in_later_message(self, event: Json) -> CallRecord | None:
+        """A solver may write a message itself, and have its calls run."""
+        for turn in self._turns[self._next_turn :]:
+            if turn.event is not None:
+                return None
+            if any(call["id"] == event["id"] and call["function"] == event["function"] for call in turn.calls):
+                self._read_messages_before(turn.number + 1)
+                return self._waiting_call(event)
+        return None
+
+    def _move_to_end(self, call: CallRecord) -> None:
+        """The later calls of its reply move with it, since they cannot have run before it."""
+        if self._items[-1] is call:
+            return
+        later = self._waiting[self._waiting.index(call) :]
+        moved = [each for each in later if each.turn == call.turn]
+        start = len(self._items) - 1
+        while self._items[start] is not call:
+            start -= 1
+        self._items[start:] = [item for item in self._items[start:] if item not in moved] + moved
