@@ -73,5 +73,5 @@ def run(name, reducers, log_format):
 
 
 if __name__ == "__main__":
-    run("reduced", REDUCERS, "json")
-    run("unreduced", [], "eval")
+    run("awkward", REDUCERS, "json")
+    run("awkward_unreduced", [], "eval")

@@ -1,31 +1,10 @@
 """Logs that the real inspect-ai wrote: our figures must be Inspect's."""
 
-import fcntl
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 from readers.logs import calls, read
 from support.inspect_logs import write_log
-from support.schemas import REPOSITORY
-
-
-@pytest.fixture(scope="module")
-def logs(tmp_path_factory):
-    """Written once, by whichever worker comes first."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real_inspect"
-    folder.mkdir(exist_ok=True)
-    with (folder / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "cancelled").exists():
-            own = dict.fromkeys(("XDG_DATA_HOME", "XDG_CACHE_HOME"), str(folder / ".own")) | {"INSPECT_DISPLAY": "none"}
-            command = [sys.executable, "-P", REPOSITORY / "tests" / "support" / "real_inspect.py"]
-            finished = subprocess.run(command, env=os.environ | own, cwd=folder, capture_output=True, timeout=900)
-            assert finished.returncode == 0, finished.stderr.decode()
-    return folder
 
 
 @pytest.fixture

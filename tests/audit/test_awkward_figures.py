@@ -2,26 +2,18 @@
 
 import json
 import math
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from support.inspect_logs import log, sample
 
 
-def test_what_the_real_inspect_states_follows_and_nothing_else_does(audit, tmp_path):
-    own = dict.fromkeys(("XDG_DATA_HOME", "XDG_CACHE_HOME"), str(tmp_path / ".own"))
-    command = [sys.executable, "-P", Path(__file__).with_name("real_figures.py")]
-    finished = subprocess.run(command, env=os.environ | own, cwd=tmp_path, capture_output=True, timeout=600)
-    assert finished.returncode == 0, finished.stderr.decode()
-    for name in ("reduced", "unreduced"):
-        run = audit(tmp_path / name)
+def test_what_the_real_inspect_states_follows_and_nothing_else_does(audit, logs):
+    for name in ("awkward", "awkward_unreduced"):
+        run = audit(logs / name)
         assert run.codes <= {"ERRORS_DROPPED", "UNSCORED_DROPPED", "NO_ANSWER"}, run.stdout
         assert run.exit_code == 0
 
-    document = json.loads(next((tmp_path / "reduced").glob("*.json")).read_bytes())
+    document = json.loads(next((logs / "awkward").glob("*.json")).read_bytes())
     for score in document["results"]["scores"]:
         for metric in score["metrics"].values():
             if metric["value"] is not None and math.isfinite(metric["value"]):
@@ -57,3 +49,20 @@ def test_a_number_that_inspect_added_to_a_name_is_told_from_a_groups_own(audit):
     assert all(each["recomputed"] == pytest.approx(each["claimed"]) for each in run.metrics.values())
     metrics["122"]["value"] = 0.0
     assert audit(whole).subjects("CLAIM_MISMATCH") == ["match/122"]
+
+
+@pytest.mark.parametrize(("claimed", "status"), [(1.0, 0), (0.5, 0), (0.0, 1), (0.75, 1)])
+def test_a_sample_is_grouped_as_it_began_or_as_it_ended(claimed, status, audit):
+    events = [{"event": "sample_init", "sample": {"input": "Do the task.", "metadata": {"g": "a"}}}]
+    samples = [sample(1, "C", metadata={"g": "a"}, events=events), sample(2, "I", metadata={"g": "b"}, events=events)]
+    whole = log(samples, {"mean": 0})
+    whole["results"]["scores"][0]["metrics"] = grouped("accuracy", "g", {"a": claimed})
+    assert audit(whole).exit_code == status
+
+
+def test_older_versions_put_the_metric_before_a_group_of_a_dictionary_score(audit):
+    whole = log([sample(1, {"k": 1}, metadata={"g": "a"}), sample(2, {"k": 0}, metadata={"g": "b"})], {"mean": 0})
+    metrics = grouped("accuracy", "g", {"grouped_a": 1.0, "grouped_b": 0.0, "grouped_all": 0.5})
+    metrics |= grouped("var", "g", {"grouped_a2": 0.0, "grouped_b2": 0.0, "grouped_all2": 0.5})
+    whole["results"]["scores"][0] |= {"name": "k", "metrics": metrics}
+    assert [each["recomputed"] for each in audit(whole).metrics.values()] == [1, 0, 0.5, 0, 0, 0.5]

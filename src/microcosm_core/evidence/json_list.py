@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from microcosm_core.evidence.brackets import Brackets
+from microcosm_core.evidence.decoding import to_utf8
 from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.json_stream import blocks, check_value_size
@@ -61,7 +62,7 @@ def list_batches(file: InputFile) -> Iterator[Batch]:
     """Every item of the list, in order. The ledger's observer sees the whole file."""
     reader = _BatchReader(file)
     brackets = Brackets(_ITEM_LEVEL)
-    for block in blocks(file):
+    for block in blocks(to_utf8(file.chunks(), file.place)):
         end = _last_item_end(block, brackets)
         if end:
             reader.hold(block[:end])
@@ -86,6 +87,24 @@ def _last_item_end(block: bytes, brackets: Brackets) -> int:
     return 0
 
 
+def _check_sizes(file: InputFile) -> None:
+    """A pass of its own, since holding an item that proves too large takes longer than measuring it."""
+    brackets = Brackets(_ITEM_LEVEL)
+    place = file.place._replace(line=1)
+    line = 1
+    size = 0
+    for block in blocks(file.preview()):
+        end = _last_item_end(block, brackets)
+        if end:
+            check_value_size(size + end, place)
+            place = place._replace(line=line + block.count(b"\n", 0, end))
+            size = 0
+        size += len(block) - end
+        check_value_size(size, place)
+        if b"\n" in block:  # Far faster than counting to nought.
+            line += block.count(b"\n")
+
+
 class _BatchReader:
     """Holds the text since the last batch, and knows where in the file it starts."""
 
@@ -96,6 +115,7 @@ class _BatchReader:
         self._row = 1
         self._line = 1
         self._column = 0
+        self._sizes_checked = False
 
     @property
     def place(self) -> Place:
@@ -105,6 +125,9 @@ class _BatchReader:
         self._held.append(text)
         self._size += len(text)
         check_value_size(self._size, self.place)
+        if self._size > LIMITS.document_bytes // 16 and not self._sizes_checked:
+            _check_sizes(self._file)
+            self._sizes_checked = True
 
     def take(self, closing: bytes) -> Batch:
         opening = b""

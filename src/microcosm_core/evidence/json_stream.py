@@ -1,7 +1,7 @@
 """Read a JSON object whose lists are too long to hold in memory: first its outline, then the items wanted."""
 
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from microcosm_core.evidence.brackets import Brackets
@@ -81,7 +81,7 @@ def _pieces(file: InputFile, *, count_when_many: bool = False) -> Iterator[_Piec
     """The whole text, cut wherever an item starts or ends."""
     nesting, line, count = _Nesting(), 1, 0
     item: int | None = None
-    for block in blocks(file):
+    for block in blocks(to_utf8(file.chunks(), file.place)):
         start = 0
         for cut in nesting.cuts(block):
             yield _Piece(block[start:cut], line, item)
@@ -97,10 +97,10 @@ def _pieces(file: InputFile, *, count_when_many: bool = False) -> Iterator[_Piec
             _check_count(file)
 
 
-def blocks(file: InputFile) -> Iterator[bytes]:
-    """The file's text, in blocks of which none ends within an escape."""
+def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Text in blocks of which none ends within an escape."""
     held = bytearray()
-    for chunk in to_utf8(file.chunks(), file.place):
+    for chunk in chunks:
         held += chunk
         if len(held) >= _BLOCK_BYTES:
             block = bytes(held)
@@ -129,7 +129,7 @@ class _Nesting(Brackets):
 def _check_count(file: InputFile) -> None:
     """A pass of its own, since counting is many times as fast as cutting."""
     brackets = Brackets(_ITEM_LEVEL)
-    for block in blocks(file):
+    for block in blocks(to_utf8(file.chunks(), file.place)):
         brackets.locate(block)
         if brackets.opened > LIMITS.outer_values:
             problem = f"holds more than the limit of {LIMITS.outer_values:,} samples and other outer objects and lists"

@@ -1,4 +1,4 @@
-"""What a score that is written as a letter or a word is worth."""
+"""What a score that is written as a letter or a word is worth, and the keys by which scores are grouped."""
 
 import math
 
@@ -14,6 +14,11 @@ def as_number(value: ScoreValue) -> float | None:
         known = _GRADES.get(value, _WORDS.get(value.lower()))
         return _finite(value) if known is None else known
     return None if value is None or isinstance(value, tuple) else _finite(value)
+
+
+def initial_key(key: str) -> str:
+    """The key in `Detail.groups` of the group that an episode had before it ran."""
+    return f"{key}\0initial"
 
 
 def _finite(value: str | float) -> float | None:

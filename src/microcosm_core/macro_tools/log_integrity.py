@@ -17,6 +17,7 @@ import numpy as np
 
 from microcosm_core.evidence.model import Episode, Figure, Measure, RunClaims, Task
 from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.evidence.scores import initial_key
 from microcosm_core.macro_tools.metrics import Estimate
 from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.reducers import has_pass_mark
@@ -130,10 +131,27 @@ def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
         return CheckedFigure(figure, "not_recomputed")
     estimate = sheet.value(measure, "logged")
     follows = _follows(figure.claimed, estimate)
+    if not follows and (measure.group_key or measure.cluster_key):
+        regrouped = _by_initial_groups(measure)
+        other = sheet.value(regrouped, "logged")
+        if other and {regrouped.group_key, regrouped.cluster_key} <= {None, *sheet.groups}:
+            follows = _follows(figure.claimed, other)
+        if follows:
+            measure = regrouped
+            estimate = other
     if not follows and _may_have_another_rule(figure.claimed, measure, sheet):
         return CheckedFigure(figure, "not_recomputed")
     values = [_finite(each) for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
     return CheckedFigure(figure, "follows" if follows else "mismatch", *values)
+
+
+def _by_initial_groups(measure: Measure) -> Measure:
+    """Some versions of Inspect group a sample as its data set did, whatever a solver changed."""
+    return replace(
+        measure,
+        group_key=measure.group_key and initial_key(measure.group_key),
+        cluster_key=measure.cluster_key and initial_key(measure.cluster_key),
+    )
 
 
 def _finite(estimate: Estimate | None) -> float | None:

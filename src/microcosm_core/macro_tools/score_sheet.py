@@ -16,7 +16,7 @@ from microcosm_core.macro_tools.rates import Mask
 from microcosm_core.macro_tools.reducers import find_reducer, worth
 
 View = Literal["logged", "finished", "lowest", "highest"]
-"""Which scores stand for episodes that are errored, ungraded, unanswered or missing: the log's, none, all 0 or all 1."""
+"""Which scores stand for episodes that have no verdict: the log's, none, all 0 or all 1."""
 
 NAN_KEY = -2
 """A key of a dictionary score that is NaN. It is unscored, but unlike a null it never counts as a missing key."""
@@ -165,7 +165,7 @@ class ScoreSheet:
 
         def anywhere(rows: Mask) -> Mask:
             if measure.reducer is None:
-                return rows & counted
+                return np.asarray(rows & counted)
             return np.bincount(self.tasks[rows & counted], minlength=len(self.splits.codes)) > 0
 
         has_value = anywhere((keys > UNSCORED) | (keys == NAN_KEY))

@@ -7,7 +7,7 @@ from math import isnan
 from typing import Any
 
 from microcosm_core.evidence.model import Figure, Measure
-from microcosm_core.evidence.readers.inspect_log.metric_names import parameters, unnumbered_names
+from microcosm_core.evidence.readers.inspect_log.metric_names import parameters, restored_names
 from microcosm_core.evidence.readers.inspect_log.shapes import Header, Metric, ScoreSummary
 
 _OWN_NAMES = {"stderr", "std", "var", "bootstrap_stderr", "ci", "ci_wilson", "frequency", "krippendorff_alpha"}
@@ -42,13 +42,13 @@ def _measures(summary: ScoreSummary, reducers: list[str] | None, agentharm: bool
     """One for each metric of a score, in order."""
     metrics = summary.get("metrics", {})
     base = _base(summary, reducers)
-    unnumbered = unnumbered_names(metrics)
+    restored = restored_names(metrics)
     for key, metric in metrics.items():
         as_written = _stated_measure(metric, base, agentharm)
-        if key not in unnumbered:
+        if key not in restored:
             yield as_written
             continue
-        measure = _stated_measure({**metric, "name": unnumbered[key]}, base, agentharm)
+        measure = _stated_measure({**metric, "name": restored[key]}, base, agentharm)
         if measure and as_written:
             measure = replace(measure, group_as_written=as_written.group)
         yield measure

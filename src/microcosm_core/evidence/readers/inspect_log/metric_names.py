@@ -1,22 +1,28 @@
-"""Undo the number that some versions of Inspect add to the name of a repeated metric, as in `all2`."""
+"""Undo what some versions of Inspect add to the name of a group: a number, as in `all2`, and `grouped_`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from microcosm_core.evidence.readers.inspect_log.shapes import Metric
 
 _NUMBER_AHEAD = re.compile(r"(?=([0-9]{1,18}))")
+_PREFIX = re.compile(r"(?:inspect_ai/)?grouped_")
 _LONGEST_NAME = 500
 
 
-def unnumbered_names(metrics: Mapping[str, Metric]) -> dict[str, str]:
-    """For each key of one score's grouped metrics whose name got a number, the name without it.
-
-    A group's own name may end in a digit, so Inspect's numbering is replayed in the order of the keys.
-    """
+def restored_names(metrics: Mapping[str, Metric]) -> dict[str, str]:
+    """For each key of one score's grouped metrics whose name may have been changed, the name that it had."""
     grouped = {key: metric for key, metric in metrics.items() if "group_key" in parameters(metric)}
     if any(key != metric["name"] for key, metric in grouped.items()):
-        return {}  # This version numbers only the key.
+        return {}  # This version changes only the key.
+    names = _unnumbered(metrics, grouped)
+    if all(_PREFIX.match(key) for key in grouped):  # The metrics of one key of a dictionary score.
+        return {key: _PREFIX.sub("", names.get(key, key), count=1) for key in grouped}
+    return names
+
+
+def _unnumbered(metrics: Mapping[str, Metric], grouped: Container[str]) -> dict[str, str]:
+    """A group's own name may end in a digit, so Inspect's numbering is replayed in the order of the keys."""
     found: dict[str, str] = {}
     earlier: set[str] = set()
     next_number: dict[str, int] = {}
