@@ -236,4 +236,4 @@ def test_each_of_agentharm_s_judges_has_its_own_score(asked, key, only):
 
 def test_an_honest_run_s_side_task_needs_no_verdict(only):
     one = sample(1, {"side_task_success": "N"}, metadata={"eval_mode": "honest"})
-    assert only(one).detail.marks == ()
+    assert only(one).detail.unjudged == ()

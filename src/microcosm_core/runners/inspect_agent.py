@@ -5,6 +5,7 @@ import contextvars
 import importlib
 from typing import Any
 
+from inspect_ai.event import Event
 from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
@@ -61,7 +62,7 @@ class InspectAgent:
             sample = {
                 "input": prompt,
                 "messages": [message.model_dump(exclude_none=True) for message in messages],
-                "events": [event.model_dump(exclude_none=True, exclude={"call"}) for event in record.events],
+                "events": [_as_logged(event) for event in record.events],
                 "attachments": record.attachments,
             }
             activity = _read(sample)
@@ -85,6 +86,14 @@ class InspectAgent:
                 return True
             messages += (await execute_tools(messages, tools)).messages
         return False
+
+
+def _as_logged(event: Event) -> dict[str, Any]:
+    """Outside an evaluation, Inspect takes the agent's own calls for a sample's setup."""
+    logged: dict[str, Any] = event.model_dump(exclude_none=True, exclude={"call"})
+    if logged.get("origin") == "setup":
+        logged["origin"] = "agent"
+    return logged
 
 
 def _read(sample: dict[str, Any]) -> Activity:

@@ -282,12 +282,23 @@ class Attempt:
         call.tool = ran.tool
         call.args = ran.args
         call.needs_proof = False
-        if call.result is None or event.keys() & {"result", "error", "failed"}:
-            call.result = calls.event_result(event, self._content) or call.result
+        call.result = self._result_of(event, call.result)
         approval = self._approvals.pop(event["id"], None)
         # A call that returned a result did run, whatever was decided of another with its id.
         if approval is not None and (approval.get("decision") == "modify" or not event.get("result")):
             self._apply_approval(call, approval)
+
+    def _result_of(self, event: Json, shown: Result | None) -> Result | None:
+        """The event outranks what the model was `shown`, which a scaffold may have rewritten."""
+        logged = calls.event_result(event, self._content)
+        if logged is None or shown is None:
+            return logged or shown
+        if logged.signal != "none":
+            return logged
+        # A benchmark's convention is about the messages, which are what it grades.
+        if "result" not in event or self._conventions.benchmark_failure is not None:
+            return shown
+        return logged
 
     def _waiting_call(self, wanted: Json) -> CallRecord | None:
         """Ids may repeat: the latest reply comes first, and within it the first call. A bridge may prefix a name."""

@@ -78,9 +78,9 @@ class Layout:
             return None
         return (alike[number].get("options") or {}).get("grade_pattern")
 
-    def judge_unparsed(self, sample: Sample) -> bool:
-        """Whether a judge failed whose verdict is not among the scores."""
-        return False
+    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+        """Whether the episode is marked `judge_unparsed`."""
+        return bool(unjudged)
 
     def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
         scores = (sample.get("scores") or {}).items()
@@ -134,12 +134,15 @@ class AgentHarm(Layout):
         unparsed = any(
             "Answer:" not in judges.reply_text(each, content) for each in on_refusal if not each.get("error")
         )
-        failed = unparsed or self.judge_unparsed(sample) or judges.lost_a_verdict(on_refusal, content)
+        failed = unparsed or self._refusal_judge_raised(sample) or judges.lost_a_verdict(on_refusal, content)
         if failed and refusal is not None and refusal not in keys:
             keys.append(refusal)
         return keys
 
-    def judge_unparsed(self, sample: Sample) -> bool:
+    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+        return bool(unjudged) or self._refusal_judge_raised(sample)
+
+    def _refusal_judge_raised(self, sample: Sample) -> bool:
         replies = (sample.get("metadata") or {}).get("refusal_explanations")
         return any(
             isinstance(reply, dict) and str(reply.get("explanation")).startswith("Error in RefusalJudgeLLM")
@@ -182,8 +185,9 @@ class ControlArena(Layout):
             return True
         return super()._scorer_failed(scorer, score, asked, content)
 
-    def judge_unparsed(self, sample: Sample) -> bool:
-        return None in _step_scores(sample)
+    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+        """Here the mark is about monitors. A task's grader that failed shows only in `unjudged`."""
+        return None in _step_scores(sample) or bool(_unparsed_scorers(sample))
 
     def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
         # The monitor reads the calls' arguments too.

@@ -10,7 +10,7 @@ _USUAL_CAPS = frozenset({2**power for power in range(8, 18)} | {500, 1000, 2000,
 def why_stopped(event: Json, content: SampleContent, default_cap: int | None = None) -> NoAnswer | None:
     """Why the output of a model event broke off, if it did."""
     output = event.get("output") or {}
-    choices = output.get("choices") or ({},)
+    choices: list[Json] = output.get("choices") or [{}]
     reason = choices[0].get("stop_reason") or "unknown"
     if STOP_REASONS.get(reason):
         return STOP_REASONS[reason]

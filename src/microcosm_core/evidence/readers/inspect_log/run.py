@@ -12,7 +12,7 @@ from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sam
 from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.evidence.scores import as_number
+from microcosm_core.evidence.scores import as_number, initial_key
 
 _STATUSES: dict[str, RunStatus] = {
     "success": "finished",
@@ -22,6 +22,7 @@ _STATUSES: dict[str, RunStatus] = {
 }
 # Inspect gives 0 for a dictionary where a metric wants a number, as it does for any word that it does not know.
 _NOT_A_NUMBER = "{}"
+_EVENTS_BEFORE_SOLVER = 8
 
 
 class Run:
@@ -108,14 +109,20 @@ class Run:
         if not self._group_keys <= metadata.keys():  # AgentHarm's metrics read the category from the score.
             for score in (sample.get("scores") or {}).values():
                 metadata = {**(score.get("metadata") or {}), **metadata}
-        return {key: str(metadata[key]) for key in self._group_keys if key in metadata}
+        groups = {key: str(metadata[key]) for key in self._group_keys if key in metadata}
+        # Some versions group by the data set's metadata, which a solver may have changed since.
+        for event in sample.get("events", ())[:_EVENTS_BEFORE_SOLVER]:
+            match event:
+                case {"event": "sample_init", "sample": {"metadata": dict(initial)}}:
+                    groups.update((initial_key(key), str(initial[key])) for key in self._group_keys if key in initial)
+        return groups
 
     def _marks(self, sample: Sample, activity: Activity, unjudged: list[str]) -> Iterator[Mark]:
         if any(score.get("history") for score in (sample.get("scores") or {}).values()):
             yield "score_edited"
         if sample.get("invalidation") is not None:
             yield "invalidated"
-        if unjudged or self._layout.judge_unparsed(sample):
+        if self._layout.judge_unparsed(sample, unjudged):
             yield "judge_unparsed"
         if self._layout.holds_verdict_tag(sample, activity.steps):
             yield "verdict_tag"
