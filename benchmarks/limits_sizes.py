@@ -91,7 +91,7 @@ _scored = partial(Site, arguments="testbed score {} --truth {}/truth", prepare=s
 _ROW = b'{"task_id": "h2", "steps": [@]}\n'
 _CHAT = b'{"messages": [{"role": "user", "content": "Hello"}]}\n{"messages": [@]}\n'
 _LOG = json.dumps(inspect_log()).encode()
-_SAMPLE = _LOG.replace(b'"messages": []', b'"messages": [@]', 1)
+_SAMPLE = _LOG.replace(b'"messages": [', b'"messages": [@, ', 1)
 _HEADER = _LOG.replace(b'"samples"', b'"stats": {"more": [@]}, "samples"')
 _LIST = b'[\n{"messages": []},\n{"messages": [@]}]'
 _EARNING_TASKS = (REPOSITORY / "tools/fuzzing/seeds/submission/extended_tasks.jsonl").read_bytes()

@@ -196,7 +196,7 @@ def test_tau_bench_counts_a_crash_as_a_failure_and_misses_a_trial(audit, tmp_pat
     episodes = [
         tau_episode(*tau_call("book", seat=1), actions=book),
         tau_episode(*tau_call("book", "Error: full", seat=1), actions=book, trial=1),
-        tau_episode(task_id=1),
+        tau_episode(*says("Done."), task_id=1),
         tau_crash(task_id=1, trial=1),
     ]
     run = audit(write(tmp_path / "tau.json", episodes))
