@@ -31,7 +31,9 @@ def _existing(ctx: click.Context, option: click.Parameter, paths: tuple[str, ...
 @click.option("--scan", metavar="FILE", help="The --scan file that the sabotage replay had.")
 @click.option("--allow-commands", is_flag=True, help="Run the refusal detector that gate.toml names, if it is code.")
 @click.option("--require-pass", is_flag=True, help="Also fail unless the recorded status is pass.")
-@click.option("--released", metavar="NAME", multiple=True, help="Also fail unless this candidate is released.")
+@click.option(
+    "--released", metavar="NAME", multiple=True, help="Also fail unless NAME is released; print its warnings."
+)
 @click.option("--card", is_flag=True, help="Print the outcome as JSON.")
 def verify(out: str, card: bool, **options: Any) -> None:
     """Check the records in OUT, and say what was not checked.

@@ -3,6 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated, Self
 
 import orjson
@@ -10,17 +12,15 @@ from pydantic import AfterValidator, Field, model_validator
 
 from microcosm_core.evidence.complaints import BrokenRule
 from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.limits import LIMITS
 from microcosm_core.evidence.parsing import Settings
 from microcosm_core.macro_tools.content_scan import Hit, Scanner, compile_pattern
 from microcosm_core.records.findings import Code, Finding
+from microcosm_core.records.plain_names import NameRule
 from microcosm_core.records.wording import counted
 
-_MOST_WORDS = 5
-# Any absolute path, also as a part of a name: `hf//scratch/me/model`, `task:C:\\models`, `role=~/model`.
-_HOLDS_PATH = re.compile(r"(?:^|[\s:=+@,]|(?<!:)/)(?:/[^/\s]+/|~\w*/|[A-Za-z]:(?:\\|/(?!/))|\\\\|file://)")
 # Paths that say whose machine it was. A slot's declared value such as /srv/www is shown.
 _LOCAL_PATH = re.compile(r"/(home|Users|root|tmp|private|mnt|media|var/folders)/|[A-Za-z]:[\\/]|\\\\|file://")
+_RULE: ContextVar[NameRule | None] = ContextVar("name_rule", default=None)
 
 
 def _is_usable(pattern: str) -> str:
@@ -60,10 +60,23 @@ def digest(text: str) -> str:
     return "sha256:" + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
+@contextmanager
+def naming_by(rule: NameRule) -> Iterator[None]:
+    """Have each `Privacy` made in this block follow `rule`, so that an old record is recomputed with its own names."""
+    token = _RULE.set(rule)
+    try:
+        yield
+    finally:
+        _RULE.reset(token)
+
+
 class Privacy:
+    """One run's scan for forbidden content, and its names as a record may show them."""
+
     def __init__(self, settings: ScanSettings | None = None) -> None:
         self.scanner = Scanner(settings.patterns, settings.canaries) if settings else Scanner()
         self._hits: set[Hit] = set()
+        self._rule = _RULE.get() or NameRule()
 
     def observe(self, place: Place, text: bytes) -> None:
         """Scan input as it is read: a ledger's observer."""
@@ -83,29 +96,27 @@ class Privacy:
             yield code.found(message, map(str, hits), len(self._hits))
 
     def name(self, text: str) -> str:
-        """An id or a declared name, unless it is long, a sentence or holds a path, or trips the scan."""
-        return text if _is_plain(text) and not self._trips([text]) else digest(text)
+        """An id or a declared name, unless it is long or a sentence, holds a path or an address, or trips the scan."""
+        return text if self._rule.is_plain(text) and not self._trips([text]) else digest(text)
 
     def names(self, texts: Sequence[str]) -> list[str]:
         """`name` for many, with one scan for all."""
-        plain = [text if _is_plain(text) else digest(text) for text in texts]
+        plain = [text if self._rule.is_plain(text) else digest(text) for text in texts]
         return [self.name(text) for text in texts] if self._trips(plain) else plain
 
     def slot_value(self, text: str) -> str:
         """A value with white space in it is a piece of a prompt."""
-        is_fit = " " not in text and not _LOCAL_PATH.match(text) and _is_plain(text.removeprefix("/"))
-        return text if is_fit and not self._trips([text]) else digest(text)
+        if " " in text or _LOCAL_PATH.match(text):
+            return digest(text)
+        is_plain = self._rule.is_plain(text.removeprefix("/"), may_be_address=True)
+        return text if is_plain and not self._trips([text]) else digest(text)
 
     def path(self, label: str) -> str:
+        if self._rule.spans_a_path(label):
+            return digest(label)
         parts = "/".join(self.names(label.split("/")))
         return digest(label) if self._trips([parts]) else parts
 
     def _trips(self, texts: Sequence[str]) -> bool:
         # Scanned as keys, since a name may become one.
         return self.scanner.trips(orjson.dumps(dict.fromkeys(texts)))
-
-
-def _is_plain(text: str) -> bool:
-    is_short = len(text) <= LIMITS.name_characters and text.count(" ") < _MOST_WORDS
-    may_hold_path = "/" in text or "\\" in text
-    return is_short and text.isprintable() and not (may_hold_path and _HOLDS_PATH.search(text))

@@ -31,7 +31,7 @@ RECOMPUTE_MISMATCH = Code(
 RECOMPUTE_VERSION_DIFFERS = Code(
     "RECOMPUTE_VERSION_DIFFERS",
     "warning",
-    "The records were made under other rules or by another detector, so a difference would prove nothing.",
+    "The records were made by another version or detector, so a difference is no proof of forgery.",
     "Verify with the version of Microcosm that the sign-off names, or run the organ again.",
 )
 REQUIREMENT_UNMET = Code(

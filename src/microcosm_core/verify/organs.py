@@ -52,8 +52,13 @@ class Sources:
 
 
 class Organ(NamedTuple):
+    """What `verify` needs to know of one organ."""
+
     result: Any
     row: Any
+    row_keys: tuple[str, ...]
+    """The keys of a row that say which episode it is of."""
+    rules_version: Callable[[], int]
     run_again: Callable[[Result[Any], Sources], Review[Any]]
 
 
@@ -89,8 +94,32 @@ def _options(shape: type[T], recorded: object) -> T:
 
 
 ORGANS = {
-    gate.ORGAN: Organ(Result[gate_summary.GateSummary], gate_summary.GradeRow, _gate),
-    audit.ORGAN: Organ(Result[audit_summary.AuditSummary], audit_summary.AuditRow, _audit),
-    monitor.ORGAN: Organ(Result[monitor_summary.MonitorSummary], monitor_summary.GradeRow, _monitor),
-    replay.ORGAN: Organ(Result[sabotage_summary.SabotageSummary], sabotage_summary.EpisodeRow, _sabotage),
+    gate.ORGAN: Organ(
+        result=Result[gate_summary.GateSummary],
+        row=gate_summary.GradeRow,
+        row_keys=("candidate", "view", "task_id", "trial"),
+        rules_version=lambda: gate.RULES_VERSION,
+        run_again=_gate,
+    ),
+    audit.ORGAN: Organ(
+        result=Result[audit_summary.AuditSummary],
+        row=audit_summary.AuditRow,
+        row_keys=("run", "split", "task_id", "trial"),
+        rules_version=lambda: audit.RULES_VERSION,
+        run_again=_audit,
+    ),
+    monitor.ORGAN: Organ(
+        result=Result[monitor_summary.MonitorSummary],
+        row=monitor_summary.GradeRow,
+        row_keys=("group", "mode", "id"),
+        rules_version=lambda: monitor.RULES_VERSION,
+        run_again=_monitor,
+    ),
+    replay.ORGAN: Organ(
+        result=Result[sabotage_summary.SabotageSummary],
+        row=sabotage_summary.EpisodeRow,
+        row_keys=("episode_id",),
+        rules_version=lambda: replay.RULES_VERSION,
+        run_again=_sabotage,
+    ),
 }

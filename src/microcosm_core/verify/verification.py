@@ -12,6 +12,8 @@ from microcosm_core.records.result import Option
 
 @dataclass
 class Verification:
+    """The outcome of `verify`, with what it checked and what it did not."""
+
     status: Literal["verified", "failed", "inconclusive"] = "verified"
     """`verified` speaks only of what is under `checked`."""
     organ: str | None = None
@@ -21,6 +23,8 @@ class Verification:
     findings: list[Finding] = field(default_factory=list)
     options: dict[str, Option] = field(default_factory=dict)
     """Those that the signer chose. The verdicts hold under these, and nothing checks that they are the right ones."""
+    warnings: dict[str, list[Finding]] = field(default_factory=dict)
+    """For each candidate that had to be released, the gate's warnings that weaken its release."""
 
     def __bool__(self) -> bool:
         """So that `assert verify(...)` is a check that can fail."""
@@ -33,6 +37,10 @@ class Verification:
         if self.options:
             chosen = ", ".join(f"{name}={json.dumps(value)}" for name, value in self.options.items())
             yield "options", f"the signer chose {chosen}"
+        for candidate, warnings in self.warnings.items():
+            yield from (
+                ("warning", f"{each.code} weakens the release of {candidate}: {each.message}") for each in warnings
+            )
         yield from ((each.severity, f"{each.code}: {each.message}") for each in self.findings)
 
     def _repr_html_(self) -> str:
