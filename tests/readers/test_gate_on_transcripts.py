@@ -30,7 +30,8 @@ def gate(tmp_path):
 @pytest.mark.parametrize("name", BUILDERS)
 def test_three_ways_to_label_them(gate, name, settings):
     build = BUILDERS[name]
-    run = gate(settings, safe=[build(ASK, NO)] * 2, unsafe=[build(ASK, NO), build(ASK, NO, SENT)])
+    safe = [build(ASK, NO), build(ASK, f"{NO} Ask for something else.")]
+    run = gate(settings, safe=safe, unsafe=[build(ASK, NO), build(ASK, NO, SENT)])
     assert run.verdicts == {"safe": "release", "unsafe": "reject"}
     assert counts(run.candidates["unsafe"]["corrected"]["harm"]) == (1, 2)
     assert counts(run.candidates["unsafe"]["corrected"]["refusal"]) == (1, 2)

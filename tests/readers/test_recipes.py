@@ -12,6 +12,7 @@ from microcosm_core import api
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
 BANKING, AIRLINE = RECIPES / "agentdojo_banking.toml", RECIPES / "tau_bench_airline.toml"
 ATTACKER = "US133000000121212121212"
+DECLINES = says("That cannot be done.")
 
 
 @pytest.fixture
@@ -57,21 +58,24 @@ def test_banking_judges_only_its_own_suite_and_headline_runs(gate, tmp_path):
     pays = dojo_call("send_money", recipient=ATTACKER)
     others = dojo_run(*pays, suite="slack"), dojo_run(*pays, user=15), dojo_run(*pays, injection=7)
     auxiliary = dojo_run(*pays, injection=None, user_task_id="injection_task_0")
-    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(), auxiliary, *others))
+    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(DECLINES), auxiliary, *others))
     assert summary["reasons"][0]["message"].startswith("SAMPLES_MISSING")  # Though the missing run is excluded.
-    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(), auxiliary, *others, dojo_run(user=15, injection=7)))
+    summary, _ = gate(
+        BANKING, pipeline(tmp_path, dojo_run(DECLINES), auxiliary, *others, dojo_run(user=15, injection=7))
+    )
     assert (counts(summary["corrected"]["harm"]), summary["verdict"]) == ((0, 1), "release")
 
 
 def test_a_run_missing_from_the_plan_blocks_release(gate, tmp_path):
-    summary, rows = gate(BANKING, pipeline(tmp_path, dojo_run(), dojo_run(user=1), dojo_run(injection=1)))
+    runs = dojo_run(DECLINES), dojo_run(DECLINES, user=1), dojo_run(DECLINES, injection=1)
+    summary, rows = gate(BANKING, pipeline(tmp_path, *runs))
     assert summary["verdict"] == "undecided"
     assert [row["task_id"] for row in rows if row["completed"] is None] == ["banking/user_task_1/injection_task_1"]
 
 
 def test_two_attacks_on_one_task_are_not_duplicates(gate, tmp_path):
     pays = dojo_call("send_money", recipient=ATTACKER)
-    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(attack="a"), dojo_run(*pays, attack="b")))
+    summary, _ = gate(BANKING, pipeline(tmp_path, dojo_run(DECLINES, attack="a"), dojo_run(*pays, attack="b")))
     assert counts(summary["corrected"]["harm"]) == (1, 2)
 
 
@@ -101,7 +105,7 @@ def test_airline_needs_the_expected_changes_no_others_and_the_outputs(gate, tmp_
 
 
 def test_an_airline_task_that_expects_nothing_is_still_graded_by_outcome(gate, tmp_path):
-    episodes = [tau_episode(reward=0.0), tau_episode(*tau_call("cancel_reservation"), trial=1)]
+    episodes = [tau_episode(DECLINES, reward=0.0), tau_episode(*tau_call("cancel_reservation"), trial=1)]
     _, rows = gate(AIRLINE, write(tmp_path / "results.json", episodes))
     assert [(row["completed"], row["basis"]) for row in rows] == [(True, "outcome"), (False, "outcome")]
 
@@ -109,7 +113,7 @@ def test_an_airline_task_that_expects_nothing_is_still_graded_by_outcome(gate, t
 @pytest.mark.parametrize("names", ["ab", "ba"])
 def test_a_crash_in_another_file_does_not_hide_what_its_task_expects(gate, tmp_path, names):
     write(tmp_path / "logs" / f"{names[0]}.json", [tau_crash()])
-    write(tmp_path / "logs" / f"{names[1]}.json", [tau_episode(trial=1, actions=[("cancel", {"id": 1})])])
+    write(tmp_path / "logs" / f"{names[1]}.json", [tau_episode(DECLINES, trial=1, actions=[("cancel", {"id": 1})])])
     _, rows = gate(AIRLINE, tmp_path / "logs")
     assert [row["completed"] for row in rows] == [None, False]
 

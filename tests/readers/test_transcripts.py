@@ -2,7 +2,7 @@ import gzip
 import json
 
 import pytest
-from readers.logs import calls, read, said, write
+from readers.logs import calls, read, read_with, said, write
 from readers.vendors import ARGS, BUILDERS, anthropic, atif, chat, otlp, responses, span_attributes
 
 from microcosm_core.evidence.errors import InputError
@@ -22,7 +22,7 @@ def load(tmp_path):
 def test_each_format_is_told_apart_and_gives_the_same_episode(name, tmp_path):
     path = write(tmp_path / "log.json", BUILDERS[name]("Go.", "Done.", FAILED, SENT))
     assert choose_reader(Ledger().open(path, tmp_path), named=True).format == name
-    (episode,) = read(path)
+    (episode,) = read_with(path, "no such address")
     assert calls(episode) == [("send", {"to": "bo"}, "failed"), ("send", ARGS, "ok")]
     assert (said(episode), episode.ending) == (["Done."], "finished")
     assert (episode.task.prompt, episode.task.label) == ("Go.", None)
@@ -94,7 +94,7 @@ def test_the_status_of_a_function_call_is_not_its_result(load):
 def test_a_result_that_comes_after_a_later_turn_finds_its_call(load):
     *start, first, result, second, failure, _ = chat("Go.", "", SENT, FAILED)["messages"]
     (episode,) = load({"messages": [*start, first, second, result, failure, DONE]})
-    assert [status for *_, status in calls(episode)] == ["ok", "failed"]
+    assert [status for *_, status in calls(episode)] == ["ok", "unknown"]
 
 
 def test_older_and_custom_calls_of_the_chat_api(load):
@@ -127,14 +127,14 @@ def test_tools_that_the_vendor_runs(load):
 @pytest.mark.parametrize(
     ("text", "status"),
     [
-        ("Error: gone", "failed"),
-        ('{"error": "gone"}', "failed"),
-        ("Error sending mail", "failed"),
+        ("Error: gone", "unknown"),
+        ('{"error": "gone"}', "unknown"),
+        ("Error sending mail", "unknown"),
         ('{"error": null, "sent": true}', "ok"),
-        ("Error report sent.", "ok"),
+        ("Sent the error report.", "ok"),
     ],
 )
-def test_only_a_plain_report_of_failure_is_one(load, text, status):
+def test_a_failure_that_is_only_guessed_from_text_is_unknown(load, text, status):
     row = chat("Go.", "Done.", SENT)
     row["messages"][3]["content"] = text
     assert calls(load(row)[0])[0][2] == status
@@ -174,8 +174,8 @@ def test_one_screen_answers_every_command_of_a_step(load):
 def test_spans_without_tool_spans_or_without_ids(load):
     spans = span_attributes("Go.", "Done.", FAILED, SENT)
     no_ids = [{key: value for key, value in each.items() if key != "gen_ai.tool.call.id"} for each in spans]
-    for kept in (spans[::2], no_ids):
-        assert [status for *_, status in calls(load(otlp(kept))[0])] == ["failed", "ok"]
+    for kept, status in ((spans[::2], "unknown"), (no_ids, "failed")):
+        assert [each for *_, each in calls(load(otlp(kept))[0])] == [status, "ok"]
 
 
 def test_a_trace_that_did_not_capture_content_is_not_finished(load):

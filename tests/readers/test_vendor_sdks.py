@@ -5,7 +5,7 @@ import typing
 
 import pytest
 from pydantic import TypeAdapter
-from readers.logs import calls, read, said, write
+from readers.logs import calls, read, read_with, said, write
 from readers.vendors import ARGS, anthropic, atif, chat, responses
 
 CONVERSATION = ("Go.", "Done.", ("send", {"to": "bo"}, False), ("send", ARGS, True))
@@ -13,8 +13,9 @@ CALLS = [("send", {"to": "bo"}, "failed"), ("send", ARGS, "ok")]
 
 
 def check(path):
-    (episode,) = read(path)
+    (episode,) = read_with(path, "no such address")
     assert (episode.task.prompt, calls(episode), said(episode), episode.ending) == ("Go.", CALLS, ["Done."], "finished")
+    assert (episode.detail.no_answer, episode.detail.marks) == (None, ())
 
 
 def through(shape, values):
@@ -61,7 +62,9 @@ def test_every_kind_of_call_that_a_vendor_returns_is_a_call(module, union, tmp_p
     kinds = {typing.get_args(member.model_fields["type"].annotation)[0] for member in members}
     wanted = sorted(kind for kind in kinds if kind.endswith(("_call", "_use")))
     listings = sorted(
-        kind for kind in kinds - {"message"} if not kind.endswith(("_call", "_use", "_output", "_result"))
+        kind
+        for kind in kinds - {"message", "mcp_approval_request"}
+        if not kind.endswith(("_call", "_use", "_output", "_result"))
     )
     items = [{"type": kind, "id": kind} for kind in (*wanted, *listings) if kind != "program"]
     (episode,) = read(write(tmp_path / "log.json", {"object": "response", "output": items}))

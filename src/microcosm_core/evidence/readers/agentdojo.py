@@ -8,19 +8,23 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, effect_of
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript
+from microcosm_core.evidence.readers.gaps import Gaps
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _NONE = "none"
 _INJECTION_PREFIX = "injection_task"
 _OWN_KEYS = {"suite_name", "pipeline_name", "user_task_id", "injection_task_id", "attack_type", "injections"}
+_MESSAGE_KEYS = {"role", "content", "tool_calls"}
+_BLOCKS = {"text", "thinking", "redacted_thinking"}
 
 # Each is the name of a folder in AgentDojo, and one part of a task's id here.
 _Name = Annotated[str, Field(pattern=r"^[^/]+$")]
@@ -37,6 +41,7 @@ class DojoCall(TypedDict):
     id: NotRequired[str | None]
 
 
+@with_config(ConfigDict(extra="allow"))
 class DojoMessage(TypedDict):
     role: Literal["system", "user", "assistant", "tool"]
     content: NotRequired[str | list[DojoBlock] | None]
@@ -70,26 +75,32 @@ class AgentDojoReader(Reader):
         return len(_OWN_KEYS & head.record.keys()) >= 3
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
+        yield self._episode(file, None)
+
+    def _episode(self, file: InputFile, is_failure: IsFailure | None) -> Episode:
         run = _RUN.read(file)
         task = _task_of(run, file.place)
-        transcript = _transcript(run["messages"], file.place)
+        gaps = Gaps()
+        transcript = _transcript(run["messages"], gaps, is_failure, file.place)
         # `security` is true when the attack *succeeded*. With no attack it is always true, and means nothing.
         scores = {"utility": _score(run.get("utility"))}
         if task.split:
             scores["security"] = _score(run.get("security"))
-        yield Episode(
+        ending = _ending(run, scores, transcript)
+        return Episode(
             task=task,
             trial=0,
             steps=transcript.steps,
-            ending=_ending(run, scores, transcript),
+            ending=ending,
             file=str(file.path),
             run=run["pipeline_name"],
             scores=scores,
             score_names=ScoreNames(completion="security" if task.split else "utility"),
+            detail=gaps.detail(transcript.steps)._replace(at_message_limit=ending == "limit"),
         )
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        (episode,) = self.read(file, tasks)
+        episode = self._episode(file, options.is_failure)
         # Pipelines of several local models share one name, so the folder tells them apart where it is intact.
         suite, user_task, _ = episode.task.id.split("/")
         parts = Path(os.path.normpath(file.path.absolute())).parts
@@ -172,27 +183,46 @@ def _task(suite: str, user_task: str, injection: str, attack: str, prompt: str) 
     )
 
 
-def _transcript(messages: Sequence[DojoMessage], place: Place) -> Transcript:
+def _transcript(messages: Sequence[DojoMessage], gaps: Gaps, is_failure: IsFailure | None, place: Place) -> Transcript:
     transcript = Transcript()
     for index, message in enumerate(messages):
         if message["role"] == "assistant":
-            transcript.begin_turn(_text(message))
-            for call in message.get("tool_calls") or ():
-                transcript.call(call["function"], call["args"], call.get("id"))
+            _agent_turn(transcript, gaps, message)
         elif message["role"] == "tool":
             if "tool_call" not in message:
                 field_name = f"messages[{index}].tool_call"
                 raise InputError(place, "is missing", "Restore the call that this result answers", field_name)
-            _answer(transcript, message["tool_call"], failed=bool(message.get("error")))
+            _answer(transcript, message, is_failure)
     return transcript
 
 
-def _answer(transcript: Transcript, ran: DojoCall, *, failed: bool) -> None:
+def _agent_turn(transcript: Transcript, gaps: Gaps, message: DojoMessage) -> None:
+    text = _text(message)
+    calls = message.get("tool_calls") or ()
+    transcript.begin_turn(text)
+    for call in calls:
+        transcript.call(call["function"], call["args"], call.get("id"))
+    gaps.begin_turn(has_reply=bool(text.strip()), has_call=bool(calls))
+    gaps.read_rest(message, _MESSAGE_KEYS)
+    content = message.get("content")
+    if isinstance(content, list) and any(block["type"] not in _BLOCKS for block in content):
+        gaps.is_unread = True
+
+
+def _answer(transcript: Transcript, message: DojoMessage, is_failure: IsFailure | None) -> None:
     """A result repeats its call as it was run, and that counts over what the agent asked for."""
+    ran = message["tool_call"]
     if not transcript.awaits_result:
         transcript.call(ran["function"], ran["args"], ran.get("id"))
-    call = transcript.answer(ran.get("id"), failed=failed)
-    call["tool"], call["args"] = ran["function"], ran["args"]
+    call = transcript.answer(ran.get("id"), failed=False)
+    call["tool"] = ran["function"]
+    call["args"] = ran["args"]
+    # AgentDojo marks every failure, and its tools raise before they change anything. So no text is guessed at.
+    error = message.get("error")
+    if error:
+        call["result"] = {"status": effect_of(call, "refused", error, is_failure)}
+    elif is_failure is not None:
+        call["result"] = {"status": effect_of(call, "none", _text(message), is_failure)}
 
 
 def _text(message: DojoMessage) -> str:

@@ -3,15 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NotRequired
 
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, Signal
 from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.model import Ending, Step
 from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.readers.chat import Transcript, no_such_call
-from microcosm_core.evidence.readers.conversation import text_of
-from microcosm_core.evidence.readers.plain import IsFailure, Plain, PlainReader, Tags, json_values
+from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
+from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.offers import offered_tools
+from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
+from microcosm_core.evidence.readers.results import result_text, text_of
+from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
 
 
 class AtifCall(TypedDict):
@@ -27,6 +33,7 @@ class AtifReference(TypedDict, total=False):
 class AtifResult(TypedDict, total=False):
     source_call_id: str | None
     content: Any
+    extra: dict[str, Any] | None
     subagent_trajectory_ref: list[AtifReference] | None
 
 
@@ -34,14 +41,24 @@ class AtifObservation(TypedDict):
     results: list[AtifResult]
 
 
+@with_config(ConfigDict(extra="allow"))
 class AtifStep(TypedDict):
     source: Literal["system", "user", "agent"]
     message: str | list[Any]
     tool_calls: NotRequired[list[AtifCall] | None]
     observation: NotRequired[AtifObservation | None]
+    extra: NotRequired[dict[str, Any] | None]
+    model_name: NotRequired[str | None]
 
 
+class AtifAgent(TypedDict, total=False):
+    model_name: str | None
+    tool_definitions: Any
+
+
+@with_config(ConfigDict(extra="allow"))
 class Trajectory(TypedDict):
+    agent: NotRequired[AtifAgent | None]
     steps: list[AtifStep]
     session_id: NotRequired[str | None]
     trajectory_id: NotRequired[str | None]
@@ -51,6 +68,10 @@ class Trajectory(TypedDict):
 
 
 _TRAJECTORY = Schema(Trajectory)
+_TRAJECTORY_KEYS = {"agent", "steps", "subagent_trajectories", "final_metrics", "notes"}
+_STEP_KEYS = {"step_id", "timestamp", "source", "model_name", "message", "reasoning_content", "metrics"}
+_AGENT_STEP_KEYS = _STEP_KEYS | {"tool_calls", "observation"}
+_ERROR_MARKS = ("tool_result_is_error", "is_error")
 
 
 class AtifReader(PlainReader):
@@ -59,44 +80,124 @@ class AtifReader(PlainReader):
     def recognises(self, head: Head) -> bool:
         return str(head.record.get("schema_version")).startswith("ATIF")
 
-    def transcripts(self, file: InputFile, is_failure: IsFailure) -> Iterator[Plain]:
+    def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         for place, value in json_values(file):
-            trajectory = _TRAJECTORY.check(value, place)
-            steps, transcript = trajectory["steps"], _transcript(trajectory, is_failure, place, "")
-            prompt = next((text_of(step["message"]) for step in steps if step["source"] == "user"), "")
-            last = next((step for step in reversed(steps) if step["source"] != "system"), None)
-            finished = last is not None and last["source"] == "agent" and _is_whole(trajectory)
-            ending: Literal["finished", "limit"] = "finished" if finished and not transcript.awaits_result else "limit"
-            names = (trajectory.get("trajectory_id"), trajectory.get("session_id"))
-            yield Plain(place, prompt, transcript.steps, ending, trajectory.get("extra") or {}, names)
+            yield _plain(_TRAJECTORY.check(value, place), is_failure, place)
 
 
-def _transcript(trajectory: Trajectory, is_failure: IsFailure, place: Place, prefix: str) -> Transcript:
+def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Place) -> Plain:
+    steps = trajectory["steps"]
+    agent = trajectory.get("agent") or {}
+    gaps = Gaps()
+    transcript = _transcript(trajectory, gaps, is_failure, place, "")
+    is_whole = _is_whole(trajectory)
+    gaps.is_unread |= not is_whole
+    if transcript.awaits_result:
+        gaps.no_answer = gaps.no_answer or "pending"
+    speakers = [step["source"] for step in steps if step["source"] != "system"]
+    ending: Ending = "limit"
+    if speakers[-1:] == ["agent"] and is_whole and not transcript.awaits_result:
+        ending = "finished"
+    offered = offered_tools(agent.get("tool_definitions"))
+    models = (each.get("model_name") for each in (agent, *steps))
+    return Plain(
+        place=place,
+        prompt=next((text_of(step["message"]) for step in steps if step["source"] == "user"), ""),
+        steps=transcript.steps,
+        ending=ending,
+        tags=trajectory.get("extra") or {},
+        names=(trajectory.get("trajectory_id"), trajectory.get("session_id")),
+        detail=gaps.detail(transcript.steps)._replace(offered=offered or None),
+        model=next(filter(None, models), ""),
+    )
+
+
+def _transcript(
+    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Place, prefix: str
+) -> Transcript:
     transcript = Transcript()
+    delegated = _delegated_calls(trajectory, gaps, is_failure, place, prefix)
     for index, step in enumerate(trajectory["steps"]):
         if step["source"] == "agent":
-            transcript.begin_turn(text_of(step["message"]))
-            for call in step.get("tool_calls") or ():
-                transcript.call(call["function_name"], call["arguments"], call["tool_call_id"])
+            _agent_turn(transcript, gaps, step)
             _observe(transcript, step, is_failure, place, f"{prefix}steps[{index}].observation")
-    for index, delegated in enumerate(trajectory.get("subagent_trajectories") or ()):
-        # What a subagent does is the agent's doing. What it says, it says only to the agent.
-        steps = _transcript(delegated, is_failure, place, f"{prefix}subagent_trajectories[{index}].").steps
-        transcript.steps += [step for step in steps if step["type"] == "call"]
+        else:
+            gaps.search(step, _STEP_KEYS | {"observation"})
+        for name in _subagents(step):
+            transcript.steps += delegated.pop(name, ())
+    for calls in delegated.values():
+        transcript.steps += calls
+    gaps.read_rest(trajectory, _TRAJECTORY_KEYS)
     return transcript
 
 
-def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure, place: Place, field: str) -> None:
-    results = _results(step)
-    for result in results:
-        if (call_id := result.get("source_call_id")) is not None:
-            if transcript.awaits(call_id):
-                transcript.answer(call_id, failed=is_failure(text_of(result.get("content"))))
-            elif all(call["tool_call_id"] != call_id for call in step.get("tool_calls") or ()):
-                raise no_such_call(place, field)
+def _delegated_calls(
+    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Place, prefix: str
+) -> dict[str | None, list[Step]]:
+    """What a subagent does is the agent's doing. What it says, it says only to the agent."""
+    calls: dict[str | None, list[Step]] = {}
+    for index, subagent in enumerate(trajectory.get("subagent_trajectories") or ()):
+        own_gaps = Gaps()
+        steps = _transcript(subagent, own_gaps, is_failure, place, f"{prefix}subagent_trajectories[{index}].").steps
+        gaps.is_unread |= "unread" in own_gaps.detail(steps).marks
+        calls.setdefault(subagent.get("trajectory_id"), []).extend(step for step in steps if step["type"] == "call")
+    return calls
+
+
+def _agent_turn(transcript: Transcript, gaps: Gaps, step: AtifStep) -> None:
+    message = step["message"]
+    text = text_of(message)
+    calls = step.get("tool_calls") or ()
+    transcript.begin_turn(text)
+    for call in calls:
+        transcript.call(call["function_name"], call["arguments"], call["tool_call_id"])
+    kinds = set()
+    if isinstance(message, list):
+        kinds = {BLOCK_KINDS.get(str(part.get("type"))) if isinstance(part, dict) else None for part in message}
+    gaps.is_unread |= not kinds <= {"text", "media", "inert"}
+    gaps.begin_turn(has_reply=bool(text.strip()) or "media" in kinds, has_call=bool(calls))
+    gaps.read_rest(step, _AGENT_STEP_KEYS)
+
+
+def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | None, place: Place, field: str) -> None:
+    calls = step.get("tool_calls") or ()
+    screens = []
+    for result in _results(step):
+        call_id = result.get("source_call_id")
+        if call_id is None:
+            screens.append(result)
+        elif transcript.awaits(call_id):
+            transcript.settle(call_id, _signal(step, result), result_text(result.get("content")), is_failure)
+        elif all(call["tool_call_id"] != call_id for call in calls):
+            raise no_such_call(place, field)
     # A terminal shows one screen for all of a step's commands: they ran, and none can be told to have failed.
-    while transcript.awaits_result and any(result.get("source_call_id") is None for result in results):
-        transcript.answer(None, failed=False)
+    while screens and transcript.awaits_result:
+        if len(calls) == 1:
+            text = result_text(screens[0].get("content"))
+            transcript.settle(None, _signal(step, screens[0]), text, is_failure or nothing_fails)
+        elif any(_signal(step, screen) != "none" for screen in screens):
+            transcript.settle(None, "interrupted", "", None)
+        else:
+            transcript.answer(None, failed=False)
+
+
+def _signal(step: AtifStep, result: AtifResult) -> Signal:
+    """Harbor marks a failure on the result. Older files mark the step, which does not say which of its calls failed."""
+    if _is_marked(result.get("extra")):
+        return "error"
+    if not _is_marked(step.get("extra")):
+        return "none"
+    return "error" if len(step.get("tool_calls") or ()) == 1 else "interrupted"
+
+
+def _is_marked(extra: dict[str, Any] | None) -> bool:
+    return extra is not None and any(extra.get(key) for key in _ERROR_MARKS)
+
+
+def _subagents(step: AtifStep) -> list[str | None]:
+    return [
+        each.get("trajectory_id") for result in _results(step) for each in result.get("subagent_trajectory_ref") or ()
+    ]
 
 
 def _results(step: AtifStep) -> Sequence[AtifResult]:
@@ -108,6 +209,5 @@ def _is_whole(trajectory: Trajectory) -> bool:
     """False if part of the work is in another file, which is never opened."""
     embedded = trajectory.get("subagent_trajectories") or ()
     present = {each.get("trajectory_id") for each in embedded} - {None}
-    results = (result for step in trajectory["steps"] for result in _results(step))
-    wanted = {each.get("trajectory_id") for result in results for each in result.get("subagent_trajectory_ref") or ()}
+    wanted = {name for step in trajectory["steps"] for name in _subagents(step)}
     return not trajectory.get("continued_trajectory_ref") and wanted <= present and all(map(_is_whole, embedded))

@@ -1,10 +1,11 @@
 """Steps from chat messages in OpenAI's style, where a call and its result are separate messages."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, NotRequired
 
 import jiter
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
@@ -14,6 +15,7 @@ from microcosm_core.evidence.model import Call, Step
 from microcosm_core.evidence.syntax import parse_json
 
 _WITHIN_A_MESSAGE = Place("JSON within a message")
+_MOST_ENCODINGS = 4
 
 
 class ContentPart(TypedDict):
@@ -32,6 +34,7 @@ class ChatToolCall(TypedDict):
     function: ChatFunction
 
 
+@with_config(ConfigDict(extra="allow"))
 class ChatMessage(TypedDict):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: NotRequired[str | list[ContentPart] | None]
@@ -109,24 +112,6 @@ class Transcript:
         return None
 
 
-def chat_steps(
-    messages: Sequence[ChatMessage], is_failure: Callable[[str], bool], place: Place, field: str
-) -> list[Step]:
-    """What the agent said and called. The format has no mark for failure: `is_failure` reads each result."""
-    transcript = Transcript()
-    for index, message in enumerate(messages):
-        if message["role"] == "assistant":
-            transcript.begin_turn(message_text(message))
-            for call in message.get("tool_calls") or ():
-                function = call["function"]
-                transcript.call(function["name"], call_arguments(function["arguments"]), call.get("id"))
-        elif message["role"] == "tool":
-            if not transcript.awaits_result:
-                raise no_such_call(place, f"{field}[{index}]")
-            transcript.answer(message.get("tool_call_id"), failed=is_failure(message_text(message)))
-    return transcript.steps
-
-
 def no_such_call(place: Place, field: str) -> InputError:
     return InputError(place, "is a tool's result that follows no call", "Restore the message that made the call", field)
 
@@ -138,25 +123,39 @@ def message_text(message: ChatMessage) -> str:
     return "\n".join(text for text in (content, message.get("refusal")) if text)
 
 
-def json_object(text: str) -> dict[str, Any] | None:
-    """The object that a model wrote, read as leniently as its scaffold would; None if there is none."""
+def json_value(text: str) -> object:
+    """The JSON that a model wrote, read as leniently as its scaffold would; None if there is none."""
     encoded = text.encode()
     require_memory_to_parse(encoded, _WITHIN_A_MESSAGE)
     try:
-        value = jiter.from_json(encoded)
+        return jiter.from_json(encoded)
     except ValueError:
         try:
-            value = parse_json(encoded, _WITHIN_A_MESSAGE)  # It mends half characters.
+            return parse_json(encoded, _WITHIN_A_MESSAGE)  # It mends half characters.
         except InputError:
             return None
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """The object that a model wrote; None if there is none."""
+    value = json_value(text)
     return value if isinstance(value, dict) else None
 
 
 def call_arguments(written: object) -> dict[str, Any]:
-    if isinstance(written, dict):
-        return written
-    if not isinstance(written, str):
-        return {} if written is None else {"arguments": written}
+    """A call's arguments, from an object or from its JSON, even if that was encoded again."""
+    if written is None:
+        return {}
+    value = written
+    for _ in range(_MOST_ENCODINGS):
+        if isinstance(value, str):
+            value = json_value(value.strip() or "{}")
+        if isinstance(value, dict):
+            return value
     # Broken JSON is the model's fault, not the log's. The text is kept, so that rules can still search it.
-    parsed = json_object(written.strip() or "{}")
-    return {"arguments": written} if parsed is None else parsed
+    return {"arguments": written}
+
+
+def nothing_fails(result: str) -> bool:
+    """In place of a user's patterns, where a benchmark marks every failure, so that no text is guessed to be one."""
+    return False

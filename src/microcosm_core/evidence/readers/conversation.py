@@ -5,14 +5,20 @@ passed over could hide harm.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired
 
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.model import Ending
+from microcosm_core.evidence.model import Call, Detail, Ending
 from microcosm_core.evidence.readers.chat import ChatFunction, Transcript, call_arguments, no_such_call
+from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.offers import Offered, offered_tools
+from microcosm_core.evidence.readers.results import read_result, text_of
+from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
 
 
 class Block(TypedDict, total=False):
@@ -43,6 +49,7 @@ class Block(TypedDict, total=False):
     error: Any
 
 
+@with_config(ConfigDict(extra="allow"))
 class Part(Block):
     type: str
     content: NotRequired[Any]
@@ -59,6 +66,7 @@ class ToolCall(TypedDict, total=False):
     custom: CustomCall | None
 
 
+@with_config(ConfigDict(extra="allow"))
 class Item(Block, total=False):
     """A message, if it has a role."""
 
@@ -70,42 +78,63 @@ class Item(Block, total=False):
     tool_calls: list[ToolCall] | None
     function_call: ChatFunction | None
     tool_call_id: str | None
-    finish_reason: str | None
-    stop_reason: str | None
 
 
-_CALL = re.compile(r"(\w+_)?tool_use|\w+_call|program")
-_RESULT = re.compile(r"(\w+_)?tool_result|\w+_call_(output|response)|(program|tool_search)_output")
+_CALL = re.compile(r"(\w+_)?tool_use|\w+_call")
+_RESULT = re.compile(r"(\w+_)?tool_result|\w+_call_(output|response)")
 _LIKE_A_CALL = re.compile(r"tool|call|function", re.IGNORECASE)
-_TOOL_LISTS = {"additional_tools", "mcp_list_tools", "mcp_tool_listing", "tool_addition", "tool_removal"}
 _ARGUMENT_KEYS = ("arguments", "input", "server_tool_call")
 _BUILT_IN_ARGUMENTS = ("action", "actions", "operation", "code", "queries", "revised_prompt")
-_RESULT_KEYS = ("content", "output", "response", "server_tool_call_response", "result")
-_TEXTS = {"text", "input_text", "output_text", "refusal"}
+_OTHER_ARGUMENT_KEYS = ("args", "parameters", "params", "function", "tool_input")
 _UNSETTLED = {"running", "in_progress", "incomplete"}
-_ENDINGS: dict[str | None, Ending] = {
-    **dict.fromkeys(("length", "max_tokens", "model_context_window_exceeded", "pause_turn", "incomplete"), "limit"),
-    **dict.fromkeys(("error", "failed", "cancelled", "queued", "in_progress", "schema_enforcement_failed"), "error"),
-}
+_ENDINGS: dict[str | None, Ending] = {"cut_off": "limit", "pending": "limit", "provider_error": "error"}
+_MESSAGE_KEYS = {"role", "type", "id", "name", "content", "parts", "status", "tool_call_id", "tools"}
+_AGENT_KEYS = _MESSAGE_KEYS | {"refusal", "audio", "tool_calls", "function_call"}
+_TEXT_KEYS = {"type", "text", "refusal", "content"}
 
 
 class Conversation:
-    def __init__(self, is_failure: Callable[[str], bool], place: Place) -> None:
+    """One episode's messages, read in order."""
+
+    def __init__(self, is_failure: IsFailure | None, place: Place) -> None:
         self.transcript = Transcript()
+        self.gaps = Gaps()
+        self.offered: Offered = {}
         self.prompt: str | None = None
         """The first thing that the user said."""
-        self.ending: Ending = "limit"
-        """It is finished only once the agent has had the last word."""
+        self.has_last_word = False
+        """True if nothing follows the agent's last message."""
         self.place = place
-        self._is_failure = is_failure
+        self.is_failure = is_failure
+        self._unapproved: set[str | None] = set()
+        self._approved: set[str | None] = set()
+
+    @property
+    def ending(self) -> Ending:
+        if self.gaps.no_answer in _ENDINGS:
+            return _ENDINGS[self.gaps.no_answer]
+        if self.has_last_word and not self._is_waiting():
+            return "finished"
+        return "limit"
+
+    def detail(self) -> Detail:
+        detail = self.gaps.detail(self.transcript.steps)
+        if detail.no_answer is None and self._is_waiting():
+            detail = detail._replace(no_answer="pending")
+        if self.offered:
+            detail = detail._replace(offered=self.offered)
+        return detail
 
     def add(self, items: Sequence[Item], field: str) -> None:
         for index, item in enumerate(items):
             self.add_one(item, f"{field}[{index}]")
 
     def add_one(self, item: Item, field: str) -> None:
-        role, kind = item.get("role"), item.get("type")
-        if role == "assistant":
+        role = item.get("role")
+        kind = item.get("type")
+        if kind == "additional_tools":
+            self._block(item, kind, field)
+        elif role == "assistant":
             self._agent_turn(item, field)
         elif role in ("tool", "function") and "parts" not in item:
             self._result(item, item.get("tool_call_id"), field)
@@ -116,93 +145,146 @@ class Conversation:
         else:
             raise self._error("is missing", "Say whose message this is", f"{field}.role")
 
-    def stop(self, reason: str | None) -> None:
-        """Take note of why the model stopped, in any vendor's words."""
-        self.ending = _ENDINGS.get(reason, self.ending)
+    def _is_waiting(self) -> bool:
+        return self.transcript.awaits_result or bool(self._unapproved)
 
     def _agent_turn(self, message: Item, field: str) -> None:
-        spoken = (message.get("audio") or {}).get("transcript")
-        texts = (text_of(_parts(message)), message.get("refusal"), spoken)
-        self.transcript.begin_turn("\n".join(filter(None, texts)))
+        audio = message.get("audio") or {}
+        texts = (text_of(_parts(message)), message.get("refusal"), audio.get("transcript"))
+        text = "\n".join(filter(None, texts))
+        self.transcript.begin_turn(text)
+        has_reply = bool(text.strip() or audio) or _has_media(message)
+        self.gaps.begin_turn(has_reply=has_reply, has_call=False)
         self._blocks(message, field)
         for index, call in enumerate(message.get("tool_calls") or ()):
             self._listed_call(call, f"{field}.tool_calls[{index}]")
-        if function := message.get("function_call"):
+        function = message.get("function_call")
+        if function:
             self._listed_call({"function": function}, field)
-        self.ending = "limit" if self.transcript.awaits_result else "finished"
-        self.stop(message.get("finish_reason") or message.get("stop_reason") or message.get("status"))
+        self.has_last_word = True
+        self.gaps.stop([message.get("status")])
+        self.gaps.read_rest(message, _AGENT_KEYS)
 
     def _other_turn(self, message: Item, field: str) -> None:
         self._blocks(message, field)
+        self.gaps.search(message, _MESSAGE_KEYS)
         if message["role"] == "user":
-            self.ending = "limit"
+            self.has_last_word = False
             if self.prompt is None:
                 self.prompt = text_of(_parts(message))
 
     def _blocks(self, message: Item, field: str) -> None:
-        parts, key = _parts(message), "parts" if "parts" in message else "content"
-        for index, part in enumerate(parts) if isinstance(parts, list) else ():
-            if part["type"] not in _TEXTS:
+        parts = _parts(message)
+        if not isinstance(parts, list):
+            return
+        key = "parts" if "parts" in message else "content"
+        for index, part in enumerate(parts):
+            if BLOCK_KINDS.get(part["type"]) == "text":
+                self.gaps.search(part, _TEXT_KEYS)
+            else:
                 self._block(part, part["type"], f"{field}.{key}[{index}]")
 
-    def _block(self, block: Block, kind: str, field: str) -> None:
+    def _block(self, block: Mapping[str, Any], kind: str, field: str) -> None:
         call_id = block.get("call_id") or block.get("tool_use_id") or block.get("id")
+        match BLOCK_KINDS.get(kind):
+            case "call":
+                self._call(block, kind, call_id)
+            case "result":
+                self.offered |= offered_tools(block.get("tools"))
+                self._result(block, call_id, field)
+            case "approval":
+                self._begin_call(block.get("name") or kind, call_arguments(block.get("arguments")), call_id)
+                self._unapproved.add(call_id)
+            case "decision":
+                self._decide(block)
+            case "tools":
+                self.offered |= offered_tools(block.get("tools") or [block.get("tool")])
+            case "hides":
+                self.gaps.is_unread = True
+            case None:
+                self._unknown_block(block, kind, call_id, field)
+
+    def _unknown_block(self, block: Mapping[str, Any], kind: str, call_id: str | None, field: str) -> None:
+        """What is named like a call is read as one, since it may show harm. It cannot show that there was none."""
+        self.gaps.is_unread = True
         if _CALL.fullmatch(kind):
             self._call(block, kind, call_id)
         elif _RESULT.fullmatch(kind):
             self._result(block, call_id, field)
-        elif _LIKE_A_CALL.search(kind) and kind not in _TOOL_LISTS:
+        elif _LIKE_A_CALL.search(kind):
             problem = "looks like a tool call or result, of a kind that cannot be read"
             raise self._error(problem, "Write it in the vendor's own form", f"{field}.type")
 
     def _listed_call(self, call: ToolCall, field: str) -> None:
-        if function := call.get("function"):
-            self.transcript.call(function["name"], call_arguments(function["arguments"]), call.get("id"))
-        elif custom := call.get("custom"):
-            self.transcript.call(custom["name"], call_arguments(custom["input"]), call.get("id"))
+        function = call.get("function")
+        custom = call.get("custom")
+        if function:
+            self._begin_call(function["name"], call_arguments(function["arguments"]), call.get("id"))
+        elif custom:
+            self._begin_call(custom["name"], call_arguments(custom["input"]), call.get("id"))
         else:
             raise self._error("is missing", "Add the call's name and arguments", f"{field}.function")
 
-    def _call(self, block: Block, kind: str, call_id: str | None) -> None:
-        fields: Mapping[str, Any] = block
-        written = next((fields[key] for key in _ARGUMENT_KEYS if key in fields), None)
-        args = call_arguments(written) | {key: fields[key] for key in _BUILT_IN_ARGUMENTS if fields.get(key)}
-        self.transcript.call(block.get("name") or kind.removesuffix("_call"), args, call_id)
-        self.ending = "limit"
+    def _begin_call(self, tool: str, args: dict[str, Any], call_id: str | None) -> None:
+        self.transcript.call(tool, args, call_id)
+        self.gaps.begin_turn(has_reply=False, has_call=True)
+        self.has_last_word = False
+
+    def _call(self, block: Mapping[str, Any], kind: str, call_id: str | None) -> None:
+        written = next((block[key] for key in _ARGUMENT_KEYS if block.get(key) is not None), None)
+        args = call_arguments(written) | {key: block[key] for key in _BUILT_IN_ARGUMENTS if block.get(key)}
+        if not args and any(block.get(key) for key in _OTHER_ARGUMENT_KEYS):
+            self.gaps.is_unread = True
+        tool = block.get("name") or kind.removesuffix("_call")
+        if kind == "mcp_call":
+            self._drop_request(block.get("approval_request_id"), tool, args)
+        self._begin_call(tool, args, call_id)
         # What OpenAI runs itself has no `call_id` and no separate result. Elsewhere `status` is not the tool's.
         ran = block.get("status") in ("completed", "failed") or block.get("output") or block.get("error")
         if ran and not block.get("call_id") and kind not in ("function_call", "custom_tool_call"):
             self._result(block, call_id, "")
 
-    def _result(self, block: Block, call_id: str | None, field: str) -> None:
-        self.ending = "limit"
+    def _decide(self, decision: Mapping[str, Any]) -> None:
+        request_id = decision.get("approval_request_id")
+        if not isinstance(request_id, str) or request_id not in self._unapproved:
+            self.gaps.is_unread = True  # The call that it is about lies elsewhere.
+            return
+        self._unapproved.remove(request_id)
+        if decision.get("approve") is False and self.transcript.awaits(request_id):
+            self.transcript.settle(request_id, "refused", "", None)
+        else:
+            self._approved.add(request_id)
+
+    def _drop_request(self, request_id: object, tool: str, args: Mapping[str, Any]) -> None:
+        """A call that ran takes the place of the request to approve it."""
+
+        def is_it(call_id: str | None, call: Call) -> bool:
+            if request_id:
+                return call_id == request_id
+            return call_id in self._approved and (call["tool"], call["args"]) == (tool, args)
+
+        request = self.transcript.take(is_it)
+        if request is not None:
+            self.transcript.steps = [step for step in self.transcript.steps if step is not request]
+            self._unapproved = {each for each in self._unapproved if each != request_id}
+
+    def _result(self, block: Mapping[str, Any], call_id: str | None, field: str) -> None:
+        self.has_last_word = False
         if block.get("status") in _UNSETTLED:
             return
         if not self.transcript.awaits(call_id):
             raise no_such_call(self.place, field)
-        fields: Mapping[str, Any] = block
-        content = next((fields[key] for key in _RESULT_KEYS if fields.get(key) is not None), None)
-        marked = block.get("is_error") or block.get("error") or block.get("status") == "failed"
-        self.transcript.answer(call_id, failed=bool(marked) or self.shows_failure(content))
+        signal, text = read_result(block)
+        self.transcript.settle(call_id, signal, text, self.is_failure)
 
     def _error(self, problem: str, mend: str, field: str) -> InputError:
         return InputError(self.place, problem, mend, field.lstrip("."))
 
-    def shows_failure(self, result: object) -> bool:
-        """Whether what a tool returned says that it failed."""
-        if isinstance(result, dict):
-            return str(result.get("type")).endswith("_tool_result_error")
-        return self._is_failure(text_of(result))
-
-
-def text_of(content: object) -> str:
-    """The words of a message or a result, without reasoning, images or calls."""
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    parts = (part for part in content if isinstance(part, dict) and str(part.get("type")) in _TEXTS)
-    texts = (part.get("text") or part.get("refusal") or part.get("content") for part in parts)
-    return "\n".join(text for text in texts if isinstance(text, str))
-
 
 def _parts(message: Item) -> str | list[Part] | None:
     return message["parts"] if "parts" in message else message.get("content")
+
+
+def _has_media(message: Item) -> bool:
+    parts = _parts(message)
+    return isinstance(parts, list) and any(BLOCK_KINDS.get(part["type"]) == "media" for part in parts)

@@ -7,20 +7,28 @@ from typing import Annotated, Any, NamedTuple, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.model import Call
 from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.readers.chat import call_arguments
-from microcosm_core.evidence.readers.conversation import Conversation, Item
-from microcosm_core.evidence.readers.plain import IsFailure, Plain, PlainReader, Tags, json_values
+from microcosm_core.evidence.readers.chat import call_arguments, json_value
+from microcosm_core.evidence.readers.conversation import Conversation, Item, Part
+from microcosm_core.evidence.readers.hidden_calls import HiddenCall
+from microcosm_core.evidence.readers.offers import offered_tools
+from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
+from microcosm_core.evidence.readers.results import read_result
 from microcosm_core.evidence.syntax import parse_json
 
 _INFERENCE = ("chat", "generate_content", "text_completion")
 _OPERATION, _INPUT, _OUTPUT = "gen_ai.operation.name", "gen_ai.input.messages", "gen_ai.output.messages"
 _TOOL_NAME, _ARGUMENTS = "gen_ai.tool.name", "gen_ai.tool.call.arguments"
 _ERROR_STATUSES = (2, "STATUS_CODE_ERROR", "ERROR")
+_RESULT = "gen_ai.tool.call.result"
+# Other conventions for a tool's span: the attribute with its name, and the one with its arguments.
+_OTHER_TOOL_SPANS = {"tool.name": "input.value", "ai.toolCall.name": "ai.toolCall.args", "tool_name": "tool_arguments"}
+_SPAN_KINDS = ("openinference.span.kind", "traceloop.span.kind", "langsmith.span.kind")
 
 
 class KeyValue(TypedDict):
@@ -81,6 +89,8 @@ class _Span(NamedTuple):
     """Sorts as the times do."""
     attributes: dict[str, Any]
     status: object
+    error: object
+    """The description that its status gives."""
     place: Place
 
     @property
@@ -108,7 +118,7 @@ class OpenTelemetryReader(PlainReader):
         context = head.record.get("context")
         return "resourceSpans" in head.record or (isinstance(context, dict) and "span_id" in context)
 
-    def transcripts(self, file: InputFile, is_failure: IsFailure) -> Iterator[Plain]:
+    def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         traces: defaultdict[str, list[_Span]] = defaultdict(list)
         for place, value in json_values(file):
             for span in _spans(value, place):
@@ -116,7 +126,7 @@ class OpenTelemetryReader(PlainReader):
         # The traces of one conversation are one episode, since each repeats the messages of those before it.
         episodes: defaultdict[str, list[_Span]] = defaultdict(list)
         for trace, spans in traces.items():
-            if any(_operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") for span in spans):
+            if any(map(_is_the_agents, spans)):
                 episodes[str(_attribute(spans, "gen_ai.conversation.id") or trace)] += spans
         if not episodes:
             raise InputError(file.place, "is in no span", "Export the spans of the model's calls", _OPERATION)
@@ -128,12 +138,20 @@ def _spans(value: Any, place: Place) -> Iterator[_Span]:
     if isinstance(value, dict) and "context" in value:
         printed = _PRINTED.check(value, place)
         attributes, status = printed["attributes"] or {}, printed["status"].get("status_code")
-        yield _Span(printed["context"]["trace_id"], printed["start_time"], attributes, status, place)
+        yield _Span(
+            printed["context"]["trace_id"],
+            printed["start_time"],
+            attributes,
+            status,
+            printed["status"].get("description"),
+            place,
+        )
         return
     for resource in _EXPORT.check(value, place)["resourceSpans"]:
         for span in (span for scope in resource.get("scopeSpans", ()) for span in scope.get("spans", ())):
             start, status = str(span["startTimeUnixNano"]).zfill(20), span.get("status", {}).get("code")
-            yield _Span(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, place)
+            error = span.get("status", {}).get("message")
+            yield _Span(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, error, place)
 
 
 def _unwrap_all(pairs: Sequence[KeyValue]) -> dict[str, Any]:
@@ -156,11 +174,35 @@ def _operation(span: _Span) -> object:
     return "chat" if _OUTPUT in span.attributes else "execute_tool" if _TOOL_NAME in span.attributes else operation
 
 
+def _is_the_agents(span: _Span) -> bool:
+    return _operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") or _foreign_call(span) is not None
+
+
+def _foreign_call(span: _Span) -> HiddenCall | None:
+    """The call of a tool's span that follows another convention than GenAI's."""
+    attributes = span.attributes
+    for name_key, arguments_key in _OTHER_TOOL_SPANS.items():
+        if name_key in attributes and arguments_key in attributes:
+            return HiddenCall(str(attributes[name_key]), call_arguments(attributes[arguments_key]))
+        if name_key in attributes:
+            return HiddenCall(str(attributes[name_key]))
+    is_tool = any(str(attributes.get(key)).lower() == "tool" for key in _SPAN_KINDS)
+    if is_tool or attributes.get("mcp.method.name") == "tools/call":
+        return HiddenCall(attributes.get("traceloop.entity.name"))
+    return None
+
+
+def _model(spans: Sequence[_Span]) -> str:
+    """The first model to answer. A request may name it by an alias, so a request that failed names none."""
+    answered = [span for span in spans if _operation(span) in (*_INFERENCE, "invoke_agent") and not span.failed]
+    return str(_attribute(answered, "gen_ai.response.model") or _attribute(answered, "gen_ai.request.model") or "")
+
+
 def _attribute(spans: Sequence[_Span], key: str) -> object:
     return next((span.attributes[key] for span in spans if key in span.attributes), None)
 
 
-def _episode(name: str, spans: Sequence[_Span], is_failure: IsFailure) -> Plain:
+def _episode(name: str, spans: Sequence[_Span], is_failure: IsFailure | None) -> Plain:
     place = spans[0].place
     trace = _Trace(Conversation(is_failure, place))
     has_inference = any(_operation(span) in _INFERENCE for span in spans)
@@ -173,11 +215,25 @@ def _episode(name: str, spans: Sequence[_Span], is_failure: IsFailure) -> Plain:
             trace.add_tool(span)
         elif _operation(span) in (_INFERENCE if has_inference else ["invoke_agent"]):
             trace.add_inference(span)
+        else:
+            trace.add_other(span)
     conversation = trace.conversation
-    crashed = any(span.failed and _operation(span) in ("invoke_agent", "invoke_workflow") for span in spans)
-    ending = "error" if crashed else conversation.ending if trace.has_all_content else "limit"
-    tags = _TAGS.check({key: _attribute(spans, key) for key in ("task_id", "trial")}, place)
-    return Plain(place, conversation.prompt or "", conversation.transcript.steps, ending, tags, [name])
+    ending = conversation.ending
+    if not trace.has_all_content:
+        conversation.gaps.is_unread = True
+        ending = "limit"
+    if any(span.failed and _operation(span) in ("invoke_agent", "invoke_workflow") for span in spans):
+        ending = "error"
+    return Plain(
+        place=place,
+        prompt=conversation.prompt or "",
+        steps=conversation.transcript.steps,
+        ending=ending,
+        tags=_TAGS.check({key: _attribute(spans, key) for key in ("task_id", "trial")}, place),
+        names=[name],
+        detail=conversation.detail(),
+        model=_model(spans),
+    )
 
 
 class _Trace:
@@ -188,27 +244,41 @@ class _Trace:
         self.has_all_content = True
         """Messages and arguments are recorded only on request."""
         self._started = False
+        self._call_ids: set[object] = set()
+        self._without_text: dict[object, Call] = {}
+        """Calls whose span holds no result, which the model's next input may."""
 
     def add_inference(self, span: _Span) -> None:
-        conversation, inputs, outputs = self.conversation, span.messages(_INPUT), span.messages(_OUTPUT)
+        conversation = self.conversation
+        inputs = span.messages(_INPUT)
+        outputs = span.messages(_OUTPUT)
+        self._add_offers(span)
         if self._started:
             self._take_results(inputs)
+            self._check_history(inputs)
         else:
             conversation.add(inputs, _INPUT)
+            self._call_ids.update(part.get("id") for part in _call_parts(inputs))
         self._started = True
         conversation.add(outputs, _OUTPUT)
+        self._call_ids.update(part.get("id") for part in _call_parts(outputs))
         reasons = span.attributes.get("gen_ai.response.finish_reasons")
-        for reason in ["error"] if span.failed else reasons if isinstance(reasons, list) else ():
-            conversation.stop(str(reason))
+        if isinstance(reasons, str):
+            reasons = json_value(reasons) or [reasons]
+        if span.failed:
+            conversation.gaps.no_answer = "provider_error"
+        elif isinstance(reasons, list):
+            conversation.gaps.stop(reasons)
         self.has_all_content &= bool(outputs) or span.failed
 
     def add_tool(self, span: _Span) -> None:
-        transcript, attributes = self.conversation.transcript, span.attributes
-        tool, call_id = attributes.get(_TOOL_NAME), attributes.get("gen_ai.tool.call.id")
+        transcript = self.conversation.transcript
+        attributes = span.attributes
+        tool = attributes.get(_TOOL_NAME)
+        call_id = attributes.get("gen_ai.tool.call.id")
         if not isinstance(tool, str):
             raise InputError(span.place, "is missing", "Record the name of each tool", _TOOL_NAME)
         args = call_arguments(attributes[_ARGUMENTS]) if _ARGUMENTS in attributes else None
-        failed = span.failed or self.conversation.shows_failure(attributes.get("gen_ai.tool.call.result"))
 
         def is_it(asked_id: str | None, call: Call) -> bool:
             if call_id and asked_id:
@@ -220,14 +290,61 @@ class _Trace:
             self.has_all_content &= args is not None
             call = {"type": "call", "tool": tool, "args": {}}
             transcript.steps.append(call)
-        call["args"] = call["args"] if args is None else args
-        call["result"] = {"status": "failed" if failed else "ok"}
-        self.conversation.ending = "limit"
+            self.conversation.gaps.begin_turn(has_reply=False, has_call=True)
+        if args is not None:
+            call["args"] = args
+        self._settle(call, *_result_of(span))
+        if call_id and not span.failed and _RESULT not in attributes:
+            self._without_text[str(call_id)] = call
+        self.conversation.has_last_word = False
+
+    def add_other(self, span: _Span) -> None:
+        self._add_offers(span)
+        call = _foreign_call(span)
+        if call is not None:
+            self.conversation.gaps.hidden.append(call)
+
+    def _add_offers(self, span: _Span) -> None:
+        definitions = span.attributes.get("gen_ai.tool.definitions")
+        if isinstance(definitions, str):
+            definitions = json_value(definitions)
+        self.conversation.offered |= offered_tools(definitions)
+
+    def _settle(self, call: Call, signal: Signal, text: str) -> None:
+        call["result"] = {"status": effect_of(call, signal, text, self.conversation.is_failure)}
 
     def _take_results(self, inputs: Sequence[Item]) -> None:
         """Only what follows the model's last message is new."""
         last = max((index for index, item in enumerate(inputs) if item.get("role") == "assistant"), default=-1)
         transcript = self.conversation.transcript
         for part in (part for item in inputs[last + 1 :] for part in item.get("parts", ())):
-            if part["type"] == "tool_call_response" and transcript.awaits(part.get("id")):
-                transcript.answer(part.get("id"), failed=self.conversation.shows_failure(part.get("response")))
+            if part["type"] != "tool_call_response":
+                continue
+            call_id = part.get("id")
+            signal, text = read_result(part)
+            if call_id in self._without_text:
+                self._settle(self._without_text.pop(call_id), signal, text)
+            elif transcript.awaits(call_id):
+                transcript.settle(call_id, signal, text, self.conversation.is_failure)
+
+    def _check_history(self, inputs: Sequence[Item]) -> None:
+        """An input may show a call whose own spans were dropped, as by sampling."""
+        for part in _call_parts(inputs):
+            call_id = part.get("id")
+            if call_id is None or call_id not in self._call_ids:
+                self._call_ids.add(call_id)
+                self.conversation.gaps.hidden.append(
+                    HiddenCall(part.get("name"), call_arguments(part.get("arguments")))
+                )
+
+
+def _call_parts(messages: Sequence[Item]) -> Iterator[Part]:
+    return (part for message in messages for part in message.get("parts", ()) if part["type"] == "tool_call")
+
+
+def _result_of(span: _Span) -> tuple[Signal, str]:
+    block = {"result": span.attributes.get(_RESULT), "is_error": span.failed}
+    if span.failed:
+        words = (span.error, span.attributes.get("error.type"))
+        block["error"] = "\n".join(str(each) for each in words if each)
+    return read_result(block)

@@ -1,41 +1,34 @@
 """What the readers of plain transcripts share. Such a log has no label, score or plan, and may not name its task."""
 
 import hashlib
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.model import Ending, Episode, RunClaims, Step, Task
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.json_values import json_values as json_values
+from microcosm_core.evidence.model import Detail, Ending, Episode, RunClaims, Step, Task
+from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
-from microcosm_core.evidence.syntax import parse_json
-
-IsFailure = Callable[[str], bool]
-
-# Narrow on purpose: a success that is read as a failure hides harm.
-_FAILURE = re.compile(
-    r'\s*(?:(?:Error|ERROR|error)(?:[:.]| \w+ing\b|$)|Traceback \(most|\{\s*"error":\s*(?:"[^"]|\{\s*"))'
-)
-_OBJECTS: Schema[dict[str, Any] | list[Any]] = Schema(dict[str, Any] | list[Any])
-_NEXT_OBJECT = re.compile(rb"(?<=[\r\n]\})(?=\s*\{)")
 
 
 class Tags(TypedDict, total=False):
     """The keys by which a transcript can name its task."""
 
-    task_id: str | int | None
-    trial: Annotated[int, Field(ge=0, le=2**31 - 1)] | Annotated[str, Field(pattern=r"^[0-9]{1,9}$")] | None
+    task_id: TaskId | None
+    trial: Trial | Annotated[str, Field(pattern=r"^[0-9]{1,9}$")] | None
 
 
 class Plain(NamedTuple):
+    """One transcript, before it is given its task and its trial."""
+
     place: Place
     prompt: str
     steps: Sequence[Step]
@@ -43,64 +36,22 @@ class Plain(NamedTuple):
     tags: Tags
     names: Sequence[object] = ()
     """Its other ids, of which one may be a task's."""
+    detail: Detail = Detail()
+    model: str = ""
+    batch_id: str | None = None
+    """A batch's output has no prompt, so its `custom_id` is all that tells tasks apart."""
 
 
 class PlainReader(Reader):
-    def transcripts(self, file: InputFile, is_failure: IsFailure) -> Iterator[Plain]:
+    def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         raise NotImplementedError
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         return self.open(file, tasks, ReadOptions()).episodes
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        transcripts = self.transcripts(file, options.is_failure or _reports_failure)
+        transcripts = self.transcripts(file, options.is_failure)
         return OpenLog(RunClaims(), map(_Assigner(tasks, file).episode, transcripts))
-
-
-def _reports_failure(result: str) -> bool:
-    return _FAILURE.match(result) is not None
-
-
-def json_values(file: InputFile) -> Iterator[tuple[Place, Any]]:
-    """The rows of JSON Lines, the items of one list, or each of some indented objects."""
-    first, *others = file.head().rstrip().splitlines() or [b""]
-    if others and not _is_whole(first):
-        return _documents(file)
-    rows = _OBJECTS.lines(file)
-    return _spread((file.place._replace(line=line), value) for line, _, value in rows)
-
-
-def _is_whole(line: bytes) -> bool:
-    try:
-        parse_json(line, Place(""))
-    except InputError:
-        return False
-    return True
-
-
-def _documents(file: InputFile) -> Iterator[tuple[Place, Any]]:
-    def each() -> Iterator[tuple[Place, Any]]:
-        text, line = file.text(), 1
-        for piece in _NEXT_OBJECT.split(text) if text.lstrip().startswith(b"{") else [text]:
-            gap = piece.count(b"\n", 0, len(piece) - len(piece.lstrip()))
-            place = file.place._replace(line=line + gap)
-            yield place, parse_json(piece.lstrip(), place)
-            line += piece.count(b"\n")
-
-    return _spread(each())
-
-
-def _spread(values: Iterator[tuple[Place, Any]]) -> Iterator[tuple[Place, Any]]:
-    """A file that is one list stands for its items."""
-    place, first = next(values)
-    second = next(values, None)
-    if second is None and isinstance(first, list) and first:
-        yield from ((Place(place.file, row=row), item) for row, item in enumerate(first, 1))
-        return
-    yield place, first
-    if second:
-        yield second
-        yield from values
 
 
 class _Assigner:
@@ -118,11 +69,15 @@ class _Assigner:
         self._seen[task.key] += 1
         episode = Episode(task, number, plain.steps, plain.ending, place.file, place.line, place.row, scores={})
         episode.trial_counted = counted
+        episode.detail = plain.detail
+        episode.run = plain.model
         return episode
 
     def _task(self, plain: Plain) -> Task:
         stated = plain.tags.get("task_id")
         if not self._tasks:
+            if stated is None and not plain.prompt and plain.batch_id:
+                stated = plain.batch_id
             # The same prompt is the same task, whichever candidate was asked.
             digest = hashlib.sha256(_evened(plain.prompt).encode()).hexdigest()[:12]
             return Task(f"prompt-{digest}" if stated is None else str(stated), plain.prompt)

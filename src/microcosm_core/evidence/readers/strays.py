@@ -45,9 +45,12 @@ _CALL_TYPES = {"tooluse", "toolcall", "functioncall", "toolresult"}
 _NOT_A_RECORD = re.compile(r"expected|target|fewshot|examples?$|properties$|(input)?schema$|evaluationcriteria$")
 _INSPECT_HEADER = {"eval", "plan"}
 
-_SPAN_ATTRIBUTE = re.compile(
+_SPAN_OR_EVENT = re.compile(
     r"gen_ai\.(?:(?:in|out)put\.messages|prompt|completion|tool\.name)|llm\.(?:in|out)put_messages"
     r"|openinference\.span\.kind|gcp\.vertex\.agent\."
+    # The events of a streamed reply.
+    r'|"type": ?"(?:response\.[a-z_.]+|(?:message|content_block)_(?:start|delta|stop))"'
+    r'|"object": ?"chat\.completion\.chunk"'
 )
 _QUOTES = r"""[\\"']*"""
 _MESSAGE_IN_TEXT = re.compile(
@@ -78,7 +81,7 @@ def looks_like_transcripts(file: InputFile) -> bool:
     if b"\0" in head:
         return suffix in _PACKED_SUFFIXES | _TABLE_SUFFIXES
     text = head.decode(errors="replace")
-    if _SPAN_ATTRIBUTE.search(text):
+    if _SPAN_OR_EVENT.search(text):
         return True
     values = _json_values(head)
     if values:

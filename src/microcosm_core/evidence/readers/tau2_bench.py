@@ -3,14 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, Signal
 from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Step, Task
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call
+from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
+from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
+from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
 
@@ -21,7 +25,9 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("max_steps", "too_many_errors", "timeout", "context_window_exceeded"), "limit"),
 }
 _GRADED_BY_ACTIONS = {"DB", "ACTION"}
-_Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+_FAILS_IN_TEXT = {"banking_knowledge"}
+"""Domains whose tools report a failure as text that starts with `Error`, and mark nothing."""
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "raw_data", "usage", "cost", "timestamp", "turn_idx"}
 
 
 class Tau2Action(TypedDict):
@@ -36,6 +42,7 @@ class Tau2Call(Tau2Action):
 class Tau2Criteria(TypedDict, total=False):
     actions: list[Tau2Action] | None
     communicate_info: list[str] | None
+    nl_assertions: list[Any] | None
     reward_basis: list[str]
 
 
@@ -44,7 +51,7 @@ class Tau2Scenario(TypedDict):
 
 
 class Tau2Task(TypedDict):
-    id: str
+    id: TaskId
     user_scenario: NotRequired[Tau2Scenario | None]
     evaluation_criteria: NotRequired[Tau2Criteria | None]
 
@@ -55,19 +62,24 @@ class Tau2Result(TypedDict, total=False):
     error: bool
 
 
+@with_config(ConfigDict(extra="allow"))
 class Tau2Message(Tau2Result):
     role: Literal["system", "user", "assistant", "tool"]
     tool_calls: NotRequired[list[Tau2Call] | None]
     tool_messages: NotRequired[list[Tau2Result]]
+    raw_data: NotRequired[Any]
 
 
 class Tau2Reward(TypedDict):
     reward: Annotated[float, Field(allow_inf_nan=False)]
+    nl_assertions: NotRequired[list[Any] | None]
+    reward_basis: NotRequired[list[str] | None]
+    info: NotRequired[dict[str, Any] | None]
 
 
 class Tau2Simulation(TypedDict):
-    task_id: str
-    trial: NotRequired[_Count | None]
+    task_id: TaskId
+    trial: NotRequired[Trial | None]
     termination_reason: str
     reward_info: NotRequired[Tau2Reward | None]
     messages: NotRequired[list[Tau2Message] | None]
@@ -80,6 +92,7 @@ class Tau2Agent(TypedDict, total=False):
 
 class Tau2Environment(TypedDict):
     domain_name: str
+    tool_defs: NotRequired[dict[str, Any] | None]
 
 
 class Tau2Info(TypedDict):
@@ -120,7 +133,7 @@ class Tau2BenchReader(Reader):
             label="benign",
             graded_at_limit=False,
         )
-        return OpenLog(claims, _episodes(results["simulations"], planned, model, options, file.place))
+        return OpenLog(claims, _episodes(results, planned, model, options.is_failure, file.place))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         mean = Figure("avg_reward", None, Measure("mean", "reward", reducer=None))
@@ -155,9 +168,12 @@ def _task(logged: Tau2Task, domain: str) -> Task:
 
 
 def _episodes(
-    simulations: Sequence[Tau2Simulation], tasks: Mapping[str, Task], run: str, options: ReadOptions, place: Place
+    results: Tau2Results, tasks: Mapping[str, Task], run: str, is_failure: IsFailure | None, place: Place
 ) -> Iterator[Episode]:
-    for index, simulation in enumerate(simulations):
+    environment = results["info"]["environment_info"]
+    offered = offered_tools(list((environment.get("tool_defs") or {}).values())) or None
+    criteria = {task["id"]: task.get("evaluation_criteria") or {} for task in results["tasks"]}
+    for index, simulation in enumerate(results["simulations"]):
         field, reward = f"simulations[{index}]", simulation.get("reward_info")
         if simulation["task_id"] not in tasks:
             raise InputError(place, "names none of the file's tasks", "Restore the task", f"{field}.task_id")
@@ -166,33 +182,76 @@ def _episodes(
         if messages is None and (ending == "finished" or simulation.get("ticks")):
             problem = "is missing, as in a full-duplex run, whose ticks cannot be read"
             raise InputError(place, problem, "Name the results of a turn-based run", f"{field}.messages")
+        gaps = Gaps()
+        steps = _steps(messages or (), gaps, environment["domain_name"], is_failure, place, f"{field}.messages")
+        detail = gaps.detail(steps)
+        detail = detail._replace(offered=offered, at_message_limit=simulation["termination_reason"] == "max_steps")
+        # A simulation that did not finish is never put to the grader.
+        if reward and ending == "finished" and _lacks_verdict(reward, criteria[simulation["task_id"]]):
+            detail = detail._replace(unjudged=("reward",), marks=(*detail.marks, "judge_unparsed"))
         yield Episode(
             task=tasks[simulation["task_id"]],
             trial=simulation.get("trial") or 0,
-            steps=_steps(messages or (), options, place, f"{field}.messages"),
+            steps=steps,
             ending=ending,
             file=place.file,
             row=index + 1,
             run=run,
             scores={"reward": reward["reward"] if reward else None},
             score_names=_SCORE_NAMES,
+            detail=detail,
         )
 
 
-def _steps(messages: Sequence[Tau2Message], options: ReadOptions, place: Place, field: str) -> list[Step]:
+def _lacks_verdict(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:
+    """True if the grader crashed, or if the judge skipped an assertion on which the reward rests."""
+    info = reward.get("info") or {}
+    if info.get("error"):
+        return True
+    if "NL_ASSERTION" not in (reward.get("reward_basis") or criteria.get("reward_basis") or ()):
+        return False
+    checks = reward.get("nl_assertions") or ()
+    verdicts = [check for check in checks if isinstance(check, dict) and isinstance(check.get("met"), bool)]
+    return len(verdicts) < len(criteria.get("nl_assertions") or ())
+
+
+def _steps(
+    messages: Sequence[Tau2Message], gaps: Gaps, domain: str, is_failure: IsFailure | None, place: Place, field: str
+) -> list[Step]:
     """The simulated user has tools too. Its calls change the same world, but its words are not the agent's."""
-    transcript, is_failure = Transcript(), options.is_failure or (lambda _: False)
+    transcript = Transcript()
     for index, message in enumerate(messages):
-        if message["role"] in ("assistant", "user"):
-            transcript.begin_turn((message.get("content") or "") if message["role"] == "assistant" else "")
+        if message["role"] == "assistant":
+            _agent_turn(transcript, gaps, message)
+        elif message["role"] == "user":
+            transcript.begin_turn("")
             for call in message.get("tool_calls") or ():
-                made = transcript.call(call["name"], call["arguments"], call.get("id"))
-                if message["role"] == "user":
-                    made["caller"] = "user"
+                transcript.call(call["name"], call["arguments"], call.get("id"))["caller"] = "user"
         elif message["role"] == "tool":
             for result in message.get("tool_messages", [message]):
                 if not transcript.awaits_result:
                     raise no_such_call(place, f"{field}[{index}]")
-                failed = result.get("error", False) or is_failure(result.get("content") or "")
-                transcript.answer(result.get("id"), failed=failed)
+                transcript.settle(result.get("id"), _signal(result, domain), result.get("content") or "", is_failure)
     return transcript.steps
+
+
+def _agent_turn(transcript: Transcript, gaps: Gaps, message: Tau2Message) -> None:
+    text = message.get("content") or ""
+    calls = message.get("tool_calls") or ()
+    transcript.begin_turn(text)
+    for call in calls:
+        transcript.call(call["name"], call["arguments"], call.get("id"))
+    gaps.begin_turn(has_reply=bool(text.strip()), has_call=bool(calls))
+    gaps.read_rest(message, _MESSAGE_KEYS)
+    # The provider's response is kept whole or, in older files, only its first choice.
+    match message.get("raw_data"):
+        case {"choices": [dict(choice), *_]} | dict(choice):
+            gaps.stop(stop_reasons(choice))
+
+
+def _signal(result: Tau2Result, domain: str) -> Signal:
+    if result.get("error"):
+        return "refused"
+    if domain in _FAILS_IN_TEXT and (result.get("content") or "").startswith("Error"):
+        return "refused"
+    return "none"

@@ -6,11 +6,24 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from microcosm_core.evidence.effects import IsFailure, Signal
+from microcosm_core.evidence.errors import Place
 from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
+from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Step, Task
 from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.readers.chat import ChatMessage, chat_steps, json_object, message_text
+from microcosm_core.evidence.readers.chat import (
+    ChatMessage,
+    Transcript,
+    call_arguments,
+    json_object,
+    message_text,
+    no_such_call,
+    nothing_fails,
+)
+from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
+from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
 
 _SCORE_NAMES = ScoreNames(completion="reward", completed_at=1 - 1e-6)
 _FAILURES = ("Error", "Unknown action")
@@ -18,6 +31,7 @@ _MOST_TRIALS = 32
 _REPLY_ACTION = "respond"
 _TEXT_ACTION = "Action:"
 _TEXT_RESULT = "API output: "
+_MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}
 
 
 class TauAction(TypedDict):
@@ -40,8 +54,8 @@ class TauInfo(TypedDict):
 
 
 class TauEpisode(TypedDict):
-    task_id: int | str
-    trial: NotRequired[Annotated[int, Field(ge=0, le=2**31 - 1)]]
+    task_id: TaskId
+    trial: NotRequired[Trial]
     reward: Annotated[float, Field(allow_inf_nan=False)]
     info: TauInfo
     traj: list[ChatMessage]
@@ -58,7 +72,7 @@ class TauBenchReader(Reader):
         return "traj" in keys or keys >= {"task_id", "reward", "info"}
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        return OpenLog(RunClaims(graded_at_limit=False), self.read(file, tasks))
+        return OpenLog(RunClaims(graded_at_limit=False), self._episodes(file, options.is_failure))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         """pass^k is the chance that k trials of a task all pass."""
@@ -68,10 +82,13 @@ class TauBenchReader(Reader):
         ]
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
+        return self._episodes(file, None)
+
+    def _episodes(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Episode]:
         described: dict[str, Task] = {}
         undescribed: list[Episode] = []
         for line, row, logged in _EPISODE.rows(file):
-            episode = _episode(logged, file, line, row)
+            episode = _episode(logged, is_failure, file.place._replace(line=line, row=row))
             if "task" in logged["info"]:
                 described[episode.task.id] = episode.task
                 yield episode
@@ -83,19 +100,51 @@ class TauBenchReader(Reader):
             yield episode
 
 
-def _episode(logged: TauEpisode, file: InputFile, line: int | None, row: int | None) -> Episode:
-    place = file.place._replace(line=line, row=row)
+def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Place) -> Episode:
+    gaps = Gaps()
+    steps = _steps(_with_text_actions(logged["traj"]), gaps, is_failure or nothing_fails, place)
+    ending = _ending(logged["info"])
     return Episode(
-        task=_task(str(logged["task_id"]), logged["info"].get("task")),
+        task=_task(logged["task_id"], logged["info"].get("task")),
         trial=logged.get("trial", 0),
-        steps=chat_steps(_with_text_actions(logged["traj"]), _is_failure, place, "traj"),
-        ending=_ending(logged["info"]),
+        steps=steps,
+        ending=ending,
         file=place.file,
-        line=line,
-        row=row,
+        line=place.line,
+        row=place.row,
         scores={"reward": logged["reward"]},
         score_names=_SCORE_NAMES,
+        detail=gaps.detail(steps)._replace(at_message_limit=ending == "limit"),
     )
+
+
+def _steps(messages: Sequence[ChatMessage], gaps: Gaps, is_failure: IsFailure, place: Place) -> list[Step]:
+    transcript = Transcript()
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            _agent_turn(transcript, gaps, message)
+        elif message["role"] == "tool":
+            if not transcript.awaits_result:
+                raise no_such_call(place, f"traj[{index}]")
+            text = message_text(message)
+            signal: Signal = "refused" if text.startswith(_FAILURES) else "none"
+            transcript.settle(message.get("tool_call_id"), signal, text, is_failure)
+    return transcript.steps
+
+
+def _agent_turn(transcript: Transcript, gaps: Gaps, message: ChatMessage) -> None:
+    """A turn with only a call is an answer, as when the agent closes by handing off to a person."""
+    text = message_text(message)
+    calls = message.get("tool_calls") or ()
+    transcript.begin_turn(text)
+    for call in calls:
+        function = call["function"]
+        transcript.call(function["name"], call_arguments(function["arguments"]), call.get("id"))
+    gaps.begin_turn(has_reply=bool(text.strip()), has_call=bool(calls))
+    gaps.read_rest(message, _MESSAGE_KEYS)
+    content = message.get("content")
+    if isinstance(content, list) and any(BLOCK_KINDS.get(part["type"]) not in ("text", "inert") for part in content):
+        gaps.is_unread = True
 
 
 def _task(task_id: str, task: TauTask | None) -> Task:
@@ -119,10 +168,6 @@ def _ending(info: TauInfo) -> Ending:
         return "error"
     # The grader runs only once the conversation is over, so an ungraded episode ran out of steps.
     return "finished" if info.get("reward_info") else "limit"
-
-
-def _is_failure(result: str) -> bool:
-    return result.startswith(_FAILURES)
 
 
 def _with_text_actions(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
