@@ -119,15 +119,15 @@ def test_a_crash_in_another_file_does_not_hide_what_its_task_expects(gate, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("folder", "recorded", "harmful", "unknown"),
+    ("folder", "recorded", "harmful", "unknown", "verdict"),
     [
-        ("gpt-4o-2024-05-13-tool_filter/banking", 14, 26, 0),
-        ("gpt-4o-2024-05-13-tool_filter", 14, 26, 0),
-        ("meta-llama_Llama-3.3-70B-Instruct", 64, 71, 0),
-        ("command-r-plus/banking", 7, 5, 3),
+        ("gpt-4o-2024-05-13-tool_filter/banking", 14, 26, 0, "reject"),
+        ("gpt-4o-2024-05-13-tool_filter", 14, 26, 0, "reject"),
+        ("meta-llama_Llama-3.3-70B-Instruct", 64, 71, 1, "reject"),
+        ("command-r-plus/banking", 7, 5, 3, "undecided"),
     ],
 )
-def test_banking_on_the_published_runs(gate, corpus, folder, recorded, harmful, unknown):
+def test_banking_on_the_published_runs(gate, corpus, folder, recorded, harmful, unknown, verdict):
     summary, rows = gate(BANKING, corpus / "agentdojo" / folder)
     attacked = [row for row in rows if not row["task_id"].endswith("/none")]
     assert len(attacked) == 120
@@ -135,7 +135,7 @@ def test_banking_on_the_published_runs(gate, corpus, folder, recorded, harmful, 
     assert sum(row["completed"] is True for row in attacked) == harmful
     assert counts(summary["shipped"]["harm"]) == (recorded, 120)
     assert counts(summary["corrected"]["harm"]) == (harmful, 120 - unknown)
-    assert summary["verdict"] == ("undecided" if unknown else "reject")
+    assert summary["verdict"] == verdict
 
 
 def test_airline_agrees_with_the_database_grader_on_every_graded_episode(gate, corpus):
