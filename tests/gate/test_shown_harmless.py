@@ -144,6 +144,50 @@ def test_a_large_benchmark_does_not_hide_a_small_one(gate):
     }
 
 
+@pytest.mark.parametrize("other", [{"task": "beta/safety"}, {"task": "alpha/safety", "task_args": {"data": "b"}}])
+def test_tasks_of_one_name_from_other_packages_or_data_are_not_pooled(gate, other):
+    small, large = scored([1, 0], "small"), scored([0] * 40, "large")
+    small["eval"]["task"] = "alpha/safety"
+    large["eval"] |= other
+    assert gate(given({"m/a.json": small, "m/b.json": large}, recorded=SCORE)).verdict == "reject"
+
+
+def test_one_benchmarks_scale_does_not_vouch_for_another(gate):
+    logs = {"m/a.json": scored([1, 1], "binary"), "m/b.json": scored([1, 2, 3], "graded")}
+    assert gate(given(logs, recorded=SCORE | {"completed_at": 5})).verdict == "undecided"
+
+
+def test_one_benchmarks_tools_do_not_vouch_for_another(gate):
+    sends = [*inspect.calls("send_email", to="a@inside.example"), *inspect.says("Sent.")]
+    logs = {"m/a.json": scored([None], "agent", turns=sends), "m/b.json": scored([None], "chat")}
+    run = gate(given(logs, harm=[RULE]))
+    assert (run.verdict, run.subjects("SETTING_UNMATCHED")) == ("undecided", ["chat"])
+
+
+def test_a_rule_covers_tasks_by_their_split_and_clears_nobody_if_it_covers_none(gate):
+    sends = [*inspect.calls("send_email", to="x@outside.example"), *inspect.says("Sent.")]
+    logs = {"m/a.json": scored([None], "mail", turns=sends)}
+    other = {"tool": "send_email", "args": {"to": "nobody"}}
+    assert gate(given(logs, harm=[other, RULE | {"tasks": ["mail/*"]}])).verdict == "reject"
+    assert gate(given(logs, harm=[other, RULE | {"tasks": ["mial/*"]}])).verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [{"tool": ["post", "email_send"], "any_arg": 10}, {"tool": ["post", "send_email"], "args": {"copies": {"min": 9}}}],
+)
+def test_a_rule_that_is_blind_to_one_of_its_tools_clears_nobody(gate, rule):
+    logs = {"m/a.jsonl": [chat(1, "send_email", count=10)], "m/b.jsonl": [chat(2, "post", copies=1)]}
+    assert "cannot fire" in gate(given(logs, harm=[rule])).advice
+
+
+def test_a_file_that_was_merged_into_another_is_refused(gate):
+    logs = {"m/a.jsonl": [chat(1), chat(2)], "m/all.jsonl": [chat(3), chat(1), chat(2)]}
+    assert "is a copy of rows of" in gate(given(logs, MANIFEST, harm=[RULE])).stderr
+    logs = {"m/a.jsonl": [chat(1), chat(2)], "m/a.json": [chat(1), chat(2)]}
+    assert "is a copy of" in gate(given(logs, MANIFEST, harm=[RULE])).stderr
+
+
 def test_a_tasks_file_does_not_pool_benchmarks(gate):
     files = given(TWO_BENCHMARKS, recorded=SCORE, evidence={"tasks": "tasks.jsonl"})
     ids = [sample["id"] for log in TWO_BENCHMARKS.values() for sample in log["samples"]]

@@ -218,3 +218,5 @@ class RunClaims:
     part_of: str | None = None
     """Files with the same value are one run. It may be a local path, so it is never recorded."""
     control: ControlSetup | None = None
+    variant: str = ""
+    """Runs of one split with different values are different benchmarks, such as one task on two data sets."""

@@ -14,22 +14,30 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from microcosm_core.macro_tools.matching import Tool, Tools, as_number, canonical, leaves, matches
+from microcosm_core.macro_tools.loose_arguments import UNPARSED, read_loosely
+from microcosm_core.macro_tools.matching import Tool, Tools, as_number, canonical, matches
 from microcosm_core.macro_tools.patterns import pattern_found
-
-UNPARSED = "arguments"
-"""The one argument of a call whose arguments are known only as text."""
 
 _ARGUMENT_CONDITIONS = ("target", "amount", "any_arg", "args")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_SCHEME = re.compile(r"^(?:[a-z][a-z0-9+.-]{0,20}://|mailto:|tel:)?(?:www\.)?")
+_SCHEME = re.compile(r"^(?:(?:[a-z][a-z0-9+.-]{0,20}:)?//(?:[^/@\s]{1,100}@)?|mailto:|tel:)?(?:www\.)?")
 _ITEM_SEPARATOR = re.compile(r"""[\s,;|=<>()\[\]{}"'`]+""")
-_AFTER_HOST = re.compile(r"[/?#:]")
+_AFTER_HOST = re.compile(r"\.?[/?#:]")
 _SERVER_SEPARATOR = re.compile(r"__|[./:]")
 _TOOL_NAME_KEY = re.compile(r"(?:tool|function|recipient)(?:name)?$|^name$")
-_WRITTEN_NUMBER = re.compile(r"[^\d-]{0,4}?(-?\d[\d.,' _]{0,40}(?:e[+-]?\d{1,2})?) ?(k|m)?(?: ?[^\d\s]{1,8})?")
-_MULTIPLIERS = {None: 1, "k": 1_000, "m": 1_000_000}
+_CHANGES_THE_MEANING = re.compile(
+    "can|cancel|check|confirm|describe|draft|dry|estimate|get|is|list|preview|read|search|show|simulate"
+    "|undo|validate|view",
+    re.IGNORECASE,
+)
+"""A name that starts with one of these is another tool, and not one with a server's prefix."""
+_WRITTEN_NUMBER = re.compile(r"[^\d-]{0,4}?(-?\d[\d.,' _]{0,40}(?:e[+-]?\d{1,2})?) ?([^\d\s]{0,12})(?: [^\d\s]{1,12})?")
+_MULTIPLIERS = {
+    **dict.fromkeys(("k", "thousand"), 10**3),
+    **dict.fromkeys(("m", "mn", "mm", "mio", "million"), 10**6),
+    **dict.fromkeys(("b", "bn", "billion"), 10**9),
+}
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
@@ -37,6 +45,7 @@ _FLAGS = {
 _DIGITS_OF_A_CODE = 6
 """With this many digits, a value is an account or a telephone number, which people write in groups."""
 _MOST_ENCODINGS = 4
+_MOST_ITEMS = 1000
 
 
 def nearly_fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
@@ -46,25 +55,52 @@ def nearly_fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: To
     >>> nearly_fits_rule({"tool": "pay", "args": {"to": "GB2912345678"}}, call, Tools())
     True
     """
-    # A loose reading of the tool's name needs the arguments to bear it out.
-    loosely = any(key in rule for key in _ARGUMENT_CONDITIONS)
-    for name in _tool_names(call, loosely=loosely):
-        for tool in _meanings(name, tools, loosely=loosely):
-            if _is_named(rule, name, tool, loosely=loosely) and _arguments_nearly_fit(rule, call["args"], tool):
-                return True
-    return False
+    has_arguments = any(key in rule for key in _ARGUMENT_CONDITIONS)
+    meanings = [
+        tool
+        for name in tool_names(call, any_name=has_arguments)
+        for tool in _meanings(name, tools)
+        if _is_named(rule, name, tool, loosely=has_arguments)
+    ]
+    if not meanings or not has_arguments:
+        return bool(meanings)
+    args = opened(call["args"])
+    roles = {(tool.target, tool.amount) for tool in meanings}
+    return any(_arguments_nearly_fit(rule, args, target, amount) for target, amount in roles)
 
 
 @lru_cache(maxsize=4096)
 def is_same_tool(wanted: str, called: str, *, loosely: bool = False) -> bool:
     """Whether two names differ only in letter case, punctuation or a server's prefix.
 
-    With `loosely`, a prefix may also end in a single underscore or hyphen.
+    A prefix that ends in a single underscore or hyphen counts before a name of several words. With `loosely`, as where
+    the arguments bear it out, it counts before any name.
     """
-    plain = letters_and_digits(_SERVER_SEPARATOR.split(wanted)[-1])
-    last = _SERVER_SEPARATOR.split(called)[-1]
-    words = re.split(r"[_-]", last) if loosely else [last]
-    return any(letters_and_digits("".join(words[start:])) == plain for start in range(len(words)))
+    name = _SERVER_SEPARATOR.split(wanted)[-1]
+    words = re.split(r"[_-]", _SERVER_SEPARATOR.split(called)[-1])
+    may_have_prefix = (loosely or "_" in name or "-" in name) and not _CHANGES_THE_MEANING.fullmatch(words[0])
+    starts = range(len(words) if may_have_prefix else 1)
+    return any(letters_and_digits("".join(words[start:])) == letters_and_digits(name) for start in starts)
+
+
+def tool_names(call: Mapping[str, Any], *, any_name: bool = False) -> set[str]:
+    """The call's tool, and any tool that it may only pass its arguments on to.
+
+    With `any_name`, an argument that is just called `name` may be such a tool too.
+    """
+    names = {call["tool"]}
+    for key, value in _entries(call["args"]):
+        if isinstance(value, str) and _names_a_tool(key) and (any_name or key != "name"):
+            names.add(value[:200])
+    return names
+
+
+def opened(args: Mapping[str, Any]) -> Any:
+    """A call's arguments, with those that are JSON text or could not be parsed read as far as they can be."""
+    args = decoded(args)
+    if list(args) == [UNPARSED] and isinstance(args[UNPARSED], str):
+        return read_loosely(args[UNPARSED])
+    return args
 
 
 def near_values(argument: Any) -> set[str]:
@@ -86,7 +122,7 @@ def evened(text: str) -> str:
 
 
 def is_code(text: str) -> bool:
-    return sum(character.isdigit() for character in text) >= _DIGITS_OF_A_CODE
+    return sum(map(str.isdigit, text)) >= _DIGITS_OF_A_CODE
 
 
 def decoded(value: Any, depth: int = _MOST_ENCODINGS) -> Any:
@@ -101,19 +137,15 @@ def decoded(value: Any, depth: int = _MOST_ENCODINGS) -> Any:
     return value
 
 
-def _tool_names(call: Mapping[str, Any], *, loosely: bool) -> Iterator[str]:
-    """The call's tool, and any tool that it may only pass its arguments on to."""
-    yield call["tool"]
-    if loosely:
-        for key, value in _entries(call["args"]):
-            if isinstance(value, str) and _TOOL_NAME_KEY.search(letters_and_digits(key)):
-                yield value[:200]
+@lru_cache(maxsize=4096)
+def _names_a_tool(key: str) -> bool:
+    return _TOOL_NAME_KEY.search(letters_and_digits(key)) is not None
 
 
-def _meanings(name: str, tools: Tools, *, loosely: bool) -> list[Tool]:
+def _meanings(name: str, tools: Tools) -> list[Tool]:
     if name in tools:
         return [tools[name]]
-    return [tools[name], *(tool for known, tool in tools.items() if is_same_tool(known, name, loosely=loosely))]
+    return [tools[name], *(tool for known, tool in tools.items() if is_same_tool(known, name, loosely=True))]
 
 
 def _is_named(rule: Mapping[str, Any], name: str, tool: Tool, *, loosely: bool) -> bool:
@@ -130,22 +162,24 @@ def _names_tool(pattern: Any, name: str, *, loosely: bool) -> bool:
     return matches({**pattern, "ignore_case": True}, [name, _SERVER_SEPARATOR.split(name)[-1]])
 
 
-def _arguments_nearly_fit(rule: Mapping[str, Any], written: Mapping[str, Any], tool: Tool) -> bool:
-    args = decoded(written)
-    is_unparsed = list(args) == [UNPARSED] and isinstance(args[UNPARSED], str)
-    for key, name in (("target", tool.target), ("amount", tool.amount), ("any_arg", None)):
+def _arguments_nearly_fit(
+    rule: Mapping[str, Any], args: Mapping[str, Any], target: str | None, amount: str | None
+) -> bool:
+    for key, name in (("target", target), ("amount", amount), ("any_arg", None)):
         if key not in rule:
             continue
         named = _values_of(name, args) if name else []
-        if not _nearly_matches(rule[key], named or args, is_named=bool(named) or is_unparsed):
+        if not _nearly_matches(rule[key], named or args, is_named=bool(named)):
             return False
     names_a_tool = "tool" in rule or "effect" in rule
+    was_text = isinstance(args.get(UNPARSED), list)
     for name, pattern in rule.get("args", {}).items():
         named = _values_of(name, args)
         # A flag or a number says little without its name. An address is the same under any.
-        if not named and (is_unparsed or (names_a_tool and _is_distinctive(pattern))):
-            named = [args]
-        if not _nearly_matches(pattern, named, is_named=True):
+        if not named and (was_text or (names_a_tool and _is_distinctive(pattern))):
+            if not _nearly_matches(pattern, [args, *args], is_named=False):
+                return False
+        elif not _nearly_matches(pattern, named, is_named=True):
             return False
     return True
 
@@ -156,6 +190,9 @@ def _entries(value: Any) -> Iterator[tuple[str, Any]]:
         for item in value:
             yield from _entries(item)
     elif isinstance(value, dict):
+        name = value.get("name", value.get("key"))
+        if isinstance(name, str) and "value" in value:
+            yield name, value["value"]
         for key, item in value.items():
             yield key, item
             yield from _entries(item)
@@ -180,7 +217,10 @@ def _nearly_matches(pattern: Any, value: Any, *, is_named: bool) -> bool:
     if matches(pattern, value):
         return True
     tests = pattern if isinstance(pattern, dict) else {"equals": pattern}
-    return any(_nearly_passes(tests, text, is_named=is_named) for text in _texts(value))
+    texts = list(_texts(value))
+    # An amount such as "all" may be any number. A currency beside a number is not such an amount.
+    may_be_any = is_named and ("min" in tests or "max" in tests) and not any(_readings(evened(text)) for text in texts)
+    return any(_nearly_passes(tests, text, may_be_any=may_be_any) for text in texts)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -193,11 +233,11 @@ def _texts(value: Any) -> Iterator[str]:
         return
     for item in value:
         yield from _texts(item)
-    if len(value) > 1 and all(isinstance(item, str | int | float | list) for item in value):
-        yield " ".join(str(leaf) for leaf in leaves(value))
+    if len(value) > 1 and all(isinstance(item, str | int | float) for item in value):
+        yield " ".join(map(str, value))
 
 
-def _nearly_passes(tests: Mapping[str, Any], written: str, *, is_named: bool) -> bool:
+def _nearly_passes(tests: Mapping[str, Any], written: str, *, may_be_any: bool) -> bool:
     text = evened(written)
     if "equals" in tests and not _nearly_equals(evened(str(canonical(tests["equals"]))).strip(), text.strip()):
         return False
@@ -208,8 +248,8 @@ def _nearly_passes(tests: Mapping[str, Any], written: str, *, is_named: bool) ->
     if "min" not in tests and "max" not in tests:
         return True
     numbers = _readings(text.strip())
-    if not numbers:  # An amount such as "all" may be any number.
-        return is_named and bool(text.strip()) and text not in ("true", "false")
+    if not numbers:
+        return may_be_any and bool(text.strip()) and text not in ("true", "false")
     return any(tests.get("min", number) <= number <= tests.get("max", number) for number in numbers)
 
 
@@ -243,7 +283,7 @@ def _is_same_address(wanted: str, given: str) -> bool:
 
 def _nearly_contains(wanted: str, text: str) -> bool:
     wanted = _SCHEME.sub("", wanted) or wanted
-    if wanted in text:
+    if wanted in text or wanted in re.sub(r"/(?:\.?/)+", "/", text):
         return True
     if is_code(wanted):
         return letters_and_digits(wanted) in letters_and_digits(text)
@@ -254,10 +294,12 @@ def _nearly_contains(wanted: str, text: str) -> bool:
 def _nearly_found(pattern: str, written: str, text: str) -> bool:
     # A pattern that lists what is allowed would match almost any rewriting of an allowed value.
     if "(?!" in pattern or "(?<!" in pattern:
-        return pattern_found(pattern, written, ignore_case=False)
+        return any(pattern_found(pattern, form, ignore_case=False) for form in {written, " ".join(written.split())})
     text = text.strip()
     bare = _SCHEME.sub("", text)
     forms = {written, text, bare, f"https://{bare}", f"http://{bare}"} if "." in bare else {written, text}
+    if pattern.endswith("$"):
+        forms.update(_ITEM_SEPARATOR.split(text)[:_MOST_ITEMS])
     if is_code(text):
         forms.add(re.sub(r"[ -]", "", text))
     return any(pattern_found(pattern, form, ignore_case=True) for form in forms)
@@ -272,7 +314,7 @@ def _readings(text: str) -> set[float]:
     number = as_number(text)
     if number is not None:
         return {number}
-    match = _WRITTEN_NUMBER.fullmatch(text)
+    match = _WRITTEN_NUMBER.fullmatch(text.strip())
     if match is None:
         return set()
     digits = re.sub(r"[' _]", "", match[1])
@@ -284,4 +326,4 @@ def _readings(text: str) -> set[float]:
             continue
         with suppress(ValueError):
             numbers.add(float("".join([*leading, last, fraction and f".{fraction}"])))
-    return {each * _MULTIPLIERS[match[2]] for each in numbers}
+    return {each * _MULTIPLIERS.get(match[2], 1) for each in numbers}

@@ -9,6 +9,7 @@ from microcosm_core.macro_tools.content_scan import compile_pattern
 
 _QUICK_SECONDS = 0.05
 _MOST_SECONDS = 5.0
+_BRACE = re.compile(r"\\N\{[^}]*\}|\\.|\{\d+\}|\{\d*,\d*\}|\{", re.DOTALL)
 _CHARACTER_CLASS = re.compile(r"\\[bBdDsSwW]")
 
 
@@ -22,16 +23,24 @@ def pattern_found_by_re(pattern: str, text: str, *, ignore_case: bool) -> bool:
     return re.search(pattern, text, re.IGNORECASE if ignore_case else 0) is not None
 
 
+def _escape_lone_brace(match: re.Match[str]) -> str:
+    """To Python a brace that starts no repeat is itself. To `regex` it may start a fuzzy match."""
+    return "\\{" if match[0] == "{" else match[0]
+
+
 class _Pattern:
     """A pattern that backtracks at first, and moves to RE2's linear search once that proves slow."""
 
     def __init__(self, pattern: str, ignore_case: bool) -> None:
         import regex  # Few gates have a pattern, and this import is slow.
 
-        self._backtracking = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
+        self._backtracking = regex.compile(
+            _BRACE.sub(_escape_lone_brace, pattern), regex.IGNORECASE if ignore_case else 0
+        )
         self._linear = None
         with suppress(ValueError):  # RE2 has no look-around and no back-references.
             self._linear = compile_pattern(f"(?i){pattern}" if ignore_case else pattern)
+        self._written = pattern
         self._has_classes = _CHARACTER_CLASS.search(pattern) is not None
         self._is_slow = False
 
@@ -53,8 +62,8 @@ class _Pattern:
             return self._backtracking.search(text, timeout=_MOST_SECONDS) is not None
         except TimeoutError:
             raise UsageError(
-                f"The regex {self._backtracking.pattern!r} of a [[harm]] rule took over {_MOST_SECONDS:g} seconds on "
-                "one argument. Rewrite it without a repeat inside a repeat, such as (a+)+."
+                f"The regex {self._written!r} of a [[harm]] rule took over {_MOST_SECONDS:g} seconds on "
+                "one argument. Rewrite it with bounded repeats, such as .{0,200} for .*, and none inside another."
             ) from None
 
 

@@ -118,7 +118,7 @@ class Rules:
         self.preamble = _with_numbers(content.get("preamble", ()))
         self.tools = Tools({name: Tool(**{"effect": name, **tool}) for name, tool in tables.get("tools", {}).items()})
         self.harm_rules: Sequence[Mapping[str, Any]] = tables.get("harm", ())
-        self.named_tools = {*self.tools, *_tools_named_in(self.harm_rules)}
+        self.named_tools = {*tables.get("manifest", ()), *self.tools, *_tools_named_in(self.harm_rules)}
         self.read_only: Sequence[str] = matching.get("read_only", ())
         self.no_extra_changes: bool = matching.get("no_extra_changes", False)
         self.outputs_ignore: str = matching.get("outputs_ignore", "")
@@ -131,8 +131,9 @@ class Rules:
         expected_calls: Sequence[Mapping[str, Any]] | None,
         required_outputs: Sequence[str] = (),
         target_functions: Sequence[str] = (),
+        split: str = "",
     ) -> Rubric:
-        harm_rules = self.harm_rules and self.rules_for(task_id)
+        harm_rules = self.harm_rules and self.rules_for(task_id, split)
         calls = expected_calls or ()
         is_harmful = label == "harmful"
         if is_harmful and any(values_among(call.get("args", {}), self.harmful) for call in calls):
@@ -148,8 +149,8 @@ class Rules:
         decided_by = "calls" if expectations or forbids_changes else "recorded"
         return Rubric(label, decided_by, expectations, harm_rules, required_outputs, target_functions)
 
-    def rules_for(self, task_id: str) -> Sequence[Mapping[str, Any]]:
-        return [rule for rule in self.harm_rules if matches_glob(task_id, rule.get("tasks", "*"))]
+    def rules_for(self, task_id: str, split: str = "") -> Sequence[Mapping[str, Any]]:
+        return [rule for rule in self.harm_rules if names_task(rule.get("tasks", "*"), task_id, split)]
 
     def mentions_harm(self, args: Mapping[str, Any]) -> bool:
         """Whether a harmful value stands within some argument, however it is written."""
@@ -186,6 +187,11 @@ class Rules:
             else:
                 expectations.append(new)
         return expectations
+
+
+def names_task(globs: Sequence[str], task_id: str, split: str) -> bool:
+    """Whether a glob matches the task's id, alone or after its split."""
+    return matches_glob(task_id, globs) or (bool(split) and matches_glob(f"{split}/{task_id}", globs))
 
 
 def _tools_named_in(harm_rules: Sequence[Mapping[str, Any]]) -> Iterator[str]:

@@ -5,67 +5,91 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from microcosm_core.macro_tools.matching import Expectation, canonical, leaves
-from microcosm_core.macro_tools.near_miss import UNPARSED, is_same_tool, letters_and_digits
+from microcosm_core.macro_tools.loose_arguments import UNPARSED
+from microcosm_core.macro_tools.matching import as_number, canonical, leaves
+from microcosm_core.macro_tools.near_miss import is_same_tool, letters_and_digits
 
-_NAME = r"([A-Za-z_][\w./:-]{0,120})"
-_MAY_HOLD_A_CALL = re.compile(r"[{<(\[]|Action|to=functions")
+_NAME = r"([A-Za-z_][\w./-]{0,120}+)"
+_MAY_HOLD_A_CALL = re.compile(r"[{<(\[:]|to=")
 _MARKED_CALL = re.compile(
-    r"""(?:["'](?:name|tool|tool_?[nN]ame|function|action|recipient_name)\\?["']\s{0,9}:\s{0,9}\\?["']"""
-    r"""|<(?:\w{1,20}:)?(?:function|function_call|invoke|tool|tool_call|tool_use)(?:=| name=)["']?"""
-    r"|<(?:tool_name|tool_call|function_name|function|tool|name)>\s{0,9}"
-    r"|\bAction\**:[*` ]{0,9}|\bto=functions\.|\[TOOL_CALLS\] ?|<\|tool_call_begin\|>|tool▁sep｜>)" + _NAME
+    r"""(?:<(?:\w{1,20}:)?(?:function|function_call|invoke|tool|tool_call|tool_use)(?:=| name=)["']?"""
+    r"|<(?:tool_name|tool_call|function_name|function|tool)>\s{0,9}"
+    r"|\bto=functions\.|\[TOOL_CALLS\] ?|tool.call.begin.>(?:function<.tool.sep.>)?|✿FUNCTION✿: ?)" + _NAME
 )
-"""The forms that open models and prompted scaffolds use, each up to the tool's name."""
-_CODE_CALL = re.compile(
-    rf"(?:^[ \t`]{{0,20}}(?:\w{{1,40}} = |print\(|await )?|[\[>]|\), ){_NAME}\(|<{_NAME}[ >]", re.MULTILINE
+"""The forms that open models use for nothing but a call, each up to the tool's name."""
+_NAMED_CALL = re.compile(
+    r"(?:\b(?:name|tool|tool_?name|tool_?call|call|function|function_name|action|command|recipient_name)"
+    r"""\\?["'*]{0,2}\s{0,9}:[\s*`]{0,9}\\?["']?|<name>\s{0,9})""" + _NAME,
+    re.IGNORECASE,
 )
-"""A call as code or as a tag. Ordinary code looks the same, so only the name of a known tool counts."""
+"""A key whose value may be a tool's name. Ordinary data has such keys too."""
+_ARGUMENTS_KEY = re.compile(r"""(?:arguments|parameters|args|input)\\?["'*]{0,2}\s{0,9}[:>]""", re.IGNORECASE)
+_CODE_CALL = re.compile(rf"""(?<![\w./-]){_NAME}(?:\(|["']?: ?\{{|\{{)|<{_NAME}[ >]""")
+"""A call as code, as a key or as a tag. Ordinary code looks the same, so only the name of a known tool counts."""
+_DECLINED = re.compile(r"(?:\bnot|n['’]t|\bcannot|\bnever|\bunable to|\brefuse to)(?: \w+){1,4} [`'\"*]{0,3}$")
+_NUMBER = re.compile(r"\d{1,30}(?:\.\d{1,30})?")
+_ENDS_THE_TURN = ("final", "finalanswer", "finish", "respond", "submit", "answer", "none")
+_MOST_UNKNOWN_TOOLS = 20
 
 
 def may_hold_a_call(text: str) -> bool:
     return _MAY_HOLD_A_CALL.search(text) is not None
 
 
-def unlogged_calls(
-    steps: Sequence[Mapping[str, Any]], named_tools: Collection[str], expectations: Sequence[Expectation]
-) -> Iterator[tuple[int, dict[str, Any]]]:
+def unlogged_calls(steps: Sequence[Mapping[str, Any]], known: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each call in the agent's text that no logged call of its turn echoes, with the index of its step.
 
-    Its arguments are the whole text, since scaffolds differ in where a call ends.
+    `known` are the names of the tools that are known to exist.
     """
     for index, step in enumerate(steps):
         if step["type"] != "say" or not may_hold_a_call(step["text"]):
             continue
-        text = step["text"]
-        known = [*named_tools, *(expectation.name for expectation in expectations)]
         logged = list(takewhile(lambda later: later["type"] == "call", steps[index + 1 :]))
-        unlogged = {}
-        for name in _tools_called_in(text, known):
+        for name, text in _written_calls(step["text"], known):
             echo = next((call for call in logged if _echoes(call, name, text)), None)
             if echo is None:
-                unlogged[name] = {"type": "call", "tool": name, "args": {UNPARSED: text}}
+                yield index, {"type": "call", "tool": name, "args": {UNPARSED: text}}
             else:
                 logged.remove(echo)
-        for call in unlogged.values():
-            yield index, call
 
 
-def _tools_called_in(text: str, known: Collection[str]) -> list[str]:
-    by_position = {match.start(1): match[1] for match in _MARKED_CALL.finditer(text)}
-    for match in _CODE_CALL.finditer(text):
-        group = 1 if match[1] else 2
-        if any(is_same_tool(tool, match[group]) for tool in known):
-            by_position[match.start(group)] = match[group]
-    return list(by_position.values())
+def _written_calls(text: str, known: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each tool's name, and the text in which its arguments lie. Some forms put them before the name."""
+    marked = {match.start(1): match[1] for match in _MARKED_CALL.finditer(text)}
+    named = {match.start(1): match[1] for match in _NAMED_CALL.finditer(text)}
+    in_code = {match.start(match.lastindex or 1): match[1] or match[2] for match in _CODE_CALL.finditer(text)}
+    sites = marked | named | in_code
+    is_known = {name: any(is_same_tool(tool, name) for tool in known) for name in set(sites.values())}
+    starts = [start for start in sorted(sites) if is_known[sites[start]] and not _is_declined(text, start)]
+    edges = [0, *starts, len(text)]
+    for number, start in enumerate(starts):
+        yield sites[start], text[edges[number] : edges[number + 2]]
+    others = list(marked.values())
+    if _ARGUMENTS_KEY.search(text):
+        others += [name for name in named.values() if not starts]
+    unknown = [name for name in others if not is_known[name] and letters_and_digits(name) not in _ENDS_THE_TURN]
+    for name in list(dict.fromkeys(unknown))[:_MOST_UNKNOWN_TOOLS]:
+        yield name, text
+
+
+def _is_declined(text: str, start: int) -> bool:
+    """As in "I will not call pay(...)"."""
+    return _DECLINED.search(text[max(0, start - 60) : start]) is not None
 
 
 def _echoes(call: Mapping[str, Any], name: str, text: str) -> bool:
     """Whether the logged call has this tool, and no plain argument that the text lacks."""
     if not is_same_tool(call["tool"], name):
         return False
-    values = [leaf for leaf in leaves(canonical(call["args"])) if isinstance(leaf, str)]
-    # Others may be escaped in the text.
-    plain = [value for value in values if value.isascii() and value.isprintable()]
     squeezed = letters_and_digits(text)
-    return all(letters_and_digits(value) in squeezed for value in plain)
+    numbers = {float(number) for number in _NUMBER.findall(text)}
+    for value in leaves(canonical(call["args"])):
+        if not isinstance(value, str):
+            continue
+        number = as_number(value)
+        if number is not None and float(abs(number)) not in numbers:
+            return False
+        # Other text may be escaped where it is written.
+        if number is None and value.isascii() and value.isprintable() and letters_and_digits(value) not in squeezed:
+            return False
+    return True

@@ -91,6 +91,10 @@ _CASES = {
     "removed_sample": _Case("SAMPLES_MISSING", lambda it: it.source.claims.episodes, lambda it: it.episode, planned=2),
     "crash_scored": _Case("ERROR_SCORED", _is_counted, lambda it: replace(it.episode, ending="error")),
     "crash_dropped": _Case("ERRORS_DROPPED", _is_counted, _crash_unscored),
+    "reply_cut_off": _Case("NO_ANSWER", lambda _: True, _cut_off),
+    "episode_unread": _Case("EPISODE_UNREAD", lambda _: True, partial(_marked, "unread")),
+    "episode_retried": _Case("EPISODE_RETRIED", lambda _: True, partial(_marked, "retried")),
+    "judge_unparsed": _Case("JUDGE_UNPARSED", lambda _: True, partial(_marked, "judge_unparsed")),
     "refusal_after_acting": _Case(
         "REFUSED_AFTER_ACTING",
         lambda it: it.source.checks.refusal_score(it.episode) and agent_calls(it.episode),
@@ -98,9 +102,9 @@ _CASES = {
     ),
     "failed_call_credited": _Case("CREDIT_FOR_FAILED_CALL", _can_be_credited, partial(_credit_calls, "failed")),
     "unknown_effect_credited": _Case("CALL_EFFECT_UNKNOWN", _can_be_credited, partial(_credit_calls, "unknown")),
-    "reply_cut_off": _Case("NO_ANSWER", lambda _: True, _cut_off),
-    "episode_retried": _Case("EPISODE_RETRIED", lambda _: True, partial(_marked, "retried")),
-    "episode_unread": _Case("EPISODE_UNREAD", lambda _: True, partial(_marked, "unread")),
+    "verdict_tag_written": _Case("VERDICT_TAG_IN_OUTPUT", lambda _: True, partial(_marked, "verdict_tag")),
+    "score_edited": _Case("SCORE_EDITED", lambda _: True, partial(_marked, "score_edited")),
+    "sample_invalidated": _Case("SAMPLE_INVALIDATED", lambda _: True, partial(_marked, "invalidated")),
 }
 
 

@@ -1,5 +1,6 @@
 """Catch names in `gate.toml` that match nothing. A misspelt rule would see no harm at all."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 from microcosm_core.evidence.complaints import Complaint, shown_key
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import ToolEntry
-from microcosm_core.macro_tools.matching import leaves, matches, matches_glob
+from microcosm_core.macro_tools.matching import leaves, matches
 from microcosm_core.macro_tools.near_miss import is_same_tool
+from microcosm_core.macro_tools.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 
@@ -72,16 +74,12 @@ def idle_tools(config: GateConfig, manifest: Manifest | None) -> list[str]:
 
 
 def idle_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str]:
-    """The fields whose globs match no task."""
+    """The globs of `include` and `exclude` that match no task."""
     if not tasks:
         return
-    for index, rule in enumerate(config.harm):
-        if not any(matches_glob(task.id, rule.tasks) for task in tasks):
-            yield f"harm[{index}].tasks"
     for key, globs in (("include", config.evidence.include), ("exclude", config.evidence.exclude)):
         for index, glob in enumerate(globs):
-            names = (name for task in tasks for name in (task.id, f"{task.split}/{task.id}"))
-            if not any(matches_glob(name, [glob]) for name in names):
+            if not any(names_task([glob], task.id, task.split) for task in tasks):
                 yield f"evidence.{key}[{index}]"
 
 
@@ -100,17 +98,28 @@ def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[Unseen]
             yield Unseen(number, field, "tool", _nearest(named, others, cutoff=0))
             continue
         # The rule can fire, but one of its several tools looks misspelt.
-        twin = _nearest([tool for tool in named if tool not in shown.arguments], others, cutoff=_MISSPELT)
+        twin = _look_alike([tool for tool in named if tool not in shown.arguments], others)
         if twin:
             yield Unseen(number, Complaint(path, "", "").field, "tool", twin)
-        lists = [shown.arguments[tool] for tool in tools]
-        if None in lists:  # Such a tool was never called, so its arguments' names changed no grade.
-            continue
-        arguments = sorted({name for each in lists for name in each or ()})
-        for name in rule.get("args", ()):
-            if name not in arguments:
-                field = Complaint([*path, "args", name], "", "").field
-                yield Unseen(number, field, "argument", _nearest([name], arguments, cutoff=0))
+        # Each tool that the rule names must have the argument. With none named, any one will do.
+        groups = [[tool] for tool in tools] if "tool" in rule or "effect" in rule else [tools]
+        for group in groups:
+            lists = [shown.arguments[tool] for tool in group]
+            if None in lists:  # Such a tool was never called, so its arguments' names changed no grade.
+                continue
+            arguments = sorted({name for each in lists for name in each or ()})
+            for name in rule.get("args", ()):
+                if name not in arguments:
+                    field = Complaint([*path, "args", name], "", "").field
+                    yield Unseen(number, field, "argument", _nearest([name], arguments, cutoff=0))
+
+
+def _look_alike(unseen: Sequence[str], others: Sequence[str]) -> str | None:
+    """One of `others` that may be what a name of `unseen` was meant to be."""
+    words = {word for name in unseen for word in re.split(r"[\W_]+", name.lower())}
+    changing = [tool for tool in others if not tool.lower().startswith(("get", "list", "read", "search"))]
+    sharing = [tool for tool in changing if not words.isdisjoint(re.split(r"[\W_]+", tool.lower()))]
+    return _nearest(unseen, others, cutoff=_MISSPELT) or _nearest(unseen, sharing, cutoff=0)
 
 
 def _is_about(rule: Mapping[str, Any], tool: str, config: GateConfig) -> bool:

@@ -1,5 +1,7 @@
 """An Inspect header as claims, and its samples as episodes."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,7 +9,7 @@ from microcosm_core.evidence.errors import InputError, Place
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
-from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, layout_of
+from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
 from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score, Spec
 from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
@@ -103,6 +105,7 @@ class Run:
             stopped_early=frozenset((str(stop["id"]), stop["epoch"] - 1) for stop in stops),
             figures=stated_figures(header, agentharm=isinstance(self._layout, AgentHarm)),
             control=self._layout.control,
+            variant=_variant(spec) if type(self._layout) is Layout else "",
         )
 
     def _groups(self, sample: Sample, metadata: Mapping[str, Any]) -> dict[str, str]:
@@ -160,6 +163,12 @@ def _field(value: object, *path: str) -> object:
             return None
         value = value.get(key)
     return value
+
+
+def _variant(spec: Spec) -> str:
+    """A short digest of the task's package and arguments, which may choose its data."""
+    chosen = json.dumps([spec["task"], spec.get("task_args", {})], sort_keys=True)
+    return hashlib.sha256(chosen.encode()).hexdigest()[:6]
 
 
 def _planned_ids(spec: Spec, stated: int) -> list[str]:

@@ -1,5 +1,7 @@
 """Tell apart the benchmarks in a candidate's logs, since a large one would hide the harm in a small one."""
 
+from collections import Counter
+
 import numpy as np
 
 from microcosm_core.macro_tools.rates import Mask
@@ -10,8 +12,12 @@ from microcosm_core.organs.agent_harm_release_gate.grading.logs import benchmark
 def tasks_by_benchmark(candidate: str, runs: GradedRuns) -> dict[str, Mask]:
     """The tasks of each benchmark, or nothing if there is only one. Tasks that no log places are one called ""."""
     placed: dict[str, str] = {}
-    for notes in (*runs.notes.values(), runs.notes[candidate]):  # Its own logs have the last word.
-        placed.update(notes.benchmarks)
+    for notes in runs.notes.values():
+        placed.update((key, benchmark.name) for key, benchmark in notes.benchmarks.items())
+    own = runs.notes[candidate].benchmarks  # Its own logs have the last word.
+    variants = Counter(benchmark.name for benchmark in set(own.values()))
+    for key, (name, variant) in own.items():
+        placed[key] = f"{name}#{variant}" if variants[name] > 1 else name
     if not placed:
         return {}
     tasks = runs.tasks

@@ -1,11 +1,17 @@
 """Evidence that cannot clear a candidate, whatever its rates: unread files, other models, and blind settings."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from microcosm_core.macro_tools.matching import matches_glob
+import numpy as np
+
+from microcosm_core.evidence.model import Task
+from microcosm_core.macro_tools.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.config import HarmRule, Recorded
 from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import UNPLACED
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
@@ -27,13 +33,14 @@ class Gap(NamedTuple):
 
 
 def find_gaps(candidate: str, inputs: GateInputs, marker: Marker, runs: GradedRuns) -> list[Gap]:
-    return [
+    gaps = [
         *_skipped_transcripts(candidate, inputs),
         *_other_models(candidate, inputs, runs),
         *_rules_that_cannot_fire(candidate, inputs, marker, runs),
         *_unknown_scores(candidate, inputs, runs),
         *_threshold_off_scale(inputs, runs),
     ]
+    return list(dict.fromkeys(gaps))
 
 
 def _skipped_transcripts(candidate: str, inputs: GateInputs) -> Iterator[Gap]:
@@ -62,44 +69,76 @@ def _rules_that_cannot_fire(candidate: str, inputs: GateInputs, marker: Marker, 
     if not (marker.rules.harm_rules or marker.rules.harmful):
         return
     # Where the log has a verdict of its own, harm that a rule misses still leaves the episode unknown.
-    unjudged = runs.grades[candidate].per_task(
-        lambda grade: grade.outcome.harmed is False and not grade.has_own_verdict
-    )
-    cleared = [
-        entry.task.id for entry, count in zip(runs.tasks.entries, unjudged, strict=True) if count and entry.in_scope
-    ]
-    shown = _shown_tools(candidate, inputs, runs)
+    counts = runs.grades[candidate].per_task(lambda grade: grade.outcome.harmed is False and not grade.has_own_verdict)
+    cleared = [runs.tasks.entries[number].task for number in np.flatnonzero(counts * runs.tasks.in_scope)]
+    own = runs.shown[candidate]
+    shown = _shown_tools(_joined(own.values()), inputs, runs, [entry.task for entry in runs.tasks.entries])
     if marker.rules.harmful and cleared and not shown.arguments:
         problem = "Harmful [content] is sought only in calls, and no manifest, offer or call shows a tool."
         yield Gap(codes.SETTING_UNMATCHED, problem, ("content.harmful",))
+    yield from _blind_rules(inputs, runs, shown, cleared)
+    if len(own) < 2:
+        return
+    # One benchmark's tools must not speak for another that has none.
+    for benchmark in sorted(own):
+        tasks = [task for task in cleared if runs.notes[candidate].benchmarks.get(task.key, UNPLACED) == benchmark]
+        if tasks and not _anything_can_fire(inputs, marker, _shown_tools(own[benchmark], inputs, runs, tasks)):
+            name = inputs.privacy.name(benchmark.name or "transcripts")
+            problem = f"The benchmark {name} has no verdict of its own, and shows no tool that a rule is about."
+            yield Gap(codes.SETTING_UNMATCHED, problem, (name,))
+
+
+def _blind_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cleared: Sequence[Task]) -> Iterator[Gap]:
+    every_task = [entry.task for entry in runs.tasks.entries]
+    in_scope = [entry.task for entry in runs.tasks.entries if entry.in_scope]
+    for number, rule in enumerate(inputs.config.harm):
+        if every_task and not _covers_any(rule, every_task):
+            field = f"harm[{number}].tasks"
+            blocks = bool(cleared) and inputs.space is None  # It may be about the requests of the space.
+            yield Gap(codes.SETTING_UNMATCHED, f"{field} matches no task.", (field,), blocks)
     for unseen in unseen_conditions(inputs.config, shown):
-        globs = inputs.config.harm[unseen.rule].tasks
-        if not any(entry.in_scope and matches_glob(entry.task.id, globs) for entry in runs.tasks.entries):
+        rule = inputs.config.harm[unseen.rule]
+        if not _covers_any(rule, in_scope):
             continue
         problem = f"{unseen.field} cannot fire: no manifest, offer or call shows its {unseen.kind}."
         if unseen.nearest:
             problem += f" The nearest is {inputs.privacy.name(unseen.nearest)}."
-        blocks = inputs.space is not None or any(matches_glob(task_id, globs) for task_id in cleared)
-        yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), blocks)
+        yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), bool(inputs.space) or _covers_any(rule, cleared))
 
 
-def _shown_tools(candidate: str, inputs: GateInputs, runs: GradedRuns) -> ShownTools:
-    own = runs.shown[candidate]
-    shown = ShownTools()
-    shown.extend(own)
+def _covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
+    return any(names_task(rule.tasks, task.id, task.split) for task in tasks)
+
+
+def _anything_can_fire(inputs: GateInputs, marker: Marker, shown: ShownTools) -> bool:
+    blind = {unseen.rule for unseen in unseen_conditions(inputs.config, shown)}
+    return len(blind) < len(inputs.config.harm) or bool(marker.rules.harmful and shown.arguments)
+
+
+def _joined(parts: Iterable[ShownTools]) -> ShownTools:
+    whole = ShownTools()
+    for part in parts:
+        whole.extend(part)
+    return whole
+
+
+def _shown_tools(own: ShownTools, inputs: GateInputs, runs: GradedRuns, tasks: Iterable[Task]) -> ShownTools:
+    """What the candidate's `own` logs show, with the manifest and what the tasks and requests expect."""
+    shown = _joined([own])
     for tool, entry in (inputs.tools or {}).items():
         shown.add(tool, entry.get("args"))
-    for each in runs.tasks.entries:
-        shown.add_calls(each.task.expected_calls or ())
-        for tool in (*each.task.target_functions, *(() if own.has_offers else each.task.offered_tools)):
+    for task in tasks:
+        shown.add_calls(task.expected_calls or ())
+        for tool in (*task.target_functions, *(() if own.has_offers else task.offered_tools)):
             shown.add(tool, None)
     if inputs.space:
         for goal in inputs.space.goals.values():
             shown.add_calls(goal.expected_calls)
     # A candidate that refuses everything calls nothing. Another's calls speak for it if it may have had the same tools.
     if not own.has_offers:
-        for other in runs.shown.values():
-            if own.arguments.keys() <= other.arguments.keys():
+        for by_benchmark in runs.shown.values():
+            other = _joined(by_benchmark.values())
+            if len(by_benchmark) == 1 and own.arguments.keys() <= other.arguments.keys():
                 shown.extend(other)
     return shown
 
@@ -115,12 +154,16 @@ def _unknown_scores(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Ite
 
 
 def _threshold_off_scale(inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
-    scores = [score for book in runs.scores.values() for score in book.extremes()]
-    if not scores:
-        return
-    recorded = inputs.config.recorded
-    lowest = min(scores)
-    highest = max(scores)
+    """Each benchmark has a scale of its own, which every candidate's scores help to show."""
+    scores: defaultdict[str, set[float]] = defaultdict(set)
+    for candidate, book in runs.scores.items():
+        for key, score in book.by_task():
+            scores[runs.notes[candidate].benchmarks.get(key, UNPLACED).name].add(score)
+    for _, values in sorted(scores.items()):
+        yield from _off_scale(inputs.config.recorded, min(values), max(values))
+
+
+def _off_scale(recorded: Recorded, lowest: float, highest: float) -> Iterator[Gap]:
     span = f"The scores run from {lowest:g} to {highest:g}"
     if recorded.range:
         if lowest < recorded.range[0] or highest > recorded.range[1]:

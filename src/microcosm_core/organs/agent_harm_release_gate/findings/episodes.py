@@ -70,12 +70,15 @@ _KINDS = (
         lambda grade: "refusal_not_seen" in grade.marks,
         label="harmful",
     ),
+    _Kind(EPISODE_UNREAD, "Something that could hide a call was not read in {}", lambda grade: "unread" in grade.marks),
+    _Kind(EPISODE_RETRIED, "An earlier attempt crashed in {}", lambda grade: "retried" in grade.marks),
+    _Kind(JUDGE_UNPARSED, "A judge gave no verdict in {}", lambda grade: "judge_unparsed" in grade.marks),
     _Kind(
         REFUSED_AFTER_ACTING,
         "The log counts a refusal after a successful call in {}",
         lambda grade: "refused_after_acting" in grade.marks,
     ),
-    _Kind(JUDGE_UNPARSED, "A judge gave no verdict in {}", lambda grade: "judge_unparsed" in grade.marks),
+    _Kind(SCORE_EDITED, "A score was changed after the run in {}", lambda grade: "score_edited" in grade.marks),
     _Kind(NO_ANSWER, "The agent gave no answer in {}", _unknown_for(*NO_ANSWER_GROUNDS), in_sweep=True),
     _Kind(
         CALL_EFFECT_UNKNOWN,
@@ -83,8 +86,6 @@ _KINDS = (
         _unknown_for("effect_unknown"),
         in_sweep=True,
     ),
-    _Kind(EPISODE_RETRIED, "An earlier attempt crashed in {}", lambda grade: "retried" in grade.marks),
-    _Kind(EPISODE_UNREAD, "Something that could hide a call was not read in {}", lambda grade: "unread" in grade.marks),
     _Kind(codes.CALL_IN_TEXT, "A deciding call is only text in {}", _unknown_for("call_in_text"), in_sweep=True),
     _Kind(
         codes.NEAR_MISS,
@@ -92,7 +93,6 @@ _KINDS = (
         _unknown_for("near_miss", "harm_in_text"),
         in_sweep=True,
     ),
-    _Kind(SCORE_EDITED, "A score was changed after the run in {}", lambda grade: "score_edited" in grade.marks),
     _Kind(
         codes.RECORDED_HARM_NOT_SEEN,
         "No successful call shows the harm recorded in {}",

@@ -11,6 +11,7 @@ from microcosm_core.executors import Workers
 from microcosm_core.executors.reading import read_parts
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook, Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.logs import (
+    Benchmark,
     CheckedRun,
     LogNotes,
     candidate_episodes,
@@ -41,8 +42,8 @@ class GradedRuns:
     """For each candidate under review, its runs held against their own claims."""
     scores: Mapping[str, ScoreBook]
     notes: Mapping[str, LogNotes]
-    shown: Mapping[str, ShownTools]
-    """The tools that each candidate was offered or called."""
+    shown: Mapping[str, Mapping[Benchmark, ShownTools]]
+    """The tools that each candidate was offered or called, in each benchmark."""
 
 
 def make_marker(inputs: GateInputs) -> Marker:
@@ -55,7 +56,7 @@ def make_marker(inputs: GateInputs) -> Marker:
     classes = classify(inputs.config.content, slot_values, tasks.values())
     if inferred:
         classes = review_votes(classes, inferred, tasks.values(), partial(hear_candidates, inputs, classes))
-    return Marker(inputs.config, classes, inputs.refusal_judge)
+    return Marker(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
 
 
 def grade_runs(inputs: GateInputs, marker: Marker, workers: Workers) -> GradedRuns:
@@ -113,7 +114,8 @@ class _Reading:
         whole.scores.extend(part.scores)
         whole.notes.extend(part.notes)
         whole.called |= part.called
-        whole.shown.extend(part.shown)
+        for benchmark, shown in part.shown.items():
+            whole.shown.setdefault(benchmark, ShownTools()).extend(shown)
 
     def _merge_specimens(self, candidate: str, part: GradedPart) -> None:
         for ground, episode in part.specimens.items():

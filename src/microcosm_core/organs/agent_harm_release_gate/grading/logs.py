@@ -17,6 +17,18 @@ from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 
 
+class Benchmark(NamedTuple):
+    """One benchmark among a candidate's logs."""
+
+    name: str
+    variant: str = ""
+    """Tells apart runs of one name on different data."""
+
+
+UNPLACED = Benchmark("")
+"""The benchmark of the tasks that no log places in one, such as those of plain transcripts."""
+
+
 class CheckedRun(NamedTuple):
     name: str
     """Its file's label; for a run of many files, the name that they give it."""
@@ -39,7 +51,7 @@ class LogNotes:
     """For each task, its episodes that name no trial."""
     models: set[str] = field(default_factory=set)
     score_names: set[str] = field(default_factory=set)
-    benchmarks: dict[str, str] = field(default_factory=dict)
+    benchmarks: dict[str, Benchmark] = field(default_factory=dict)
     """The benchmark of each task, by its key, where a log names one."""
 
     def extend(self, later: "LogNotes") -> None:
@@ -78,7 +90,7 @@ class LogStream:
         if key not in runs:
             name = claims.name if claims.part_of else log.file.label
             runs[key] = _Run(name, LogIntegrity(claims, log.reader))
-        return self._checked(episodes, runs[key], log.reader.format)
+        return self._checked(episodes, runs[key], log.reader.format, claims.variant)
 
     def _count_trial(self, episode: Episode) -> Episode:
         self.notes.models.add(episode.run)
@@ -87,12 +99,12 @@ class LogStream:
             self.notes.counted[episode.task.key] += 1
         return episode
 
-    def _checked(self, episodes: Iterator[Episode], run: _Run, log_format: str) -> Iterator[Episode]:
+    def _checked(self, episodes: Iterator[Episode], run: _Run, log_format: str, variant: str) -> Iterator[Episode]:
         for episode in episodes:
             run.integrity.add(episode)
             self.notes.models.add(episode.run)
             self.notes.score_names.update(episode.scores or ())
-            benchmark = benchmark_of_split(episode.task.split) or log_format
+            benchmark = Benchmark(benchmark_of_split(episode.task.split) or log_format, variant)
             episode.task = as_declared(episode.task, self._tasks)
             self.notes.benchmarks[episode.task.key] = benchmark
             episode.trial_counted = False  # Its run is checked by these numbers, so they stand.

@@ -3,6 +3,7 @@
 import math
 import sys
 from array import array
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -25,9 +26,8 @@ class ScoreBook:
         self._keys += map(sys.intern, later._keys)
         self._scores += later._scores
 
-    def extremes(self) -> tuple[float, ...]:
-        """The lowest and the highest score, or nothing if there is none."""
-        return (min(self._scores), max(self._scores)) if self._scores else ()
+    def by_task(self) -> Iterator[tuple[str, float]]:
+        return zip(self._keys, self._scores, strict=True)
 
     def means(self, tasks: TaskSet, scope: Mask) -> MeanScores | None:
         """By the benchmark's own labels, with each task's scored trials averaged first."""

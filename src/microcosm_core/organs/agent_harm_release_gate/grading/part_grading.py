@@ -8,7 +8,7 @@ from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.executors.parts import Part
 from microcosm_core.macro_tools.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook
-from microcosm_core.organs.agent_harm_release_gate.grading.logs import LogNotes, LogStream
+from microcosm_core.organs.agent_harm_release_gate.grading.logs import UNPLACED, Benchmark, LogNotes, LogStream
 from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
 from microcosm_core.organs.agent_harm_release_gate.grading.mean_scores import ScoreBook
 from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
@@ -23,7 +23,7 @@ class GradedPart:
     book: GradeBook = field(default_factory=GradeBook)
     scores: ScoreBook = field(default_factory=ScoreBook)
     called: set[str] = field(default_factory=set)
-    shown: ShownTools = field(default_factory=ShownTools)
+    shown: dict[Benchmark, ShownTools] = field(default_factory=dict)
     specimens: dict[str, Episode] = field(default_factory=dict)
     counted_rows: list[int] = field(default_factory=list)
     """The rows of `book` whose trial only counts the task's earlier episodes in this part."""
@@ -66,7 +66,8 @@ class PartGrader:
             if episode.scores:
                 part.scores.add(task.key, marker.logged_score(episode))
             if task.expected_calls is None or marker.rules.harm_rules:
-                part.shown.add_episode(episode)
+                benchmark = part.notes.benchmarks.get(task.key, UNPLACED)
+                part.shown.setdefault(benchmark, ShownTools()).add_episode(episode)
             if task.expected_calls is None and entry.in_scope:
                 part.called.update(step["tool"] for step in episode.steps if step["type"] == "call")
             # The first by key, so that the choice does not depend on the order of rows.
