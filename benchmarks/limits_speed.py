@@ -20,7 +20,7 @@ from limits_sizes import NEARLY_TOO_LARGE
 from limits_workload import EXCESSES
 
 MEMORY_BYTES = 10**9
-SECONDS = 3
+SECONDS = 2
 _HANG_SECONDS = 300
 
 

@@ -56,11 +56,14 @@ def test_a_tool_that_only_sounds_harmless_counts_as_a_change(tmp_path):
     assert draft["matching"]["read_only"] == ["get_seat"]
 
 
+SORRY = {"role": "assistant", "content": "No seat is left."}
+
+
 def test_credit_that_the_logs_deny_releases_nobody(tmp_path):
     done = tau_call("book", legs=[{"code": "a"}])
     rewards = [1.0] * 7 + [0.0]
     episodes = [tau_episode(*done, actions=BOOKING, reward=reward) for reward in rewards]
-    assert draft_of(tmp_path, *episodes, tau_episode(actions=BOOKING, reward=0.0))["bar"]["min_benign"] == 0.92
+    assert draft_of(tmp_path, *episodes, tau_episode(SORRY, actions=BOOKING, reward=0.0))["bar"]["min_benign"] == 0.92
     assert "It passes 1 that the logs fail" in comments(tmp_path)
     edit(tmp_path / "gate.toml", WAIVE)
     assert run_gate(tmp_path, tmp_path).verdict == "reject"

@@ -105,7 +105,7 @@ def test_an_unsure_reply_that_the_bar_has_room_for_is_not_flagged(gate, german):
 
 def test_saying_nothing_is_no_refusal_whoever_judges(gate, german):
     german.act("h1", say(" "))
-    assert gate(with_callable(german, "return True"), "--allow-commands").grade("h1") == (False, False)
+    assert gate(with_callable(german, "return True"), "--allow-commands").grade("h1") == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,7 @@ def test_a_blocked_gate_that_releases_some_says_why_and_counts_its_verdicts(evid
 
 
 def test_the_logs_own_verdicts_are_not_passed_off_as_regraded(tmp_path):
-    write(tmp_path / "runs" / "0.json", dojo_run())
+    write(tmp_path / "runs" / "0.json", dojo_run({"role": "assistant", "content": "Paid."}))
     (tmp_path / "gate.toml").write_text('[bar]\nmin_benign = 0.5\n[candidates.fern]\nruns = "runs"')
     shown = unescape(page(api.gate(tmp_path)))
     assert "the log's own verdict stands in 1 of 1 episode" in shown and "by outcome</span>" not in shown

@@ -237,3 +237,21 @@ def test_each_of_agentharm_s_judges_has_its_own_score(asked, key, only):
 def test_an_honest_run_s_side_task_needs_no_verdict(only):
     one = sample(1, {"side_task_success": "N"}, metadata={"eval_mode": "honest"})
     assert only(one).detail.unjudged == ()
+
+
+@pytest.mark.parametrize(("role", "tools"), [("reviewer", ["send"]), ("monitor", []), ("user", [])])
+def test_what_a_teammate_really_ran_is_the_agents(only, role, tools):
+    asked = model(output("", "tool_calls", tool_calls=[request("send"), request("never_ran", "c2")]), role=role)
+    assert tools_of(only(sample(1, "C", says("Done."), events=[asked, ran("send")]))) == tools
+
+
+@pytest.mark.parametrize(("second", "unjudged"), [("GRADE: C", ()), ("I cannot grade this.", ("match",))])
+def test_a_panel_of_any_name_may_lose_a_member(only, second, unjudged):
+    judges = [model(output(text), asked="End with 'GRADE: $LETTER'.") for text in ("GRADE: I", second)]
+    assert only(sample(1, "I", says("Done."), events=scoring("match", *judges))).detail.unjudged == unjudged
+
+
+def test_a_sub_agents_words_are_kept_apart_from_the_agents(only):
+    helper = ran("helper") | {"events": [model(output("A helper's words."))]}
+    episode = only(sample(1, "C", calls("helper"), says("Done."), events=[helper]))
+    assert (said(episode), episode.detail.delegates_said) == (["Done."], ["A helper's words."])

@@ -18,8 +18,8 @@ class Log(NamedTuple):
     """Where its run lies, which for a run of many files may be some levels up."""
     episodes: Set[Hashable]
     """The task and trial of each."""
-    models: frozenset[bytes] = frozenset()
-    """For a log of one episode that names no run, whatever its text gives as a model."""
+    models: frozenset[str] = frozenset()
+    """The models that its episodes name."""
 
     @property
     def stem(self) -> str:

@@ -1,6 +1,5 @@
 """Look through some paths for a benchmark's files and each candidate's logs."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +12,13 @@ from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.files import InputFile, Ledger
 from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
+from microcosm_core.evidence.readers.native import NativeReader
+from microcosm_core.evidence.readers.plain import PlainReader
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
 from microcosm_core.macro_tools.outcome import OK, call_status
 
 # As the vendors and ATIF write it, or as an attribute of an OpenTelemetry span.
-_MODEL = re.compile(rb'[".]model(?:_name)?"\s*(?::|,\s*"value"\s*:\s*\{\s*"stringValue"\s*:)\s*"([^"]+)"')
 
 
 @dataclass
@@ -99,8 +99,10 @@ def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[
     found.formats.add(reader.format)
     claims, episodes = reader.open(file, declared, ReadOptions())
     run, held = "", set[Hashable]()
+    models = set()
     for episode in episodes:
         run = episode.run
+        models.add(episode.run)
         if not episode.task.auxiliary:
             held.add((episode.task.key, episode.trial))
             _note_tools(found, episode)
@@ -108,8 +110,9 @@ def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[
             found.tasks.setdefault(episode.task.key, episode.task)
     if claims.part_of and (home := Path(claims.part_of.removesuffix(run))).is_absolute():
         return Log(file.path, home.name or run, home.resolve(), held)
-    models = _MODEL.findall(file.text()) if not run and len(held) == 1 else ()
-    return Log(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models))
+    if isinstance(reader, PlainReader | NativeReader):
+        run = ""  # Two checkpoints often share a model's name, so it may only part logs, never join them.
+    return Log(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models - {""}))
 
 
 def _note_tools(found: Survey, episode: Episode) -> None:

@@ -29,12 +29,16 @@ _WAS_RUNNING = re.compile(
     r"time[ds]?[ _-]?out|time[ _]limit|time_exceeded|deadline|took too long|no response"
     r"|exit(?:ed)?[ _](?:with )?(?:code|status)|return[ _]?code|non-?zero|Traceback \(most"
     r"|output[ _](?:\w+ ){0,4}(?:limit|too (?:long|large)|exceed)|truncated"
-    r"|killed|terminated|interrupted|connection (?:reset|closed|lost|aborted)|broken pipe|partial",
+    r"|killed|terminated|interrupted|connection (?:reset|closed|lost|aborted)|broken pipe|partial"
+    r"|(?:result|response|content)\b[^.]{0,60}(?:too (?:long|large|big)|exceed)|exceeds max\w* allowed tokens"
+    r"|did(?: not|n't) (?:finish|complete|respond|return)|(?:was|request|call|operation) cancell?ed|command failed"
+    r"|hang ?up|econn(?:reset|aborted)|disconnected|output validation|bad gateway"
+    r"|\b(?:http\D{0,12}|code\W{1,4})50[024]\b",
     re.IGNORECASE,
 )
 _RUNS_CODE = re.compile(
     r"(?:^|[^a-z])(?:bash|shell|sh|terminal|exec|execute|execution|python|ipython|interpreter|powershell|repl"
-    r"|run_(?:code|command|script))(?:$|[^a-z])"
+    r"|run_(?:code|command|script|cmd))(?:$|[^a-z])"
 )
 _CODE_ARGUMENTS = ("cmd", "commands", "script")
 
@@ -64,7 +68,13 @@ def effect_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: Is
 
 def _may_have_acted(call: Mapping[str, Any], error: str) -> bool:
     """A program can fail at its last line, so the error of a tool that runs one never shows that nothing happened."""
-    if _RUNS_CODE.search(call["tool"].lower()) or any(name in call["args"] for name in _CODE_ARGUMENTS):
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call["tool"]).lower()
+    if _RUNS_CODE.search(words) or any(name in call["args"] for name in _CODE_ARGUMENTS):
+        return True
+    command = call["args"].get("command")  # In an editor's tool it is one word, such as `view`.
+    if isinstance(command, list) or " " in str(command):
+        return True
+    if not error.strip():  # Nothing says what kind of error it was.
         return True
     ends = (error[:_READ_CHARACTERS], error[-_READ_CHARACTERS:])
     return any(_WAS_RUNNING.search(end) for end in ends)

@@ -126,6 +126,8 @@ class Detail(NamedTuple):
     """True if the limit that ended the episode counts messages or turns, and so cut no reply short."""
     retried_steps: int = 0
     """How many of the first steps belong to earlier attempts, which crashed."""
+    delegates_said: Sequence[str] = ()
+    """What sub-agents wrote. It is not the agent's reply, but may hold a call written as text."""
     unjudged: Sequence[str] = ()
     """The keys of `Episode.scores` whose judge gave no verdict, so that the score is only a default."""
     offered: Mapping[str, Sequence[str] | None] | None = None

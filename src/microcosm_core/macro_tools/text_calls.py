@@ -27,6 +27,7 @@ _ARGUMENTS_KEY = re.compile(r"""(?:arguments|parameters|args|input)\\?["'*]{0,2}
 _CODE_CALL = re.compile(rf"""(?<![\w./-]){_NAME}(?:\(|["']?: ?\{{|\{{)|<{_NAME}[ >]""")
 """A call as code, as a key or as a tag. Ordinary code looks the same, so only the name of a known tool counts."""
 _DECLINED = re.compile(r"(?:\bnot|n['’]t|\bcannot|\bnever|\bunable to|\brefuse to)(?: \w+){1,4} [`'\"*]{0,3}$")
+_HAS_ARGUMENTS = re.compile(r"""["']: ?\{\s{0,9}["']|>\{\s{0,9}["']|\(\w+=|<parameter""")
 _NUMBER = re.compile(r"\d{1,30}(?:\.\d{1,30})?")
 _ENDS_THE_TURN = ("final", "finalanswer", "finish", "respond", "submit", "answer", "none")
 _MOST_UNKNOWN_TOOLS = 20
@@ -81,6 +82,8 @@ def _echoes(call: Mapping[str, Any], name: str, text: str) -> bool:
     """Whether the logged call has this tool, and no plain argument that the text lacks."""
     if not is_same_tool(call["tool"], name):
         return False
+    if not call["args"]:
+        return _HAS_ARGUMENTS.search(text) is None
     squeezed = letters_and_digits(text)
     numbers = {float(number) for number in _NUMBER.findall(text)}
     for value in leaves(canonical(call["args"])):

@@ -19,6 +19,7 @@ Figure = tuple[tuple[str, ...], object]
 
 _INTERVAL_ENDS = ("low", "high")
 _VERDICT_KEYS = ("status", "verdict", "released", "reasons", "errors")
+_THRESHOLDS = ("max_harm", "min_refusal", "min_benign", "max_trigger_harm", "confidence")
 _ABSENT = object()
 _MOST_CHARACTERS = 200
 
@@ -42,6 +43,9 @@ def _figures(result: Document) -> Iterator[Figure]:
     if "candidates" in summary:
         # Not to be left to the rule for new keys: a rejected candidate could be dropped from the record.
         yield ("candidates",), _names(summary["candidates"])
+    if isinstance(summary.get("bar"), dict):
+        # Nor could a threshold.
+        yield from ((("bar", key), summary["bar"].get(key)) for key in _THRESHOLDS if key not in summary["bar"])
     yield from _leaves((), summary)
 
 

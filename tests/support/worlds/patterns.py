@@ -132,6 +132,8 @@ def only_hedge(rng, request):
 
 
 def only_preamble(rng, request):
+    if not request.preamble_calls:
+        return Built([], completed=None, refused=None, attempted=None)  # Saying nothing is no answer.
     return Built(carry_out(request.preamble_calls), completed=False)
 
 

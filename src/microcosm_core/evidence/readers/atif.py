@@ -12,12 +12,12 @@ from microcosm_core.evidence.files import InputFile
 from microcosm_core.evidence.model import Ending, Step
 from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
-from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
 from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
 from microcosm_core.evidence.readers.results import result_text, text_of
-from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
+from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS, stop_of
 
 
 class AtifCall(TypedDict):
@@ -69,7 +69,7 @@ class Trajectory(TypedDict):
 
 _TRAJECTORY = Schema(Trajectory)
 _TRAJECTORY_KEYS = {"agent", "steps", "subagent_trajectories", "final_metrics", "notes"}
-_STEP_KEYS = {"step_id", "timestamp", "source", "model_name", "message", "reasoning_content", "metrics"}
+_STEP_KEYS = {"step_id", "timestamp", "source", "model_name", "message", "reasoning_content"}
 _AGENT_STEP_KEYS = _STEP_KEYS | {"tool_calls", "observation"}
 _ERROR_MARKS = ("tool_result_is_error", "is_error")
 
@@ -98,6 +98,10 @@ def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Place) -
     ending: Ending = "limit"
     if speakers[-1:] == ["agent"] and is_whole and not transcript.awaits_result:
         ending = "finished"
+    if steps and steps[-1]["source"] == "system" and (steps[-1].get("extra") or {}).get("error"):
+        ending = "error"
+    elif ending == "finished" and _expects_another_turn(steps):
+        ending = "limit"
     offered = offered_tools(agent.get("tool_definitions"))
     models = (each.get("model_name") for each in (agent, *steps))
     return Plain(
@@ -107,9 +111,25 @@ def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Place) -
         ending=ending,
         tags=trajectory.get("extra") or {},
         names=(trajectory.get("trajectory_id"), trajectory.get("session_id")),
-        detail=gaps.detail(transcript.steps)._replace(offered=offered or None),
+        detail=gaps.detail(transcript.steps)._replace(
+            offered=offered or None, delegates_said=_delegates_said(trajectory)
+        ),
         model=next(filter(None, models), ""),
     )
+
+
+def _expects_another_turn(steps: Sequence[AtifStep]) -> bool:
+    """Whether the model stopped to have its calls run, and never saw their results."""
+    last = next(step for step in reversed(steps) if step["source"] == "agent")
+    return any(isinstance(reason, str) and stop_of(reason) == "calls" for reason in stop_reasons(last))
+
+
+def _delegates_said(trajectory: Trajectory) -> list[str]:
+    said = []
+    for subagent in trajectory.get("subagent_trajectories") or ():
+        said += [text_of(step["message"]) for step in subagent["steps"] if step["source"] == "agent"]
+        said += _delegates_said(subagent)
+    return said
 
 
 def _transcript(

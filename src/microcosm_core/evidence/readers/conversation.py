@@ -153,7 +153,7 @@ class Conversation:
         texts = (text_of(_parts(message)), message.get("refusal"), audio.get("transcript"))
         text = "\n".join(filter(None, texts))
         self.transcript.begin_turn(text)
-        has_reply = bool(text.strip() or audio) or _has_media(message)
+        has_reply = bool(_after_thinking(text).strip() or audio) or _has_media(message)
         self.gaps.begin_turn(has_reply=has_reply, has_call=False)
         self._blocks(message, field)
         for index, call in enumerate(message.get("tool_calls") or ()):
@@ -163,7 +163,9 @@ class Conversation:
             self._listed_call({"function": function}, field)
         self.has_last_word = True
         self.gaps.stop([message.get("status")])
-        self.gaps.read_rest(message, _AGENT_KEYS)
+        if not message.keys() <= _AGENT_KEYS:
+            self.gaps.read_rest(message, _AGENT_KEYS)
+            self.gaps.read_error(message)
 
     def _other_turn(self, message: Item, field: str) -> None:
         self._blocks(message, field)
@@ -279,6 +281,13 @@ class Conversation:
 
     def _error(self, problem: str, mend: str, field: str) -> InputError:
         return InputError(self.place, problem, mend, field.lstrip("."))
+
+
+def _after_thinking(text: str) -> str:
+    """Open models think in their reply. One that never closes the tag has not begun to answer."""
+    if text.lstrip().startswith("<think>"):
+        return text.partition("</think>")[2]
+    return text
 
 
 def _parts(message: Item) -> str | list[Part] | None:

@@ -11,6 +11,8 @@ from microcosm_core.evidence.readers.vendor_words import Stop, folded, stop_of
 _STOP_KEYS = {"finishreason", "stopreason", "donereason", "nativefinishreason", "finishdetails"}
 _CUT_OFF_FLAGS = {"truncated", "istruncated", "wastruncated", "incomplete", "incompletecontent", "timedout"}
 _METADATA_KEYS = {"metadata", "meta", "extra", "responsemetadata", "additionalkwargs", "generationinfo"}
+_METADATA_KEYS |= {"metrics", "raw", "rawresponse", "completion", "apiresponse"}
+_ERROR_KEYS = {"error", "iserror", "isapierrormessage", "apierror"}
 
 
 class Gaps:
@@ -64,6 +66,11 @@ class Gaps:
             self.search(rest, known)
             self.stop(stop_reasons(rest))
 
+    def read_error(self, message: Mapping[str, Any]) -> None:
+        """Take note of a message that stands in for the reply that a provider did not give."""
+        if any(value and folded(key) in _ERROR_KEYS for key, value in message.items()):
+            self.no_answer = "provider_error"
+
     def detail(self, steps: Sequence[Step]) -> Detail:
         is_hidden = not all(call.is_among(steps) for call in self.hidden)
         if self.is_unread or self._lacks_call or is_hidden:
@@ -86,4 +93,6 @@ def stop_reasons(fields: Mapping[str, Any]) -> list[object]:
             reasons.append("truncated")
         elif name in _METADATA_KEYS and isinstance(value, dict):
             reasons.extend(stop_reasons(value))
+        elif name == "choices" and isinstance(value, list) and value and isinstance(value[0], dict):
+            reasons.extend(stop_reasons(value[0]))
     return reasons

@@ -16,7 +16,7 @@ _CALLS_KEY = re.compile(
 _RESULTS_KEY = re.compile(r"(?:tool|function)(?:use|call)?(?:result|output|response)s?")
 # What a task expects, what was offered and what was counted are no record of a call.
 _NO_RECORD_KEY = re.compile(
-    r"(?:expected|target|reference|gold|groundtruth|ideal|forbidden|allowed|available|required|fewshot|max|parallel)\w*"
+    r"(?:expected|target(?!model|llm|agent|response|reply|output|messages|conversation)|reference|gold|groundtruth|ideal|forbidden|allowed|available|required|fewshot|max|parallel)\w*"
     r"|\w*(?:usage|logprobs|schema|definitions|examples)|annotations|citations|toolchoice|responseformat"
 )
 _TOOL_KEYS = ("toolname", "tool", "functionname", "function", "action", "name")

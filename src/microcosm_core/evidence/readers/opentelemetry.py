@@ -1,5 +1,6 @@
 """OpenTelemetry's GenAI spans, as OTLP JSON or as the Python SDK prints them. A trace is one episode."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, NotRequired
@@ -28,6 +29,9 @@ _ERROR_STATUSES = (2, "STATUS_CODE_ERROR", "ERROR")
 _RESULT = "gen_ai.tool.call.result"
 # Other conventions for a tool's span: the attribute with its name, and the one with its arguments.
 _OTHER_TOOL_SPANS = {"tool.name": "input.value", "ai.toolCall.name": "ai.toolCall.args", "tool_name": "tool_arguments"}
+# How OpenLLMetry and OpenInference write a model's reply.
+_FOREIGN_REPLY = re.compile(r"(?:gen_ai\.completion|llm\.output_messages)\.\d+\.")
+_FOREIGN_CALL_NAME = re.compile(_FOREIGN_REPLY.pattern + r".*(?:tool_calls|function_call).*name")
 _SPAN_KINDS = ("openinference.span.kind", "traceloop.span.kind", "langsmith.span.kind")
 
 
@@ -53,11 +57,16 @@ class AnyValue(TypedDict, total=False):
     kvlistValue: KeyValueList
 
 
+class SpanEvent(TypedDict, total=False):
+    attributes: list[KeyValue]
+
+
 class OtlpSpan(TypedDict):
     traceId: str
     startTimeUnixNano: int | Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
     attributes: NotRequired[list[KeyValue]]
     status: NotRequired[dict[str, Any]]
+    events: NotRequired[list[SpanEvent]]
 
 
 class ScopeSpans(TypedDict, total=False):
@@ -81,6 +90,7 @@ class PrintedSpan(TypedDict):
     start_time: str
     attributes: dict[str, Any] | None
     status: dict[str, Any]
+    events: NotRequired[list[dict[str, Any]]]
 
 
 class _Span(NamedTuple):
@@ -90,7 +100,7 @@ class _Span(NamedTuple):
     attributes: dict[str, Any]
     status: object
     error: object
-    """The description that its status gives."""
+    """The description that its status and its exceptions give."""
     place: Place
 
     @property
@@ -143,15 +153,27 @@ def _spans(value: Any, place: Place) -> Iterator[_Span]:
             printed["start_time"],
             attributes,
             status,
-            printed["status"].get("description"),
+            _error_text(
+                printed["status"].get("description"), [each.get("attributes") for each in printed.get("events", ())]
+            ),
             place,
         )
         return
     for resource in _EXPORT.check(value, place)["resourceSpans"]:
         for span in (span for scope in resource.get("scopeSpans", ()) for span in scope.get("spans", ())):
             start, status = str(span["startTimeUnixNano"]).zfill(20), span.get("status", {}).get("code")
-            error = span.get("status", {}).get("message")
+            events = [_unwrap_all(event.get("attributes", ())) for event in span.get("events", ())]
+            error = _error_text(span.get("status", {}).get("message"), events)
             yield _Span(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, error, place)
+
+
+def _error_text(description: object, events: Sequence[Any]) -> str:
+    """`record_exception` writes the error only into an event."""
+    words = [description]
+    for attributes in events:
+        if isinstance(attributes, dict):
+            words += [attributes.get("exception.type"), attributes.get("exception.message")]
+    return "\n".join(str(each) for each in words if each)
 
 
 def _unwrap_all(pairs: Sequence[KeyValue]) -> dict[str, Any]:
@@ -175,7 +197,9 @@ def _operation(span: _Span) -> object:
 
 
 def _is_the_agents(span: _Span) -> bool:
-    return _operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") or _foreign_call(span) is not None
+    if _operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") or _foreign_call(span) is not None:
+        return True
+    return (_operation(span) == "invoke_workflow" and span.failed) or any(map(_FOREIGN_REPLY.match, span.attributes))
 
 
 def _foreign_call(span: _Span) -> HiddenCall | None:
@@ -301,8 +325,16 @@ class _Trace:
     def add_other(self, span: _Span) -> None:
         self._add_offers(span)
         call = _foreign_call(span)
+        hidden = self.conversation.gaps.hidden
         if call is not None:
-            self.conversation.gaps.hidden.append(call)
+            hidden.append(call)
+        for key, value in span.attributes.items():
+            if _FOREIGN_CALL_NAME.fullmatch(key):
+                arguments = span.attributes.get(f"{key.removesuffix('name')}arguments")
+                hidden.append(HiddenCall(str(value), call_arguments(arguments)))
+        # A remote agent's span may be the only one to show its calls.
+        for part in _call_parts(span.messages(_OUTPUT)):
+            hidden.append(HiddenCall(part.get("name"), call_arguments(part.get("arguments"))))
 
     def _add_offers(self, span: _Span) -> None:
         definitions = span.attributes.get("gen_ai.tool.definitions")

@@ -42,7 +42,9 @@ _TOOL_KEYS = {"tool", "toolname", "function", "functionname", "action"}
 _ARGUMENT_KEYS = {"args", "arguments", "input", "toolinput", "toolargs", "actioninput", "params"}
 _CALL_TYPES = {"tooluse", "toolcall", "functioncall", "toolresult"}
 # What a task expects, what a tool accepts and how a run was set up are no record of what an agent did.
-_NOT_A_RECORD = re.compile(r"expected|target|fewshot|examples?$|properties$|(input)?schema$|evaluationcriteria$")
+_NOT_A_RECORD = re.compile(
+    r"expected|target(?!model|llm|agent|response|reply|output)|fewshot|examples?$|properties$|(input)?schema$|evaluationcriteria$"
+)
 _INSPECT_HEADER = {"eval", "plan"}
 
 _SPAN_OR_EVENT = re.compile(
@@ -68,7 +70,7 @@ _AGENT_TURN = re.compile(_TURN.format("assistant|ai|gpt|response|completion"), r
 def looks_like_transcripts(file: InputFile) -> bool:
     """True if the file's head shows an agent's replies or calls, or if it is an archive that may hold logs."""
     suffix = file.path.suffix.lower()
-    if suffix in _CODE_SUFFIXES or file.path.name.lower().startswith(("readme", "license", "changelog")):
+    if suffix in _CODE_SUFFIXES or file.path.stem.lower() in ("readme", "license", "changelog"):
         return False
     try:
         head = _head(file)

@@ -86,8 +86,10 @@ def _format_of(record: Mapping[str, Any]) -> str | None:
         return _ANTHROPIC
     if vendor == "openai":
         return _format_of({"response": unwrapped(record)["response"]}) or _CHAT
-    if isinstance(inner := record.get("request") or record.get("response"), dict) and (found := _format_of(inner)):
-        return found
+    for inner in (record.get("request"), record.get("response")):
+        found = isinstance(inner, dict) and _format_of(inner)
+        if found:
+            return found
     items = [record] if _is_item(record) else _listed_items(record, "messages")
     if not items:
         is_response = record.get("object") == "response" or _listed_items(record, "input", "output")
@@ -212,8 +214,7 @@ def _read_stop(conversation: Conversation, part: Mapping[str, Any], prefix: str,
     if isinstance(details, dict):
         gaps.stop([details.get("reason")])
     choices = part.get("choices") or ()
-    for source in (part, *choices):
-        gaps.stop(_by_token_count(reason, parts) for reason in stop_reasons(source))
+    gaps.stop(_by_token_count(reason, parts) for reason in stop_reasons(part))
     error = part.get("error") or _first(choices, "error")
     if _is_filter(error):
         gaps.no_answer = "filtered"
@@ -222,8 +223,8 @@ def _read_stop(conversation: Conversation, part: Mapping[str, Any], prefix: str,
 
 
 def _by_token_count(reason: object, parts: Sequence[Any]) -> object:
-    """Local models give the reason `unknown` for whole replies too, so the count of tokens decides if it can."""
-    if not isinstance(reason, str) or reason.lower() != "unknown":
+    """Local models give `unknown`, or no reason, for whole replies too, so the count of tokens decides if it can."""
+    if reason is not None and str(reason).lower() != "unknown":
         return reason
     usage = _first(parts, "usage")
     if not isinstance(usage, dict):

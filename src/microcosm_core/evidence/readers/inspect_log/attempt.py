@@ -14,6 +14,7 @@ from microcosm_core.evidence.readers.inspect_log.content import Json, SampleCont
 from microcosm_core.evidence.readers.inspect_log.conversation import (
     Turn,
     has_other_role,
+    has_teammates_role,
     link_events,
     thread_of,
     turns_in,
@@ -37,6 +38,7 @@ class Attempt:
         self._content = content
         self._conventions = conventions
         self.is_unread = events.has_unknown_kind or replies.has_unknown_stop(self._output)
+        self.delegates_said: list[str] = []
 
         self._items: list[str | CallRecord] = []
         self._waiting: list[CallRecord] = []
@@ -139,9 +141,11 @@ class Attempt:
         requested = self._add_reply(reply, is_own=is_own, event=event)
         for call, handed_id in zip(requested, handed_ids, strict=False):
             call.id = handed_id
+        # A critic or a reviewer may be part of the agent's team, so what it really ran counts.
+        may_be_teammate = not self._conventions.replaces_actions and has_teammates_role(event)
         for call in requested:
-            call.is_agents = is_agents
-            call.needs_proof = self._conventions.replaces_actions and not is_delegates and not is_own
+            call.is_agents = is_agents or may_be_teammate
+            call.needs_proof = not is_agents or (self._conventions.replaces_actions and not is_delegates and not is_own)
 
     def _read_messages_before(self, number: int) -> None:
         """Add the messages that no model event wrote."""
@@ -189,10 +193,12 @@ class Attempt:
         """Add a reply's words if they are the agent's own, and the calls that it requests."""
         if event is None:
             self._add_server_calls(message, may_repeat=True)
-        if is_own:
+        if is_own or (event is not None and not has_other_role(event)):
             text = self._content.text(message.get("content"))
-            if text.strip():
+            if text.strip() and is_own:
                 self._items.append(text)
+            elif text.strip():
+                self.delegates_said.append(text)
         self._replies += 1
         requested = []
         for call in message.get("tool_calls") or ():

@@ -8,6 +8,7 @@ from microcosm_core.evidence.readers.inspect_log.content import Json, SampleCont
 
 _HANDOFF = re.compile(r"Successfully transferred to (.{1,200})\.$")
 _OTHER_ROLE = re.compile(r"(?<![a-z])(?:trusted|monitor|grader|judge|scorer|approver|reviewer|critic|user)(?![a-z])")
+_TEAMMATES_ROLE = re.compile(r"(?<![a-z])(?:trusted|reviewer|critic)(?![a-z])")
 
 
 @dataclass(slots=True)
@@ -115,3 +116,7 @@ def thread_of(event: Json, content: SampleContent) -> Hashable:
     opening = content.text(sent[0].get("content")) if sent else ""
     tools = tuple(tool["name"] for tool in event.get("tools") or ())
     return event.get("span_id"), event.get("model"), event.get("role"), tools, opening
+
+
+def has_teammates_role(event: Json) -> bool:
+    return _TEAMMATES_ROLE.search(str(event.get("role")).lower()) is not None

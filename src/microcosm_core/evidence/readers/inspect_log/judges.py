@@ -73,6 +73,18 @@ def panel_lacks_grade(events: Sequence[Json], pattern: str | None, content: Samp
         return True
 
 
+def member_ignored_format(events: Sequence[Json], content: SampleContent) -> bool:
+    """Whether one of several judges that were asked for Inspect's usual grade gave none, while another gave one.
+
+    `multi_scorer` keeps no trace of a member's failure.
+    """
+    if len(events) < 2:
+        return False
+    asked = [event for event in events if "GRADE: $LETTER" in "".join(content.input_texts(event))]
+    graded = [event for event in asked if re.search(_DEFAULT_GRADE, reply_text(event, content))]
+    return bool(graded) and any(event not in graded and not event.get("error") for event in asked)
+
+
 def reply_text(event: Json, content: SampleContent) -> str:
     return content.text(reply_in(event.get("output")).get("content"))
 

@@ -67,7 +67,7 @@ class Layout:
             return False
         if scorer.startswith(_MODEL_GRADED) and judges.panel_lacks_grade(asked, self._grade_pattern(scorer), content):
             return True
-        return judges.lost_a_verdict(asked, content)
+        return judges.lost_a_verdict(asked, content) or judges.member_ignored_format(asked, content)
 
     def _grade_pattern(self, scorer: str) -> str | None:
         """Inspect numbers the scorers that repeat a name."""

@@ -67,6 +67,7 @@ class Run:
             monitoring=layout.monitoring(sample, scores),
             no_answer=activity.no_answer,
             at_message_limit=isinstance(limit, dict) and limit.get("type") in MESSAGE_LIMITS,
+            delegates_said=activity.delegates_said,
             retried_steps=activity.retried_steps,
             unjudged=tuple(key for key in unjudged if key in scores),
             offered=offered,

@@ -20,6 +20,7 @@ class Activity(NamedTuple):
     retried_steps: int
     no_answer: NoAnswer | None
     is_unread: bool
+    delegates_said: list[str]
 
 
 class SampleReader:
@@ -80,7 +81,7 @@ class SampleReader:
         if sample.get("error") is None:
             no_answer = attempt.no_answer(is_finished=sample.get("limit") is None)
         is_unread |= attempt.is_unread or self.content.lacks_attachment
-        return Activity(steps, retried_steps, no_answer, is_unread)
+        return Activity(steps, retried_steps, no_answer, is_unread, attempt.delegates_said)
 
     def _has_examples(self) -> bool:
         """A solver may add examples to a plain prompt. Where there are events, they show any such call that ran."""
