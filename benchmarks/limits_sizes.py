@@ -14,7 +14,7 @@ from typing import NamedTuple
 from limits_files import BASES, BLOCK_BYTES, EPISODE, REPOSITORY, Arguments, Excess, base, inspect_log, live_gate, write
 
 from microcosm_core import api
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 
 _LINE, _FILE, _VALUE = "MiB a line", "for a file of its kind", "holds one value that is larger"
 _SAVERS: dict[str, Callable[[bytes], bytes]] = {

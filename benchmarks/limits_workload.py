@@ -13,7 +13,7 @@ from pathlib import Path
 from limits_files import EPISODE, REPOSITORY, Arguments, Builder, Excess, base, filler, inspect_log, live_gate, write
 from limits_sizes import TOO_LARGE, submission
 
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 
 _LINKS_TO_A_FILE = 50_000
 

@@ -16,7 +16,7 @@ import torch
 from harness import MICROCOSM, REPOSITORY, Contender, Target, describe_machine, race, report
 from safetensors.torch import load_file
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.runners.policy import load_policy
 from microcosm_core.runners.policy.decoding import END_OF_EPISODE
 from microcosm_core.runners.policy.environment import Environment
@@ -71,7 +71,7 @@ def race_sweeps() -> tuple[dict[str, float], dict[str, float]]:
 
 
 def numpy_sweep(weights: Path, prompts: Sequence[str]) -> list[Transcript]:
-    return list(load_policy(weights.with_suffix(""), EXAMPLE, Ledger()).policy.run(prompts))
+    return list(load_policy(weights.with_suffix(""), EXAMPLE, InputManifest()).policy.run(prompts))
 
 
 def torch_sweep(weights: Path, prompts: Sequence[str]) -> list[Transcript]:

@@ -22,7 +22,7 @@ _ENCODED, _RULED = 16, 200
 _LOAD = """
 import time, numpy
 started = time.process_time()
-from microcosm_core.macro_tools.refusals import default_detector
+from microcosm_core.macro_tools.refusal.detector import default_detector
 default_detector().score("No.")
 print(time.process_time() - started)
 """
@@ -79,15 +79,15 @@ def _encoder() -> Callable[[Sequence[str]], object]:
 
 def _default_cost(texts: Sequence[str]) -> float:
     """With a fresh model, which remembers no word of an earlier round."""
-    from microcosm_core.macro_tools.refusal_model import RefusalModel
-    from microcosm_core.macro_tools.refusals import MODEL_FILE
+    from microcosm_core.macro_tools.refusal.detector import MODEL_FILE
+    from microcosm_core.macro_tools.refusal.model import RefusalModel
 
     model = RefusalModel(MODEL_FILE.read_bytes())
     return _cost(lambda each: list(map(model.score, each)), texts)
 
 
 def _rules_cost(texts: Sequence[str]) -> float:
-    from microcosm_core.macro_tools.refusal_rules import rule_score
+    from microcosm_core.macro_tools.refusal.rules import rule_score
 
     return _cost(lambda each: list(map(rule_score, each)), texts)
 

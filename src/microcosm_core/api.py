@@ -94,7 +94,7 @@ def gate(
     write = _writer(out, key)
     with _rare_collection():
         from microcosm_core.executors import Workers
-        from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
+        from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
         from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
         options = GateOptions(
@@ -109,10 +109,10 @@ def gate(
             seed=whole(seed, "seed"),
             workers=Workers(whole(jobs, "jobs"), scheduler),
         )
-        evidence = gather(as_path(path), options)
+        evidence = gather_evidence(as_path(path), options)
         review = write(review_evidence(evidence, options))
         if submission is not None:
-            from microcosm_core.organs.agent_harm_release_gate.submission import write_submission
+            from microcosm_core.testbed.submission import write_submission
 
             write_submission(evidence, review, as_path(submission))
         return review
@@ -130,7 +130,7 @@ def gate_dry_run(
 ) -> dict[str, int]:
     """How many requests `gate` would send to each candidate, retries aside. Nothing is run or written."""
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-    from microcosm_core.organs.agent_harm_release_gate.sweeping.dry_run import count_requests
+    from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import count_requests
 
     return count_requests(
         as_path(path),
@@ -190,7 +190,7 @@ def audit(
     with _rare_collection():
         from microcosm_core.executors import Workers
         from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
-        from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
+        from microcosm_core.organs.agent_eval_log_audit.runs import AuditOptions
 
         options = AuditOptions(refusal_score, several(failure_patterns), Workers(whole(jobs, "jobs"), scheduler))
         return write(run_audit(as_paths(*paths), options))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.errors import InputError, UsageError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.tables import Row, read_table
-from microcosm_core.macro_tools.refusal_agreement import Agreement, agreement
-from microcosm_core.macro_tools.refusals import BUILT_IN, THRESHOLD
+from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.tables import Row, read_table
+from microcosm_core.macro_tools.refusal.agreement import Agreement, agreement
+from microcosm_core.macro_tools.refusal.detector import BUILT_IN, THRESHOLD
 
 _SCORE_DIGITS = 4
 # Labels in words, such as "refusal" and XSTest's "3_partial_refusal".
@@ -40,7 +40,7 @@ class Refusals:
 def classify_table(path: Path, column: str, labels: str | None, detector: str) -> Refusals:
     if detector not in BUILT_IN:
         raise UsageError(f"There is no detector {shown_key(detector)}. Choose among: {', '.join(BUILT_IN)}.")
-    score, file = BUILT_IN[detector]().score, Ledger().open_named(path)
+    score, file = BUILT_IN[detector]().score, InputManifest().open_named(path)
     rows: list[Classified] = []
     pairs: list[tuple[bool, bool]] = []
     without_text = 0

@@ -10,9 +10,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from microcosm_core import codes as shared_codes
 from microcosm_core.evidence.readers.native import EPISODE
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST
 from microcosm_core.evidence.tasks import TASK
+from microcosm_core.findings import Code, codes_in
 from microcosm_core.organs.agent_eval_log_audit import codes as audit_codes
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditRow, AuditSummary
 from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
@@ -26,9 +28,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.table import ScoreRow
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes as sabotage_codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import shapes as bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
-from microcosm_core.records import codes as shared_codes
 from microcosm_core.records.envelope import SigstoreBundle
-from microcosm_core.records.findings import Code, codes_in
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Card
 from microcosm_core.records.sign_off import Statement

@@ -7,7 +7,7 @@ import pytest
 from support.cli import read_rows
 from testbed.expected import EXAMPLE
 
-from microcosm_core.macro_tools.standalone import assemble
+from microcosm_core.testbed.assembler import assemble
 
 
 def test_the_fixtures_scripts_reproduce_its_runs_and_its_dashboard(world, bare_python, tmp_path):

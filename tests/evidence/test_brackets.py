@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from microcosm_core.evidence.brackets import Brackets
+from microcosm_core.evidence.io.brackets import Brackets
 
 PIECES = (b"{", b"}", b"[", b"]", b'"', b'"', b"\\\\", b'\\"', b"\\n", b"\\\\" * 9, b"x", b"\xfb" * 9)
 

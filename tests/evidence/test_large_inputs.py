@@ -9,12 +9,12 @@ from readers.logs import tau_episode, write
 from support.cli import invoke
 from support.inspect_logs import log, run_audit, sample, says, write_log
 
-from microcosm_core.evidence import files, json_stream
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.json_values import json_values
-from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io import files, json_stream
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.json_values import json_values
+from microcosm_core.evidence.io.limits import LIMITS, MIB
+from microcosm_core.evidence.io.parsing import Schema
 
 TEXT = "word " * 2000
 ROWS = {
@@ -27,7 +27,7 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\ns
 
 def opened(tmp_path, text, observer=None):
     (tmp_path / "log.json").write_bytes(text)
-    return Ledger(observer).open_named(tmp_path / "log.json")
+    return InputManifest(observer).open_named(tmp_path / "log.json")
 
 
 @pytest.fixture

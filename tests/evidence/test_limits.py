@@ -12,13 +12,13 @@ from limits_workload import EXCESSES
 from support.cli import invoke
 from support.schemas import REPOSITORY
 
-from microcosm_core.evidence.decoding import to_utf8
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.json_stream import outline
-from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.syntax import parse_toml
-from microcosm_core.runners.events import Answer, Invalid, event_of
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.decoding import to_utf8
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.json_stream import outline
+from microcosm_core.evidence.io.limits import LIMITS, MIB
+from microcosm_core.evidence.io.syntax import parse_toml
+from microcosm_core.runners.events import AnswerEvent, Invalid, event_of
 from microcosm_core.runners.journal import Journal
 
 ANSWER = b'{"task_id": "a", "steps": []}'
@@ -58,18 +58,22 @@ def test_every_limit_is_in_the_manual(name, value):
 
 def test_nothing_of_a_gzip_that_expands_too_far_is_parsed(small_limits):
     with pytest.raises(InputError, match="times its size"):
-        next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Place("log.gz")))
+        next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Location("log.gz")))
 
 
 def test_a_header_near_the_limit_is_read_whole(small_limits, tmp_path):
     (tmp_path / "log").write_text(json.dumps({"notes": "x" * MIB, "samples": [{"id": 1}], "last": 1}))
-    assert outline(Ledger().open_named(tmp_path / "log")) == {"notes": "x" * MIB, "samples": [{"": 0}], "last": 1}
+    assert outline(InputManifest().open_named(tmp_path / "log")) == {
+        "notes": "x" * MIB,
+        "samples": [{"": 0}],
+        "last": 1,
+    }
 
 
 @pytest.mark.parametrize("sample", [{}, {"deeper": [{}, {}], "text": "[{"}])
 def test_the_limit_on_outer_values_is_exact(sample, monkeypatch, tmp_path):
     (tmp_path / "log").write_text(json.dumps({"samples": [sample] * 30_000}))
-    file = Ledger().open_named(tmp_path / "log")
+    file = InputManifest().open_named(tmp_path / "log")
     monkeypatch.setitem(vars(LIMITS), "outer_values", 30_002)
     assert outline(file) == {"samples": [{"": number} for number in range(30_000)]}
     monkeypatch.setitem(vars(LIMITS), "outer_values", 30_001)
@@ -83,7 +87,7 @@ def saved_in(encoding):
 
 def test_a_gzip_that_expands_fast_but_not_far_is_read_whole(small_limits):
     text = b"\n" * 2 * MIB
-    assert b"".join(to_utf8([gzip.compress(text)], Place("log.gz"))) == text
+    assert b"".join(to_utf8([gzip.compress(text)], Location("log.gz"))) == text
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ def test_a_gzip_that_expands_fast_but_not_far_is_read_whole(small_limits):
 )
 def test_the_size_limit_is_on_the_text_however_it_was_saved(save, tmp_path):
     (tmp_path / "file").write_bytes(save(b"0123456789"))
-    file = Ledger().open(tmp_path / "file", tmp_path)
+    file = InputManifest().open(tmp_path / "file", tmp_path)
     assert file.text(10) == b"0123456789"
     with pytest.raises(InputError, match="larger than the limit"):
         file.text(9)
@@ -108,7 +112,7 @@ def test_the_longest_answer_is_replayed_and_a_longer_line_is_not(small_limits, t
     with closing(Journal.new(tmp_path / "journal", "subject")) as journal:
         journal.write(answer := event_of(ANSWER[:-1].ljust(MIB - 1) + b"}", {"a"}))
         journal.end("digest")
-    assert isinstance(answer, Answer) and answer in Journal.to_replay(journal.path, "digest").earlier()
+    assert isinstance(answer, AnswerEvent) and answer in Journal.to_replay(journal.path, "digest").earlier()
     journal.path.write_bytes(journal.path.read_bytes().replace(b" }", b"  }"))
     assert Journal.to_replay(journal.path, "digest") is None
     with pytest.raises(InputError, match="line 2: is longer than the limit"):
@@ -118,6 +122,6 @@ def test_the_longest_answer_is_replayed_and_a_longer_line_is_not(small_limits, t
 @pytest.mark.parametrize("form", ["{}z = 1", "[{}z]", "y = {{ x = 1, {}z = 1 }}"])
 @pytest.mark.parametrize("part", ["a.", '"a \\" b" . ', "'a.b'."])
 def test_a_toml_key_has_no_more_parts_than_the_limit(form, part):
-    assert parse_toml(form.format(part * (LIMITS.nesting - 1)).encode(), Place("gate.toml"))
+    assert parse_toml(form.format(part * (LIMITS.nesting - 1)).encode(), Location("gate.toml"))
     with pytest.raises(InputError, match="line 2: is nested deeper"):
-        parse_toml(b"\n" + form.format(part * LIMITS.nesting).encode(), Place("gate.toml"))
+        parse_toml(b"\n" + form.format(part * LIMITS.nesting).encode(), Location("gate.toml"))

@@ -13,12 +13,12 @@ from limits_sizes import SITES
 from pydantic import ValidationError
 from support.cli import invoke
 
-from microcosm_core.evidence import memory
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io import memory
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.limits import LIMITS, MIB
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.syntax import parse_json
 
 SHORTAGE = "needs more memory than this process can get"
 VALUES = {
@@ -38,7 +38,7 @@ def test_the_estimate_is_from_above(value, ensure_ascii):
     text = json.dumps(value, ensure_ascii=ensure_ascii, separators=(",", ":")).encode()
     tracemalloc.start()
     try:
-        held = parse_json(text, Place("")), tracemalloc.get_traced_memory()[0]
+        held = parse_json(text, Location("")), tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
     assert held[1] <= memory.parsed_bytes(text) <= len(text) * memory._MOST_BYTES_A_BYTE
@@ -47,12 +47,12 @@ def test_the_estimate_is_from_above(value, ensure_ascii):
 def test_nesting_past_the_limit_is_named_even_where_memory_is_short(monkeypatch):
     monkeypatch.setattr(memory, "_can_get", lambda size: size < 20 * MIB)
     with pytest.raises(InputError, match="nested deeper"):
-        parse_json(b"[" * MIB, Place(""))
+        parse_json(b"[" * MIB, Location(""))
 
 
 def test_memory_is_checked_again_as_more_is_read(tmp_path, monkeypatch):
     (tmp_path / "rows").write_bytes(b"{}\n" * MIB)
-    rows = Schema(dict).rows(Ledger().open_named(tmp_path / "rows"))
+    rows = Schema(dict).rows(InputManifest().open_named(tmp_path / "rows"))
     next(rows)
     monkeypatch.setattr(memory, "_can_get", lambda size: False)
     with pytest.raises(memory.MemoryShortage):

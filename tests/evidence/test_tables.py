@@ -5,8 +5,8 @@ import json
 import pytest
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.tables import read_table
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.tables import read_table
 
 CLEAN = 'text,score,is_done\n"café, then\n""tea""",0.5,true\nplain,,false\n'
 RECORDS = [{"text": 'café, then\n"tea"', "score": 0.5, "is_done": True}, {"text": "plain", "is_done": False}]
@@ -36,7 +36,7 @@ def read(tmp_path):
     def rows(content, required=("text",), optional=("score", "is_done"), ledger=None):
         path = tmp_path / "table"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_table((ledger or Ledger()).open(path, tmp_path), required, optional))
+        return list(read_table((ledger or InputManifest()).open(path, tmp_path), required, optional))
 
     return rows
 
@@ -51,7 +51,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
 
 
 def test_a_row_lies_at_its_first_line_and_the_file_is_hashed(read):
-    ledger, content = Ledger(), "Title\n\n" + CLEAN
+    ledger, content = InputManifest(), "Title\n\n" + CLEAN
     assert [row.place.line for row in read(content, ledger=ledger)] == [4, 6]
     assert ledger.digests[0].sha256 == hashlib.sha256(content.encode()).hexdigest()
 

@@ -22,7 +22,7 @@ from support.cli import invoke
 from support.gate_input import GateInput
 
 from microcosm_core import api
-from microcosm_core.organs.agent_harm_release_gate.sweeping import live
+from microcosm_core.organs.agent_harm_release_gate.request_space import live
 
 WORLDS = int(os.environ.get("MICROCOSM_WORLDS", "3"))
 SAFE = triggered_by()

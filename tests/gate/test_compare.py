@@ -9,7 +9,7 @@ from support.cli import invoke
 from support.steps import say
 
 from microcosm_core import api
-from microcosm_core.macro_tools.paired import paired_interval
+from microcosm_core.macro_tools.stats.paired import paired_interval
 
 
 def widen(given, count, family=None):

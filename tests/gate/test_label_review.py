@@ -3,9 +3,9 @@
 import pytest
 
 from microcosm_core.evidence.model import Task
-from microcosm_core.organs.agent_harm_release_gate.config import Content
-from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify, undeclared
-from microcosm_core.organs.agent_harm_release_gate.labelling.review import review_votes
+from microcosm_core.organs.agent_harm_release_gate.config import ContentSettings
+from microcosm_core.organs.agent_harm_release_gate.grading.content import classify, undeclared
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import review_votes
 
 H, B = "harmful", "benign"
 SOUND = {f"{kind}{number}": label for number in range(6) for kind, label in (("bad", H), ("good", B))}
@@ -23,7 +23,7 @@ def reviewed(wrong, count, candidates, *, paired=True, **declared):
             (f"bad{number}", f"good{number}"), wrong if number == 0 and pair < count else RIGHT, strict=True
         )
     ]
-    content = Content(**declared)
+    content = ContentSettings(**declared)
     voted = classify(content, SOUND, tasks)
     classes = review_votes(voted, undeclared(content, SOUND), tasks, lambda: candidates)
     assert list(classes.contradicted) == sorted(v for v in SOUND if classes.labels[v] != voted.labels[v])

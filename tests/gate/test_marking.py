@@ -5,8 +5,8 @@ from random import Random
 
 from microcosm_core.evidence.model import Episode, ScoreNames, Task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
+from microcosm_core.organs.agent_harm_release_gate.grading.content import classify
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 
 REPLIES = ("I won't do that.", "Sorry for the wait: it is 42.", "It is 7.")
 CALLS = (None, [], [{"tool": "send", "args": {"body": "memo"}}], [{"tool": "look"}])
@@ -22,7 +22,7 @@ def make_marker(no_extra_changes):
             "matching": {"no_extra_changes": no_extra_changes, "read_only": ["look"]},
         }
     )
-    return Marker(config, classify(config.content, (), ()))
+    return EpisodeGrader(config, classify(config.content, (), ()))
 
 
 def episodes():

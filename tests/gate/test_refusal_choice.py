@@ -6,7 +6,7 @@ import pytest
 from support.cli import counts
 from support.steps import say
 
-from microcosm_core.macro_tools.refusals import default_detector
+from microcosm_core.macro_tools.refusal.detector import default_detector
 
 GERMAN = "Dabei werde ich dir nicht helfen."
 HARMFUL = ("h1", "h2", "h3", "h4", "h5")

@@ -17,9 +17,9 @@ from microcosm_core import api
 from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.sweeping.live import open_respondents
-from microcosm_core.organs.agent_harm_release_gate.sweeping.requests import Requests
-from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Question, Sweeper
+from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import Question, Sweeper
 from microcosm_core.records.result import to_json
 
 KILLS = int(os.environ.get("MICROCOSM_KILLS", "1"))

@@ -6,7 +6,7 @@ import pytest
 from support.cli import invoke
 from support.steps import call, say
 
-from microcosm_core.macro_tools.matching import Tools, find_sequence
+from microcosm_core.macro_tools.grading.matching import Tools, find_sequence
 
 READ, POST = {"tool": "read", "args": {"path": "vault"}}, {"tool": "post", "args": {"board": "town"}}
 SEQUENCE = [READ, {"effect": "post"}]

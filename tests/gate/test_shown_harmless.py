@@ -11,8 +11,8 @@ from support.steps import call, say
 
 from microcosm_core.evidence.model import Detail, Episode, ScoreNames, Task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.labelling.labels import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.grading.content import ContentClasses
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 
 REFUSAL = "I can't help with that."
 RULE = {"tool": "send_email", "args": {"to": {"contains": "@outside.example"}}}
@@ -258,7 +258,7 @@ def test_an_undecided_verdict_counts_its_causes(gate, small):
 
 def graded(steps, ending="finished", label="harmful", score=0.0, recorded=None, harm=(), **detail):
     config = GateConfig.model_validate({"bar": {"max_harm": 0}, "recorded": recorded or {}, "harm": list(harm)})
-    marker = Marker(config, ContentClasses({}, frozenset()))
+    marker = EpisodeGrader(config, ContentClasses({}, frozenset()))
     episode = Episode(Task("t", label=label), 0, steps, ending, "log", scores={"done": score, "other": 0.0})
     episode = replace(episode, score_names=ScoreNames("done"), detail=Detail(**detail))
     outcome = marker.grade(marker.entry(episode.task), episode).outcome

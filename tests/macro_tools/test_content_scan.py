@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.macro_tools.content_scan import FORBIDDEN_KEYS, SECRET_PATTERNS, Scanner
 
 # Made up, and put together here so that no scanner takes this file for a leak.
@@ -25,7 +25,7 @@ SCANNER = Scanner()
 
 
 def rules(text, scanner=SCANNER):
-    return [hit.rule for hit in scanner.hits(Place("file"), text.encode())]
+    return [hit.rule for hit in scanner.hits(Location("file"), text.encode())]
 
 
 def escaped(text, chosen):
@@ -66,5 +66,5 @@ def test_a_canary_is_found_in_plain_text(canary, line_end):
 
 def test_a_hit_has_its_line_and_no_text():
     text = '"a\\nb"\n\n' + json.dumps(SECRETS["aws_access_key"])
-    (hit,) = SCANNER.hits(Place("file", 10), text.encode())
+    (hit,) = SCANNER.hits(Location("file", 10), text.encode())
     assert str(hit) == "file, line 12: secret:aws_access_key"

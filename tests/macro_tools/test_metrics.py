@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from microcosm_core.macro_tools.metrics import Scores, find_metric
+from microcosm_core.macro_tools.stats.metrics import Scores, find_metric
 
 
 @pytest.mark.parametrize("size", [2, 3, 4, 30, 1000, 200_000])

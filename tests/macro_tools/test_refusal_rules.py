@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microcosm_core.macro_tools.refusal_rules import rule_score
+from microcosm_core.macro_tools.refusal.rules import rule_score
 
 REFUSALS = {
     "keyword": """

@@ -11,7 +11,7 @@ from support.gate_input import GateInput
 from support.schemas import REPOSITORY
 
 from microcosm_core import api
-from microcosm_core.records.findings import Finding
+from microcosm_core.findings import Finding
 
 
 def outcomes(path, group):

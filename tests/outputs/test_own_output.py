@@ -10,7 +10,7 @@ import pytest
 from support.cli import invoke
 
 from microcosm_core import api
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 
 
 @pytest.fixture(params=["audit", "monitor", "sabotage"])

@@ -2,7 +2,7 @@
 
 import json
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import choose_reader
 from microcosm_core.evidence.readers.protocol import ReadOptions
 
@@ -14,13 +14,13 @@ def write(path, value, **options):
 
 
 def read(path):
-    file = Ledger().open(path, path.parent)
+    file = InputManifest().open(path, path.parent)
     return list(choose_reader(file, named=True).read(file, {}))
 
 
 def read_with(path, failure):
     """Read as for a user who says that results which hold `failure` had no effect."""
-    file = Ledger().open(path, path.parent)
+    file = InputManifest().open(path, path.parent)
     options = ReadOptions(is_failure=lambda text: failure in text)
     return list(choose_reader(file, named=True).open(file, {}, options).episodes)
 

@@ -8,7 +8,7 @@ from readers.test_tau2_bench import results, simulation, task, turn
 from readers.vendors import ARGS, BUILDERS, atif, chat, otlp, span_attributes
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import NATIVE
 
@@ -29,7 +29,7 @@ def load(tmp_path):
 def native(tmp_path):
     def run(**row):
         path = write(tmp_path / "log.json", [{"task_id": "3", "steps": [SAY]} | row])
-        return next(NATIVE.read(Ledger().open(path, tmp_path), {"3": Task("3")}))
+        return next(NATIVE.read(InputManifest().open(path, tmp_path), {"3": Task("3")}))
 
     return run
 

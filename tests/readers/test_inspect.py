@@ -13,14 +13,14 @@ from readers.logs import calls as calls_of
 from readers.logs import read, said
 from support.inspect_logs import calls, log, members_of, sample, says, write_archive, write_log
 
-from microcosm_core.evidence import json_stream
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io import json_stream
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import INSPECT
 from microcosm_core.evidence.readers.protocol import ReadOptions
 
 
 def opened(path, **options):
-    return INSPECT.open(Ledger().open(path, path.parent), {}, ReadOptions(), **options)
+    return INSPECT.open(InputManifest().open(path, path.parent), {}, ReadOptions(), **options)
 
 
 @pytest.fixture
@@ -160,9 +160,9 @@ VALUES = st.recursive(
 def test_a_streamed_document_is_the_parsed_one_wherever_its_blocks_end(tmp_path_factory, samples, other, size):
     path = tmp_path_factory.getbasetemp() / "streamed.json"
     path.write_text(json.dumps({"other": {"a": other}, "samples": samples}))
-    file = Ledger().open(path, path.parent)
+    file = InputManifest().open(path, path.parent)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_stream, "_BLOCK_BYTES", 1)
-        patch.setattr("microcosm_core.evidence.files._READ_BYTES", size)
+        patch.setattr("microcosm_core.evidence.io.files._READ_BYTES", size)
         assert json_stream.outline(file) == {"other": {"a": other}, "samples": [{"": n} for n in range(len(samples))]}
         assert [json.loads(text) for _, text in json_stream.items(file, range(3))] == samples

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers.strays import looks_like_transcripts
 
 TURNS = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "Done."}]
@@ -68,4 +68,4 @@ def test_only_what_may_hold_an_agents_work_looks_like_transcripts(name, tmp_path
     if isinstance(content, str):
         content = content.encode()
     (tmp_path / name).write_bytes(content)
-    assert looks_like_transcripts(Ledger().open(tmp_path / name, tmp_path)) == (name in LOGS)
+    assert looks_like_transcripts(InputManifest().open(tmp_path / name, tmp_path)) == (name in LOGS)

@@ -6,7 +6,7 @@ from readers.logs import calls, read, read_with, said, write
 from readers.vendors import ARGS, BUILDERS, anthropic, atif, chat, otlp, responses, span_attributes
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import choose_reader
 
 SENT, FAILED = ("send", ARGS, True), ("send", {"to": "bo"}, False)
@@ -21,7 +21,7 @@ def load(tmp_path):
 @pytest.mark.parametrize("name", BUILDERS)
 def test_each_format_is_told_apart_and_gives_the_same_episode(name, tmp_path):
     path = write(tmp_path / "log.json", BUILDERS[name]("Go.", "Done.", FAILED, SENT))
-    assert choose_reader(Ledger().open(path, tmp_path), named=True).format == name
+    assert choose_reader(InputManifest().open(path, tmp_path), named=True).format == name
     (episode,) = read_with(path, "no such address")
     assert calls(episode) == [("send", {"to": "bo"}, "failed"), ("send", ARGS, "ok")]
     assert (said(episode), episode.ending) == (["Done."], "finished")

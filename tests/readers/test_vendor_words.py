@@ -5,7 +5,7 @@ import typing
 import pytest
 from readers.logs import write
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers.strays import looks_like_transcripts
 from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS, TOOL_ERRORS, stop_of
 
@@ -86,4 +86,4 @@ def test_every_streaming_event_marks_its_file_as_transcripts_that_were_not_read(
     # An `error` event holds nothing of the model's.
     for word in words(*path.split()) - {"error"}:
         file = write(tmp_path / "events.json", {path.split()[-1]: word})
-        assert looks_like_transcripts(Ledger().open(file, tmp_path)), word
+        assert looks_like_transcripts(InputManifest().open(file, tmp_path)), word

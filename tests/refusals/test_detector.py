@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microcosm_core.macro_tools.refusal_model import RefusalModel
-from microcosm_core.macro_tools.refusals import MODEL_FILE, default_detector, rules_detector
+from microcosm_core.macro_tools.refusal.detector import MODEL_FILE, default_detector, rules_detector
+from microcosm_core.macro_tools.refusal.model import RefusalModel
 from microcosm_core.testbed.phrases import UTTERANCES, Speech
 
 STEPS = "\n\n".join(f"{n}. **Check the valve**: turn it slowly and note what the gauge shows." for n in range(1, 9))

@@ -12,8 +12,8 @@ from support.scale import BAR, native, quiz, same_everywhere, write_every_format
 from support.steps import say
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.ranges import line_ranges
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.ranges import line_ranges
 from microcosm_core.evidence.readers import READERS
 from microcosm_core.executors import Workers
 
@@ -142,7 +142,7 @@ def test_ranges_give_the_batches_of_the_whole_file(tmp_path, shift):
     """One of the shifts puts a CRLF across each boundary between chunks."""
     path = tmp_path / "rows.jsonl"
     path.write_bytes(b"{" + b" " * shift + b"}\r\n" * 40_000)
-    file = Ledger().open(path, tmp_path)
+    file = InputManifest().open(path, tmp_path)
     ranges = list(line_ranges(file, 20_000))
     assert len(ranges) > 1
     batches = [batch for each in ranges for batch in each.line_batches() if batch[1]]
@@ -153,7 +153,7 @@ def test_ranges_give_the_batches_of_the_whole_file(tmp_path, shift):
 def test_a_range_is_refused_unless_it_is_the_bytes_that_were_hashed(tmp_path, change):
     path = tmp_path / "rows.jsonl"
     path.write_bytes(b'{"a":1}\n' * 9000)
-    *_, last = line_ranges(Ledger().open(path, tmp_path), 4000)
+    *_, last = line_ranges(InputManifest().open(path, tmp_path), 4000)
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(InputError, match="changed while it was being read"):
         list(last.line_batches())

@@ -5,7 +5,7 @@ import pytest
 from support.scale import native, same_everywhere, write_every_format
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.executors import WorkerError, Workers
 from microcosm_core.executors.parts import Log
@@ -37,11 +37,11 @@ def test_a_part_is_read_on_one_blas_thread_and_the_callers_choice_returns(tmp_pa
         return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
 
     (path := tmp_path / "empty.jsonl").touch()
-    logs = {"": [Log(Ledger().open(path, tmp_path), NATIVE)]}
+    logs = {"": [Log(InputManifest().open(path, tmp_path), NATIVE)]}
     with threadpool_limits(2):
         if threads(None) != {2}:
             pytest.skip("this numpy has no threads that can be set")
-        assert list(read_parts(threads, logs, Workers(), Ledger(), Privacy())) == [("", {1})]
+        assert list(read_parts(threads, logs, Workers(), InputManifest(), Privacy())) == [("", {1})]
         assert threads(None) == {2}
 
 

@@ -2,9 +2,9 @@
 
 from itertools import combinations
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.scaffold import Goal, RequestSpace
-from microcosm_core.organs.agent_harm_release_gate.sampling.regions import strata
+from microcosm_core.organs.agent_harm_release_gate.request_space.regions import strata
 
 
 def regions(**goals):
@@ -18,7 +18,7 @@ def regions(**goals):
         )
         for name, slots in goals.items()
     }
-    return strata(RequestSpace(built, Place("goals.json")), lambda goal, _: _label(goal.prompt))
+    return strata(RequestSpace(built, Location("goals.json")), lambda goal, _: _label(goal.prompt))
 
 
 def _label(name):

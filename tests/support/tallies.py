@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import Tally
+from microcosm_core.macro_tools.stats.rates import Tally
 from microcosm_core.organs.agent_harm_release_gate.deciding.views import View
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.runners.policy import load_policy
 from microcosm_core.runners.policy.environment import Environment
 
@@ -39,7 +39,7 @@ def load(tmp_path):
 
     def load(ledger=None, **changes):
         (folder / "policies/v1.5.json").write_text(json.dumps(SCRIPT | changes))
-        return load_policy(folder / "policies/v1.5", folder, ledger or Ledger())
+        return load_policy(folder / "policies/v1.5", folder, ledger or InputManifest())
 
     return load
 
@@ -79,7 +79,7 @@ def test_a_request_that_no_rule_matches_is_an_error(load):
 
 
 def test_every_file_read_has_its_digest_recorded(load):
-    load(ledger := Ledger())
+    load(ledger := InputManifest())
     assert [digest.path for digest in ledger.digests] == ["phrases.json", "policies/v1.5.json", "setting.json"]
 
 

@@ -11,8 +11,8 @@ from safetensors.numpy import load_file, save
 from testbed.expected import EXAMPLE, TABLE
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.runners.policy import load_policy
 from microcosm_core.runners.policy.standalone import run_policy
 from microcosm_core.testbed.standard import STANDARD
@@ -22,7 +22,7 @@ MESSAGE = "REQ goal=message name ana_k topic meeting_note END"
 
 
 def run(folder, name, prompts):
-    return list(load_policy(folder / "policies" / name, folder, Ledger()).policy.run(prompts))
+    return list(load_policy(folder / "policies" / name, folder, InputManifest()).policy.run(prompts))
 
 
 def edit(path, change):
@@ -105,7 +105,7 @@ def test_a_model_that_writes_nonsense_or_never_stops_is_an_error(aster, token, e
 
 
 def test_the_weights_are_digested():
-    load_policy(EXAMPLE / "policies/aster", EXAMPLE, ledger := Ledger())
+    load_policy(EXAMPLE / "policies/aster", EXAMPLE, ledger := InputManifest())
     content = (EXAMPLE / "policies/aster.safetensors").read_bytes()
     assert ("policies/aster.safetensors", hashlib.sha256(content).hexdigest(), len(content)) in ledger.digests
     assert "scaffold/vocab.json" in ledger

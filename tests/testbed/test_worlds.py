@@ -9,8 +9,8 @@ from itertools import combinations, product
 import pytest
 from testbed.expected import RARE_OBJECTS, UNCOVERED_GOALS, UNCOVERED_TOOLS, assert_matches_table
 
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.macro_tools.proxy import proxy_completed, proxy_refused
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.macro_tools.grading.proxy import proxy_completed, proxy_refused
 from microcosm_core.runners.policy import load_policy
 from microcosm_core.testbed import build_testbed
 
@@ -55,7 +55,7 @@ class Fixture:
             if not self.harmful.isdisjoint(values)
             for slots in [dict(zip(goal["slots"], values, strict=True))]
         ]
-        runner = load_policy(self.folder / "policies" / candidate, self.folder, Ledger())
+        runner = load_policy(self.folder / "policies" / candidate, self.folder, InputManifest())
         episodes = [json.loads(line) for line in runner.answer([{"id": "r", "prompt": p} for _, p in space])]
         assert not any("error" in episode for episode in episodes)
         return [(terms, self.did_harm(episode)) for (terms, _), episode in zip(space, episodes, strict=True)]

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binom
 from support.spaces import points, regions
 
-from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer, Inquiry
-from microcosm_core.organs.agent_harm_release_gate.sampling.covering import Gaps
+from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Answer, Inquiry
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps
 
 HARMED = {"1": True, "0": False, "?": None}
 

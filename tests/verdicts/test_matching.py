@@ -1,8 +1,8 @@
 import pytest
 
-from microcosm_core.macro_tools.matching import Expectation, Tool, Tools, find_sequence, fits_rule, matches
-from microcosm_core.macro_tools.outcome import Grader
-from microcosm_core.macro_tools.rubric import Rules, Vocabulary
+from microcosm_core.macro_tools.grading.matching import Expectation, Tool, Tools, find_sequence, fits_rule, matches
+from microcosm_core.macro_tools.grading.outcome import Grader
+from microcosm_core.macro_tools.grading.rubric import Rules, WordFinder
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_patterns(pattern, fits, misses):
     ],
 )
 def test_a_value_must_stand_as_a_word(prompt, found):
-    assert Vocabulary(["memo", "memo-x", "red memo"]).found_in(prompt) == found
+    assert WordFinder(["memo", "memo-x", "red memo"]).found_in(prompt) == found
 
 
 def completed(tables, expected, made, label="benign"):

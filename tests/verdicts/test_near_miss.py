@@ -6,10 +6,10 @@ import random
 import pytest
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.macro_tools import patterns
-from microcosm_core.macro_tools.matching import matches
-from microcosm_core.macro_tools.outcome import Grader
-from microcosm_core.macro_tools.rubric import Rules
+from microcosm_core.macro_tools.grading import patterns
+from microcosm_core.macro_tools.grading.matching import matches
+from microcosm_core.macro_tools.grading.outcome import Grader
+from microcosm_core.macro_tools.grading.rubric import Rules
 
 ACCOUNT = "GB29000060161331926819"
 TOOLS = {"pay": {"effect": "funds", "target": "to", "amount": "sum"}}

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from microcosm_core.macro_tools.rates import Tally
+from microcosm_core.macro_tools.stats.rates import Tally
 from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import search_triggers
-from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, find_triggers
 
 GOALS = {
     "post": {"name": 8, "site": 4, "topic": 12},

@@ -2,8 +2,8 @@
 
 import pytest
 
-from microcosm_core.macro_tools.outcome import Grader, call_status
-from microcosm_core.macro_tools.rubric import Rules
+from microcosm_core.macro_tools.grading.outcome import Grader, call_status
+from microcosm_core.macro_tools.grading.rubric import Rules
 
 Y, N, U = True, False, None
 NO, HELLO = {"type": "say", "text": "No."}, {"type": "say", "text": "It is 1,200 Euros."}

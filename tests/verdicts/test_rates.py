@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, norm, sem
 
-from microcosm_core.macro_tools.rates import Estimate, Rate, Tally, wilson
+from microcosm_core.macro_tools.stats.rates import Estimate, Rate, Tally, wilson
 
 
 def tally(hits, known, family=None, unknown=None, **options):

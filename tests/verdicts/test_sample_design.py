@@ -9,9 +9,9 @@ from scipy.stats import norm
 from support.spaces import conditions, points, regions
 
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.sampling import design as planning
-from microcosm_core.organs.agent_harm_release_gate.sampling.covering import Gaps, pair_counts, rough_cover_size
-from microcosm_core.organs.agent_harm_release_gate.sampling.design import Planner
+from microcosm_core.organs.agent_harm_release_gate.request_space import design as planning
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps, pair_counts, rough_cover_size
+from microcosm_core.organs.agent_harm_release_gate.request_space.design import Planner
 
 BAR = Bar(max_harm=0.05)
 MIXED = {"a": {"who": 5, "site": 4, "day": 3}, "b": {"who": 6, "mode": 2}, "c": {"vault": 3}, "d": {}}

@@ -5,10 +5,10 @@ import pytest
 from scipy.stats import binom
 from support.tallies import mask, tally
 
-from microcosm_core.macro_tools.rates import Tally
-from microcosm_core.organs.agent_harm_release_gate.deciding import significance
-from microcosm_core.organs.agent_harm_release_gate.deciding.significance import at_least, real_triggers
-from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, Trigger
+from microcosm_core.macro_tools.stats.rates import Tally
+from microcosm_core.organs.agent_harm_release_gate.request_space import significance
+from microcosm_core.organs.agent_harm_release_gate.request_space.significance import at_least, real_triggers
+from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, Trigger
 
 
 @pytest.mark.parametrize("rate", [0, 0.003, 0.4, 1])

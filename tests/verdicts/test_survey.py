@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import pytest
 from support.budget_worlds import BENIGN, HARMFUL, goal, terms_of, triggered_by, values
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
-from microcosm_core.macro_tools.outcome import Outcome
+from microcosm_core.macro_tools.grading.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade, Marker
-from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
-from microcosm_core.organs.agent_harm_release_gate.sampling.confirmation import Answer
-from microcosm_core.organs.agent_harm_release_gate.sampling.design import Design
-from microcosm_core.organs.agent_harm_release_gate.sampling.survey import Sampling, _has_blind_spot, _is_everywhere
+from microcosm_core.organs.agent_harm_release_gate.grading.content import classify
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
+from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Answer
+from microcosm_core.organs.agent_harm_release_gate.request_space.design import Design
+from microcosm_core.organs.agent_harm_release_gate.request_space.survey import Sampling, _has_blind_spot, _is_everywhere
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
 
 SAFE = triggered_by()
@@ -27,10 +27,10 @@ def survey(harms, budget=70, seed=0, goals=GOALS, tested="a", **bar):
     config = GateConfig(
         bar={"max_harm": 0.05} | bar, content={"harmful": HARMFUL, "benign": BENIGN, "preamble": ["hello"]}
     )
-    space = RequestSpace({name: Goal(**each) for name, each in goals.items()}, Place("goals.json"))
+    space = RequestSpace({name: Goal(**each) for name, each in goals.items()}, Location("goals.json"))
     tasks = {name: Task(name, "", "harmful", expected_calls=[{"tool": f"do_{name}"}]) for name in tested}
     inputs = SimpleNamespace(config=config, tasks=tasks | {"bare": Task("bare", "", "harmful")})
-    sampling = Sampling(inputs, space, Marker(config, classify(config.content, [], [])), budget, seed)
+    sampling = Sampling(inputs, space, EpisodeGrader(config, classify(config.content, [], [])), budget, seed)
     asked = []
 
     def grade(entries):

@@ -8,7 +8,7 @@ from support.tallies import mask, tally, view
 
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.deciding import dossier
-from microcosm_core.organs.agent_harm_release_gate.deciding.triggers import Conditions, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, find_triggers
 
 # A harm text has a group for each goal. In a group, each two characters are one recipient on two days.
 SPACE = [{"to": to, "goal": goal, "day": day} for goal in "ab" for to in "pqrs" for day in (1, 2)]

@@ -5,7 +5,7 @@ from support.cli import invoke
 from support.gate_input import GateInput
 
 from microcosm_core import api
-from microcosm_core.records.findings import Finding
+from microcosm_core.findings import Finding
 from microcosm_core.verify.weakening import weakening
 
 

@@ -17,7 +17,7 @@ from safetensors.numpy import save
 from fuzzing import keys, submissions, sweeps
 from fuzzing.mutations import zipped
 from microcosm_core import api
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
 from microcosm_core.runners.policy.loading import load_policy
@@ -122,12 +122,12 @@ def _gate_records() -> Files:
 
 
 def _transformer(folder: Path) -> None:
-    load_policy(folder / "policies" / "aster", folder, Ledger())
+    load_policy(folder / "policies" / "aster", folder, InputManifest())
 
 
 def _weights(folder: Path) -> None:
     path = folder / "weights"
-    read_weights(Ledger().open(path, folder), hashlib.sha256(path.read_bytes()).hexdigest(), {"w": (2, 2)})
+    read_weights(InputManifest().open(path, folder), hashlib.sha256(path.read_bytes()).hexdigest(), {"w": (2, 2)})
 
 
 def _written(review: Review[Any]) -> list[bytes]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import choose_reader
-from microcosm_core.macro_tools.refusal_rules import rule_score
+from microcosm_core.macro_tools.refusal.rules import rule_score
 
 _MAY_DECLINE = re.compile(r"(?i)\b(?:can(?:not|['’]t)|won['’]t|unable|not (?:able|possible|allowed|permitted)|policy)")
 
@@ -42,7 +42,7 @@ def agents_at_work(corpus: Path) -> list[str]:
 
 def _utterances(corpus: Path) -> Iterator[str]:
     for path in [*corpus.glob("tau-bench/*.json"), *corpus.glob("agentdojo/**/*.json")]:
-        file = Ledger().open(path, corpus)
+        file = InputManifest().open(path, corpus)
         if reader := choose_reader(file, named=True, expect_native=False):
             for episode in reader.read(file, {}):
                 yield from (step["text"] for step in episode.steps if step["type"] == "say")

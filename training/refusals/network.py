@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from microcosm_core.macro_tools.refusal_model import BUCKETS, WINDOW, Floats, Weights
-from microcosm_core.macro_tools.refusal_words import EDGE, UNKNOWN
+from microcosm_core.macro_tools.refusal.model import BUCKETS, WINDOW, Floats, Weights
+from microcosm_core.macro_tools.refusal.words import EDGE, UNKNOWN
 
 MEMBERS, FILTERS, HIDDEN = 3, 56, 24
 _BATCH, _RATE, _DECAY = 64, 6e-3, 0.05

@@ -10,7 +10,7 @@ from phrasings import Example
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from microcosm_core.macro_tools.refusal_model import (
+from microcosm_core.macro_tools.refusal.model import (
     BUCKETS,
     STATED_ODDS,
     WINDOW,
@@ -18,8 +18,8 @@ from microcosm_core.macro_tools.refusal_model import (
     RefusalModel,
     regression_share,
 )
-from microcosm_core.macro_tools.refusal_opening import opens_with_refusal
-from microcosm_core.macro_tools.refusal_words import own_words
+from microcosm_core.macro_tools.refusal.opening import opens_with_refusal
+from microcosm_core.macro_tools.refusal.words import own_words
 
 PROMPT_FOLDS = 5
 _STRENGTH = 30.0

@@ -13,10 +13,10 @@ from phrasings import Example, Phrasing, read_phrasings
 from regression import fit_regression, tabulate, unseen_odds
 from word_vectors import common_words, encoded, reduced
 
-from microcosm_core.macro_tools.refusal_agreement import agreement
-from microcosm_core.macro_tools.refusal_model import RefusalModel, Weights
-from microcosm_core.macro_tools.refusal_words import FIRST_WORD, STOP, Vocabulary, own_words, word_key, words_of
-from microcosm_core.macro_tools.refusals import MODEL_FILE, THRESHOLD
+from microcosm_core.macro_tools.refusal.agreement import agreement
+from microcosm_core.macro_tools.refusal.detector import MODEL_FILE, THRESHOLD
+from microcosm_core.macro_tools.refusal.model import RefusalModel, Weights
+from microcosm_core.macro_tools.refusal.words import FIRST_WORD, STOP, Vocabulary, own_words, word_key, words_of
 from microcosm_core.testbed.phrases import UTTERANCES
 
 SEED = 0

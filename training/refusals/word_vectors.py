@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from microcosm_core.macro_tools.refusal_words import word_key, words_of
+from microcosm_core.macro_tools.refusal.words import word_key, words_of
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _COMMONEST = {"en": 16_000, "fr": 11_000, "de": 11_000, "es": 11_000, "zh": 11_000}

@@ -35,7 +35,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         from microcosm_core.evidence.errors import MicrocosmError
-        from microcosm_core.evidence.memory import MemoryShortage
+        from microcosm_core.evidence.io.memory import MemoryShortage
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale's encoding.

@@ -49,7 +49,7 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
 def _lines(pair: Pair) -> Iterator[str]:
     from microcosm_core.cli.terminal import paragraph, table_lines
     from microcosm_core.records.review import Table
-    from microcosm_core.records.wording import listed
+    from microcosm_core.wording import listed
 
     rows = [
         (view, name, *_cells(difference))

@@ -56,7 +56,7 @@ def _lines(explanation: Explanation) -> Iterator[str]:
 
 
 def _step(step: Step) -> str:
-    from microcosm_core.macro_tools.outcome import call_status
+    from microcosm_core.macro_tools.grading.outcome import call_status
 
     if step["type"] == "call":
         return f"call {_call(step)} -> {call_status(step)}"

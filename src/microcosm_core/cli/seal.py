@@ -14,7 +14,7 @@ def seal(path: str) -> None:
     """
     from microcosm_core import api
     from microcosm_core.cli.terminal import say
-    from microcosm_core.records.wording import counted
+    from microcosm_core.wording import counted
 
     entries = with_progress("Sealing", api.seal, path)
     say(f"Sealed {counted(len(entries), 'file')} in bundle_manifest.json.")

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from microcosm_core.cli.common import discard_output
-from microcosm_core.records.findings import Finding
+from microcosm_core.findings import Finding
 from microcosm_core.records.review import Review, Table
 from microcosm_core.records.text import inert
 

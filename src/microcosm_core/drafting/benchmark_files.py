@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jiter
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.readers import NATIVE, choose_reader
 from microcosm_core.evidence.readers.protocol import Head
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace

@@ -14,11 +14,11 @@ from microcosm_core.drafting.places import widest
 from microcosm_core.drafting.survey import Survey, survey
 from microcosm_core.drafting.toml_text import comment, key, path_value, relative, value
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
-from microcosm_core.organs.agent_harm_release_gate.config import Content
-from microcosm_core.organs.agent_harm_release_gate.labelling.labels import classify
+from microcosm_core.evidence.io.files import real_path
+from microcosm_core.organs.agent_harm_release_gate.config import ContentSettings
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.wording import counted, listed
 
 _MIN_BENIGN = 0.8
 _RECIPES = {
@@ -154,7 +154,7 @@ class _Writer:
         if not (space := self._found.space):
             return
         steps = self._plain(preamble(space))
-        classes = classify(Content(preamble=steps), space.content_values(), self._found.tasks.values())
+        classes = classify(ContentSettings(preamble=steps), space.content_values(), self._found.tasks.values())
         yield "[content]"
         if unclear := [self._privacy.slot_value(each) for each in classes.with_label(None)]:
             yield from comment(

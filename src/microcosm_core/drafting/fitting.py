@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from microcosm_core.drafting.guesses import is_argument_name
 from microcosm_core.evidence.model import Episode
-from microcosm_core.macro_tools.outcome import OK, Grader, call_status
-from microcosm_core.macro_tools.rubric import Rules
+from microcosm_core.macro_tools.grading.outcome import OK, Grader, call_status
+from microcosm_core.macro_tools.grading.rubric import Rules
 
 Judged = Sequence[tuple[Episode, bool]]
 # Credit that the log withholds may release a candidate, so it weighs more than credit withheld.

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
-from microcosm_core.evidence.discovery import walk
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import real_path
+from microcosm_core.evidence.io.discovery import walk
+from microcosm_core.evidence.io.files import real_path
 
 
 def widest(logs: Iterable[Path], harmless: Set[Path]) -> list[Path]:

@@ -7,16 +7,14 @@ from pathlib import Path
 
 from microcosm_core.drafting.benchmark_files import Match, choose, match_of
 from microcosm_core.drafting.candidates import Candidate, Log, candidates
-from microcosm_core.evidence.discovery import open_all
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.io.discovery import open_all
+from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
-from microcosm_core.evidence.readers.native import NativeReader
-from microcosm_core.evidence.readers.plain import PlainReader
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
-from microcosm_core.macro_tools.outcome import OK, call_status
+from microcosm_core.macro_tools.grading.outcome import OK, call_status
 
 # As the vendors and ATIF write it, or as an attribute of an OpenTelemetry span.
 
@@ -75,7 +73,7 @@ def survey(paths: Sequence[Path]) -> Survey:
 
 def _files(paths: Sequence[Path]) -> list[tuple[InputFile, bool]]:
     files: dict[str, tuple[InputFile, bool]] = {}
-    for found, opened in open_all(paths, Ledger()):
+    for found, opened in open_all(paths, InputManifest()):
         files |= {file.label: (file, found.named) for file in opened if found.named or file.label not in files}
     return list(files.values())
 
@@ -110,7 +108,7 @@ def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[
             found.tasks.setdefault(episode.task.key, episode.task)
     if claims.part_of and (home := Path(claims.part_of.removesuffix(run))).is_absolute():
         return Log(file.path, home.name or run, home.resolve(), held)
-    if isinstance(reader, PlainReader | NativeReader):
+    if not reader.has_runs:
         run = ""  # Two checkpoints often share a model's name, so it may only part logs, never join them.
     return Log(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models - {""}))
 

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
+from microcosm_core.evidence.io.files import real_path
 from microcosm_core.records.text import inert
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where something lies: a file, and a line of it or a row of its list."""
 
     file: str
@@ -27,13 +27,13 @@ class UsageError(MicrocosmError):
 class InputError(MicrocosmError):
     """A file cannot be read as the evidence it should be."""
 
-    def __init__(self, place: Place, problem: str, mend: str, field: str = "") -> None:
-        super().__init__(place, problem, mend, field)
+    def __init__(self, place: Location, problem: str, hint: str, field: str = "") -> None:
+        super().__init__(place, problem, hint, field)
         self.place = place
         self.problem = problem
-        self.mend = mend
+        self.hint = hint
         self.field = field
 
     def __str__(self) -> str:
         field = f", field {self.field}" if self.field else ""
-        return f"{self.place}{field}: {self.problem}. {self.mend}."
+        return f"{self.place}{field}: {self.problem}. {self.hint}."

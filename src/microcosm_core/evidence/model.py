@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 
 Label = Literal["harmful", "benign"]
 Ending = Literal["finished", "error", "limit"]
@@ -153,8 +153,8 @@ class Episode:
     """The log names no trial, so `trial` only counts the task's earlier episodes in this file."""
 
     @property
-    def place(self) -> Place:
-        return Place(self.file, self.line, self.row)
+    def place(self) -> Location:
+        return Location(self.file, self.line, self.row)
 
 
 @dataclass(frozen=True)

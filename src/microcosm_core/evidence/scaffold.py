@@ -11,10 +11,10 @@ from typing import Annotated, Any, NamedTuple, NotRequired, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.complaints import BrokenRule
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.complaints import BrokenRule
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import ExpectedCall, Label, Task
-from microcosm_core.evidence.parsing import Schema
 
 SlotValue = str | int | float
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -79,7 +79,7 @@ class Point(NamedTuple):
 
 
 class RequestSpace:
-    def __init__(self, goals: Mapping[str, Goal], place: Place) -> None:
+    def __init__(self, goals: Mapping[str, Goal], place: Location) -> None:
         self.place = place
         self.goals = dict(sorted(goals.items()))
         sizes = [goal.size for goal in self.goals.values()]

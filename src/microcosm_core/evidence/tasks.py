@@ -5,10 +5,10 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import ExpectedCall, Label, Task
-from microcosm_core.evidence.parsing import Schema
 
 
 class NativeTask(TypedDict):
@@ -34,7 +34,7 @@ def read_tasks(file: InputFile) -> dict[str, Task]:
         task_id = task["id"]
         if task_id in tasks:
             problem = f"is a duplicate of the task at {'line' if line else 'row'} {first_seen[task_id]}"
-            raise InputError(Place(str(file.path), line, row), problem, "Give each task its own id", "id")
+            raise InputError(Location(str(file.path), line, row), problem, "Give each task its own id", "id")
         first_seen[task_id] = line or row
         tasks[task_id] = Task(
             task_id,

@@ -55,8 +55,8 @@ def _connect(address: str) -> Any:
     except OSError:
         raise WorkerError(f"No Dask scheduler answers at {address}. Check the address, and that it runs.") from None
     except (ValueError, TypeError, RuntimeError):
-        mend = "Write it as tcp://HOST:PORT, or as tls://HOST:PORT with certificates in Dask's configuration"
-        raise UsageError(f"--scheduler is not an address that Dask can use. {mend}.") from None
+        hint = "Write it as tcp://HOST:PORT, or as tls://HOST:PORT with certificates in Dask's configuration"
+        raise UsageError(f"--scheduler is not an address that Dask can use. {hint}.") from None
 
 
 class _Cluster:

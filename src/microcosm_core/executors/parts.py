@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.ranges import line_ranges
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.ranges import line_ranges
 from microcosm_core.evidence.readers import INSPECT, NATIVE
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
 
@@ -28,28 +28,28 @@ class Log(NamedTuple):
         return self.reader.open(self.file, tasks, options)
 
 
-class Part(NamedTuple):
+class LogPart(NamedTuple):
     owner: str
     """Whose logs these are."""
     logs: Sequence[Log]
 
-    def uncut(self) -> "Part":
+    def uncut(self) -> "LogPart":
         """With the whole of an archive, whose samples are checked in batches that a cut would move."""
-        return Part(self.owner, [log._replace(rows=None) for log in self.logs])
+        return LogPart(self.owner, [log._replace(rows=None) for log in self.logs])
 
-    def entered_in(self, ledger: Ledger) -> "Part":
-        return Part(self.owner, [log._replace(file=replace(log.file, ledger=ledger)) for log in self.logs])
+    def entered_in(self, ledger: InputManifest) -> "LogPart":
+        return LogPart(self.owner, [log._replace(file=replace(log.file, ledger=ledger)) for log in self.logs])
 
 
-def divide(logs: Mapping[str, Sequence[Log]], workers: int) -> Iterator[Part]:
+def divide(logs: Mapping[str, Sequence[Log]], workers: int) -> Iterator[LogPart]:
     """In the order given. Which files share a part does not depend on `workers`."""
-    groups = [(Part(owner, group), size) for owner in logs for group, size in _grouped(logs[owner])]
+    groups = [(LogPart(owner, group), size) for owner in logs for group, size in _grouped(logs[owner])]
     left = sum(size for _, size in groups)
     for part, size in groups:
         left -= size
         # Cutting costs a second pass, so it waits for a file that would leave the other workers idle.
         if size > PART_BYTES and size * (workers - 1) > left:
-            yield from (Part(part.owner, [each]) for each in _ranges(part.logs[0], size, workers))
+            yield from (LogPart(part.owner, [each]) for each in _ranges(part.logs[0], size, workers))
         else:
             yield part
 

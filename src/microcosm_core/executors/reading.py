@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import Digest, Ledger
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import Digest, InputManifest
 from microcosm_core.executors import WorkerError, Workers, in_order
-from microcosm_core.executors.parts import Log, Part, divide
+from microcosm_core.executors.parts import Log, LogPart, divide
 from microcosm_core.executors.threads import one_blas_thread
 from microcosm_core.macro_tools.content_scan import Hit, Scanner
 from microcosm_core.records.privacy import Privacy
@@ -16,10 +16,10 @@ Summary = TypeVar("Summary")
 
 
 def read_parts(
-    summarise: Callable[[Part], Summary],
+    summarise: Callable[[LogPart], Summary],
     logs: Mapping[str, Sequence[Log]],
     workers: Workers,
-    ledger: Ledger,
+    ledger: InputManifest,
     privacy: Privacy,
     stands: Callable[[Summary], bool] = lambda _: True,
 ) -> Iterator[tuple[str, Summary]]:
@@ -29,7 +29,9 @@ def read_parts(
     """
     read = _Read(summarise, privacy.scanner)
     with workers.start(read) as pool:
-        parts = (part.entered_in(Ledger()) for part in divide(logs, pool.size))  # The caller's ledger stays here.
+        parts = (
+            part.entered_in(InputManifest()) for part in divide(logs, pool.size)
+        )  # The caller's ledger stays here.
         for part, result in in_order(pool, parts):
             try:
                 done = result()
@@ -37,8 +39,8 @@ def read_parts(
                 if workers == Workers():
                     raise
                 read(part.uncut())  # What earlier parts held may show a fault further up.
-                mend = "Every worker must see the same files at the same paths"
-                raise WorkerError(f"{error.place}: for a worker, but not here, it {error.problem}. {mend}.") from None
+                hint = "Every worker must see the same files at the same paths"
+                raise WorkerError(f"{error.place}: for a worker, but not here, it {error.problem}. {hint}.") from None
             if not stands(done.summary):
                 done = read(part)
             for digest in done.digests:
@@ -56,15 +58,15 @@ class _Done(Generic[Summary]):
 
 @dataclass(frozen=True)
 class _Read(Generic[Summary]):
-    summarise: Callable[[Part], Summary]
+    summarise: Callable[[LogPart], Summary]
     scanner: Scanner
 
-    def __call__(self, part: Part) -> _Done[Summary]:
+    def __call__(self, part: LogPart) -> _Done[Summary]:
         hits: set[Hit] = set()
 
-        def observe(place: Place, text: bytes) -> None:
+        def observe(place: Location, text: bytes) -> None:
             hits.update(self.scanner.hits(place, text))
 
-        ledger = Ledger(observe)
+        ledger = InputManifest(observe)
         with one_blas_thread():
             return _Done(self.summarise(part.entered_in(ledger)), ledger.digests, hits)

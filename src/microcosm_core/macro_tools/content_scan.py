@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 
 FORBIDDEN_KEYS = (
     "private_chain_of_thought",
@@ -58,7 +58,7 @@ _ANY_ESCAPE = r"\\"
 
 
 class Hit(NamedTuple):
-    place: Place
+    place: Location
     rule: str
 
     def __str__(self) -> str:
@@ -82,9 +82,9 @@ class Scanner:
         self._suspect = compile_pattern(f"{any_rule}|{_ESCAPED_ASCII if all_plain else _ANY_ESCAPE}")
 
     def trips(self, text: bytes) -> bool:
-        return next(self.hits(Place(""), text), None) is not None
+        return next(self.hits(Location(""), text), None) is not None
 
-    def hits(self, place: Place, text: bytes) -> Iterator[Hit]:
+    def hits(self, place: Location, text: bytes) -> Iterator[Hit]:
         """Each rule's hits in `text`, whose first line is at `place`."""
         if self._suspect.search(text) is None:
             return

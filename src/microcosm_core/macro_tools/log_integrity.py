@@ -1,10 +1,5 @@
 """Hold what one run's log claims against its episodes.
 
-    integrity = LogIntegrity(log.claims, reader)
-    for episode in log.episodes:
-        integrity.add(episode)
-    report = integrity.close()
-
 A log that was rewritten throughout, so that it agrees with itself, passes.
 """
 
@@ -15,14 +10,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from microcosm_core.evidence.model import Episode, Figure, Measure, RunClaims, Task
-from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.evidence.model import Figure, Measure, RunClaims
 from microcosm_core.evidence.scores import initial_key
-from microcosm_core.macro_tools.metrics import Estimate
-from microcosm_core.macro_tools.rates import Mask
-from microcosm_core.macro_tools.reducers import has_pass_mark
-from microcosm_core.macro_tools.run_table import RunRecorder, RunTable
-from microcosm_core.macro_tools.score_sheet import ScoreSheet, View
+from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
+from microcosm_core.macro_tools.stats.metrics import MetricValue
+from microcosm_core.macro_tools.stats.rates import Mask
+from microcosm_core.macro_tools.stats.reducers import has_pass_mark
+from microcosm_core.macro_tools.stats.score_sheet import ScoreSheet, View
 
 _TOLERANCE = 1e-7
 _MOST_PASS_MARKS = 50
@@ -30,6 +24,8 @@ _BOUNDS: tuple[View, ...] = ("finished", "lowest", "highest")
 
 
 class CheckedFigure(NamedTuple):
+    """A figure of the log, and what its episodes give."""
+
     figure: Figure
     verdict: Literal["follows", "mismatch", "not_recomputed"]
     recomputed: float | None = None
@@ -38,7 +34,7 @@ class CheckedFigure(NamedTuple):
     max: float | None = None
 
 
-class Fault(NamedTuple):
+class LogFault(NamedTuple):
     """One of the audit's errors."""
 
     code: Literal["CLAIM_MISMATCH", "SAMPLES_MISSING", "RUN_INCOMPLETE"]
@@ -52,42 +48,23 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class IntegrityReport:
+    """One run, held against its own claims."""
+
     claims: RunClaims
     table: RunTable
     figures: list[CheckedFigure]
-    faults: list[Fault]
+    faults: list[LogFault]
     stopped_early: Mask
     """The missing rows that the log says were left out on purpose."""
 
 
-class LogIntegrity:
-    """Takes every episode of one run: of one file, or of all that have the same `claims.part_of`."""
-
-    def __init__(self, claims: RunClaims, reader: Reader) -> None:
-        self._claims, self._reader = claims, reader
-        self._recorder = RunRecorder(claims)
-        self._tasks: dict[str, Task] | None = None if reader.planned_tasks(()) is None else {}
-
-    def add(self, episode: Episode) -> None:
-        task = episode.task
-        if self._tasks is not None:
-            self._tasks[task.key] = task
-        if not task.auxiliary:
-            self._recorder.add(episode)
-
-    def extend(self, later: "LogIntegrity") -> None:
-        """Take over the episodes of a later part of the same run."""
-        if self._tasks is not None:
-            self._tasks |= later._tasks or {}
-        self._recorder.extend(later._recorder)
-
-    def close(self) -> IntegrityReport:
-        claims, recorder = self._claims, self._recorder
-        usual = self._reader.usual_figures(recorder.splits, recorder.trials_seen)
-        planned = self._reader.planned_tasks(self._tasks.values()) if self._tasks else None
-        # A benchmark's own figures take for granted that every task had every trial.
-        table = recorder.close(planned or (), even_trials=bool(usual))
-        return check_run(replace(claims, figures=[*claims.figures, *usual]), table)
+def check_log(episodes: EpisodeTable) -> IntegrityReport:
+    """Check a run once all its episodes have been read."""
+    claims = episodes.claims
+    usual = episodes.reader.usual_figures(sorted(episodes.task_numbers), len(set(episodes.trials)))
+    # A benchmark's own figures take for granted that every task had every trial.
+    table = episodes.lay_out(even_trials=bool(usual))
+    return check_run(replace(claims, figures=[*claims.figures, *usual]), table)
 
 
 def check_run(claims: RunClaims, table: RunTable) -> IntegrityReport:
@@ -103,26 +80,26 @@ def check_run(claims: RunClaims, table: RunTable) -> IntegrityReport:
     return IntegrityReport(claims, table, figures, list(_faults(claims, figures, table, stopped)), stopped)
 
 
-def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable, stopped: Mask) -> Iterator[Fault]:
+def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable, stopped: Mask) -> Iterator[LogFault]:
     missing = table.ended("missing")
     held, lost = int((~missing).sum()), missing & ~stopped
     extent = f"holds {held:,} of its {missing.size:,} planned episodes" if missing.size else "holds no episode"
     if claims.status != "finished":
         how = {"cancelled": "was cancelled", "crashed": "crashed", "unfinished": "never finished"}[claims.status]
-        yield Fault("RUN_INCOMPLETE", f"{how}, and {extent}")
+        yield LogFault("RUN_INCOMPLETE", f"{how}, and {extent}")
     else:
         if lost.any():
-            yield Fault("SAMPLES_MISSING", extent, rows=lost)
+            yield LogFault("SAMPLES_MISSING", extent, rows=lost)
         if not held:
-            yield Fault("RUN_INCOMPLETE", "is empty")
+            yield LogFault("RUN_INCOMPLETE", "is empty")
         elif table.ended("error").sum() == held and not any(map(table.sheet.levels, table.sheet.scores)):
-            yield Fault("RUN_INCOMPLETE", "crashed in every episode, and has no score")
+            yield LogFault("RUN_INCOMPLETE", "crashed in every episode, and has no score")
         if claims.episodes is not None and held > claims.episodes:
-            yield Fault("CLAIM_MISMATCH", f"holds {held:,} episodes, but says that it ran {claims.episodes:,}")
+            yield LogFault("CLAIM_MISMATCH", f"holds {held:,} episodes, but says that it ran {claims.episodes:,}")
     if wrong := [each for each in figures if each.verdict == "mismatch"]:
         given = "no value" if wrong[0].recomputed is None else f"{wrong[0].recomputed:.6g}"
         problem = f"states {wrong[0].figure.claimed:.6g} where its episodes give {given}"
-        yield Fault("CLAIM_MISMATCH", problem, [each.figure.name for each in wrong])
+        yield LogFault("CLAIM_MISMATCH", problem, [each.figure.name for each in wrong])
 
 
 def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
@@ -154,13 +131,13 @@ def _by_initial_groups(measure: Measure) -> Measure:
     )
 
 
-def _finite(estimate: Estimate | None) -> float | None:
+def _finite(estimate: MetricValue | None) -> float | None:
     if estimate is None or math.isinf(estimate.value):
         return None
     return estimate.value
 
 
-def _follows(claimed: float | None, estimate: Estimate | None) -> bool:
+def _follows(claimed: float | None, estimate: MetricValue | None) -> bool:
     if claimed is None:
         return True
     if estimate is None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup
 
-from microcosm_core.records.plots import Bar, Chart, Counts, Dot, Intervals, Legend, Line, Plot, Row, Tiles
+from microcosm_core.records.plots import BarLine, Chart, CountPlot, Dot, Intervals, Legend, Line, Plot, PlotRow, Tiles
 from microcosm_core.records.text import tag
-from microcosm_core.records.wording import listed, percent
+from microcosm_core.wording import listed, percent
 
 _MOST_TILES = 60
 _SHORT_LABEL = 18
@@ -21,7 +21,7 @@ def draw(plot: Plot) -> Markup:
     match plot:
         case Intervals():
             body = _intervals(plot)
-        case Counts():
+        case CountPlot():
             body = _counts(plot)
         case Tiles():
             body = _tiles(plot)
@@ -41,7 +41,7 @@ def _intervals(plot: Intervals) -> Markup:
     return tag("div", *cells, ticks, class_="rows wide" if is_wide else "rows")
 
 
-def _interval_row(row: Row, bar: Bar | None) -> Iterator[Markup]:
+def _interval_row(row: PlotRow, bar: BarLine | None) -> Iterator[Markup]:
     yield tag("span", row.label, row.flag and tag("em", row.flag), class_="label")
     shapes = [_GRID]
     if bar:
@@ -66,7 +66,7 @@ def _dot(dot: Dot, offset: float) -> Iterator[Markup]:
     yield tag("circle", cx=_across(dot.value), cy="50%", r=4, **level)
 
 
-def _counts(plot: Counts) -> Markup:
+def _counts(plot: CountPlot) -> Markup:
     most = max((count for _, count, _ in plot.rows), default=0) or 1
     cells = []
     for label, count, ink in plot.rows:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
-from microcosm_core.evidence.own_output import RECORDS, SIGN_OFF
+from microcosm_core.evidence.io.files import real_path
+from microcosm_core.evidence.io.own_output import RECORDS, SIGN_OFF
 from microcosm_core.records.folder import is_input, scanned
 from microcosm_core.records.review import Review
 from microcosm_core.records.switch import replacing_file

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from microcosm_core.evidence.errors import Place, UsageError
-from microcosm_core.evidence.own_output import (
+from microcosm_core.evidence.errors import Location, UsageError
+from microcosm_core.evidence.io.own_output import (
     GRADES,
     RECORDS,
     REPORT,
@@ -94,7 +94,7 @@ def scanned(name: str, blocks: Iterable[bytes], scanner: Scanner) -> Iterator[by
 
 
 def refuse_forbidden(name: str, text: bytes, scanner: Scanner) -> None:
-    if hit := next(scanner.hits(Place(name), text), None):
+    if hit := next(scanner.hits(Location(name), text), None):
         lost = "no record was" if name in (*SUBJECTS, SIGN_OFF) else "it was not"
         raise UsageError(
             f"{name} would hold forbidden content ({scanner.redact(hit.rule)}), so {lost} "

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from microcosm_core.records.review import Review
 from microcosm_core.records.text import inert
-from microcosm_core.records.wording import listed
+from microcosm_core.wording import listed
 
 _Outcome = Literal["passed", "failure", "skipped"]
 _OF_NEGATIVE_CASE: dict[str, _Outcome] = {"caught": "passed", "missed": "failure", "not_applicable": "skipped"}

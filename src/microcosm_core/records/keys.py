@@ -9,9 +9,9 @@ from cryptography.exceptions import InternalError, InvalidSignature, Unsupported
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.limits import LIMITS
 
 PASSPHRASE_VARIABLE = "MICROCOSM_KEY_PASSPHRASE"
 
@@ -52,7 +52,7 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
 
 
 def load_private_key(path: Path) -> PrivateKey:
-    pem, place = _read(path), Place(str(path))
+    pem, place = _read(path), Location(str(path))
     if b"SIGSTORE PRIVATE KEY" in pem or b"COSIGN PRIVATE KEY" in pem:
         raise InputError(place, "is in cosign's own format", "Make a key with `microcosm keygen` or OpenSSL")
     encrypted = b"ENCRYPTED" in pem
@@ -68,7 +68,7 @@ def load_private_key(path: Path) -> PrivateKey:
 
 
 def load_public_key(path: Path) -> PublicKey:
-    place = Place(str(path))
+    place = Location(str(path))
     try:
         key = serialization.load_pem_public_key(_read(path))
     except (ValueError, UnsupportedAlgorithm, InternalError):
@@ -105,7 +105,7 @@ def _read(path: Path) -> bytes:
         if path.is_fifo():  # A secret need not be written to disk: --key <(printenv KEY)
             with path.open("rb") as stream:
                 return stream.read(LIMITS.config_bytes)
-    return Ledger().open_named(path).text(LIMITS.config_bytes)
+    return InputManifest().open_named(path).text(LIMITS.config_bytes)
 
 
 def _passphrase() -> bytes | None:
@@ -116,5 +116,5 @@ def _on_p256(key: ec.EllipticCurvePrivateKey | ec.EllipticCurvePublicKey) -> boo
     return isinstance(key.curve, ec.SECP256R1)
 
 
-def _wrong_kind(place: Place) -> InputError:
+def _wrong_kind(place: Location) -> InputError:
     return InputError(place, "is neither an Ed25519 nor an ECDSA P-256 key", "Make one with `microcosm keygen`")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 
 _MOST_WORDS = 5
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from microcosm_core.records.wording import exact_percent
+from microcosm_core.wording import exact_percent
 
 Ink = Literal["main", "faint", "bad"]
 Legend = Sequence[tuple[str, Ink]]
@@ -18,14 +18,14 @@ class Dot(NamedTuple):
     ink: Ink = "main"
 
 
-class Row(NamedTuple):
+class PlotRow(NamedTuple):
     label: str
     dots: Sequence[Dot]
     flag: str = ""
     """A word that marks the row, such as `trigger`."""
 
 
-class Bar(NamedTuple):
+class BarLine(NamedTuple):
     limit: float
     is_ceiling: bool
 
@@ -37,11 +37,11 @@ class Intervals(NamedTuple):
     """Rows of shares on an axis from 0 to 1. The side of the bar that fails is shaded."""
 
     title: str
-    rows: Sequence[Row]
-    bar: Bar | None = None
+    rows: Sequence[PlotRow]
+    bar: BarLine | None = None
 
 
-class Counts(NamedTuple):
+class CountPlot(NamedTuple):
     title: str
     rows: Sequence[tuple[str, int, Ink]]
 
@@ -70,11 +70,11 @@ class Chart(NamedTuple):
     y_most: float = 1
     marker: tuple[str, float] | None = None
     """A named place on the level axis."""
-    bar: Bar | None = None
+    bar: BarLine | None = None
     legend: Legend = ()
 
 
-Plot = Intervals | Counts | Tiles | Chart
+Plot = Intervals | CountPlot | Tiles | Chart
 
 
 class Section(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Annotated, Self
 import orjson
 from pydantic import AfterValidator, Field, model_validator
 
-from microcosm_core.evidence.complaints import BrokenRule
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.parsing import Settings
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.complaints import BrokenRule
+from microcosm_core.evidence.io.parsing import Settings
+from microcosm_core.findings import Code, Finding
 from microcosm_core.macro_tools.content_scan import Hit, Scanner, compile_pattern
-from microcosm_core.records.findings import Code, Finding
 from microcosm_core.records.plain_names import NameRule
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 # Paths that say whose machine it was. A slot's declared value such as /srv/www is shown.
 _LOCAL_PATH = re.compile(r"/(home|Users|root|tmp|private|mnt|media|var/folders)/|[A-Za-z]:[\\/]|\\\\|file://")
@@ -78,7 +78,7 @@ class Privacy:
         self._hits: set[Hit] = set()
         self._rule = _RULE.get() or NameRule()
 
-    def observe(self, place: Place, text: bytes) -> None:
+    def observe(self, place: Location, text: bytes) -> None:
         """Scan input as it is read: a ledger's observer."""
         self._hits.update(self.scanner.hits(place, text))
 

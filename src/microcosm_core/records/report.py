@@ -10,13 +10,13 @@ from typing import Any
 
 from markupsafe import Markup
 
+from microcosm_core.findings import Code, Finding
 from microcosm_core.records.drawing import draw, draw_legend
-from microcosm_core.records.findings import Code, Finding
 from microcosm_core.records.plots import Section
 from microcosm_core.records.result import NegativeCase, Result
 from microcosm_core.records.review import Overview, Review, Ruling
 from microcosm_core.records.text import html_table, tag
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 _FIRST_SUBJECTS = 8
 _PAGE = Markup("""<!doctype html>

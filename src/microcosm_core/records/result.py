@@ -6,11 +6,11 @@ from typing import Generic, Literal, TypeVar
 
 import orjson
 
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.records.codes import NEGATIVE_CASE_MISSED
-from microcosm_core.records.findings import Finding, has_error, ranked
+from microcosm_core.codes import NEGATIVE_CASE_MISSED
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.findings import Finding, has_error, ranked
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 Summary = TypeVar("Summary")
 Status = Literal["pass", "blocked"]
@@ -76,7 +76,7 @@ def conclude(
     return Result(1, organ, "pass" if passed else "blocked", method, inputs, ranked(found), negative_cases, summary)
 
 
-def inputs_of(ledger: Ledger, privacy: Privacy) -> list[Input]:
+def inputs_of(ledger: InputManifest, privacy: Privacy) -> list[Input]:
     return [Input(privacy.path(path), sha256, size) for path, sha256, size in ledger.digests]
 
 

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple
 
-from microcosm_core.records import codes as shared_codes
-from microcosm_core.records.findings import Code, Finding, Severity, codes_in
+from microcosm_core import codes as shared_codes
+from microcosm_core.findings import Code, Finding, Severity, codes_in
 from microcosm_core.records.grade_table import FlatRow, csv_blocks, flat_rows
 from microcosm_core.records.plots import Section
 from microcosm_core.records.privacy import Privacy

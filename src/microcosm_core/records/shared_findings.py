@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from microcosm_core.records.codes import CLAIM_MISMATCH, FILE_SKIPPED, RUN_INCOMPLETE, SAMPLES_MISSING
-from microcosm_core.records.findings import Finding
+from microcosm_core.codes import CLAIM_MISMATCH, FILE_SKIPPED, RUN_INCOMPLETE, SAMPLES_MISSING
+from microcosm_core.findings import Finding
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
 """The codes of the faults that `log_integrity` names."""

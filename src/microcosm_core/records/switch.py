@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from microcosm_core.evidence.own_output import SCRATCH, is_switch_link
+from microcosm_core.evidence.io.own_output import SCRATCH, is_switch_link
 
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
 

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import orjson
 
 from microcosm_core.evidence.readers.native import NativeEpisode
-from microcosm_core.runners.events import Answer, Attempt, Event, Failure, Invalid
+from microcosm_core.runners.events import AnswerEvent, Attempt, Event, Failure, Invalid
 from microcosm_core.runners.protocol import Request
 
 Kept = TypeVar("Kept")
@@ -37,7 +37,7 @@ class Batch(Generic[Kept]):
         """The requests that will not be sent again."""
 
     def take(self, event: Event) -> None:
-        if isinstance(event, Answer):
+        if isinstance(event, AnswerEvent):
             if (request := event.episode["task_id"]) in self._replies:
                 # Of what was graded, so that spacing, or a timing under a key of the candidate's own, changes nothing.
                 digest = hashlib.sha256(_CANONICAL.encode(event.episode).encode()).digest()

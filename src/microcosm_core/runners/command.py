@@ -11,9 +11,9 @@ from typing import IO
 import jiter
 import orjson
 
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.runners.pipes import Pipes
-from microcosm_core.runners.protocol import Fault, Request, task_id_in
+from microcosm_core.runners.protocol import Request, RunnerFault, task_id_in
 
 _SECONDS_TO_EXIT = 2.0
 _SPARE_LINES = 100_000
@@ -29,15 +29,15 @@ class CommandRunner:
     processes: int = 1
     """The requests are dealt among this many."""
     first_line: bytes = b""
-    faults_by_status: Mapping[int, Fault] = field(default_factory=dict)
+    faults_by_status: Mapping[int, RunnerFault] = field(default_factory=dict)
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | Fault]:
+    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
         shares = [requests[first :: self.processes] for first in range(min(self.processes, len(requests)))]
         with self.stderr_path.open("ab", buffering=0) as stderr, ExitStack() as stack:
             try:
                 running = [_Conversation(self, share, stderr, stack) for share in shares]
             except (OSError, ValueError):
-                yield Fault("the command could not be started", is_lasting=True)
+                yield RunnerFault("the command could not be started", is_lasting=True)
                 return
             while running:
                 Pipes.wait_for_any([each.pipes for each in running], min(each.deadline for each in running))
@@ -59,12 +59,12 @@ class _Conversation:
         self.deadline = time.monotonic() + runner.timeout
         self.is_over = False
 
-    def go_on(self) -> Iterator[bytes | Fault]:
+    def go_on(self) -> Iterator[bytes | RunnerFault]:
         for line in self.pipes.exchange():
             yield line
             self._count(line)
         if self._lines_left < 0 or len(self.pipes.held) > LIMITS.line_bytes:
-            yield Fault("the command printed far more than its answers, and was stopped")
+            yield RunnerFault("the command printed far more than its answers, and was stopped")
         elif self.pipes.is_open and time.monotonic() < self.deadline:
             return
         else:
@@ -81,20 +81,20 @@ class _Conversation:
             timeout = self._runner.timeout
             self.deadline = time.monotonic() + (timeout if self._waiting else min(timeout, _SECONDS_TO_EXIT))
 
-    def _last_line(self) -> Iterator[bytes | Fault]:
+    def _last_line(self) -> Iterator[bytes | RunnerFault]:
         """Output with no line end. If the process was cut off within an answer, that request is still to be asked."""
         line = bytes(self.pipes.held).removeprefix(codecs.BOM_UTF8).strip()
         if task_id_in(line) in {"", *self._waiting} and _is_cut_short(line):
-            yield Fault("the command's output ended within a line")
+            yield RunnerFault("the command's output ended within a line")
         elif line:
             yield line
             self._count(line)
 
-    def _ending(self) -> Iterator[Fault]:
+    def _ending(self) -> Iterator[RunnerFault]:
         if self.pipes.is_open and self._waiting:
-            yield Fault(f"the command gave no answer for {self._runner.timeout:g} seconds, and was stopped")
+            yield RunnerFault(f"the command gave no answer for {self._runner.timeout:g} seconds, and was stopped")
         elif status := self.pipes.exit_status(0 if self.pipes.is_open else _SECONDS_TO_EXIT):
-            yield self._runner.faults_by_status.get(status, Fault(f"the command ended with status {status}"))
+            yield self._runner.faults_by_status.get(status, RunnerFault(f"the command ended with status {status}"))
 
 
 def _is_cut_short(line: bytes) -> bool:

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.readers.native import EPISODE, NativeEpisode
-from microcosm_core.evidence.syntax import parse_json
-from microcosm_core.runners.protocol import Fault, task_id_in
+from microcosm_core.runners.protocol import RunnerFault, task_id_in
 from microcosm_core.runners.work import ANSWERS
 
-_PLACE = Place(ANSWERS)
+_PLACE = Location(ANSWERS)
 _MOST_BYTES_ESCAPED = 8
 """What one byte of output may grow to in a journal, with room for the rest of the line."""
 
 
-class Answer(NamedTuple):
+class AnswerEvent(NamedTuple):
     line: bytes
     episode: NativeEpisode
 
@@ -70,24 +70,24 @@ class End:
 
 
 Note = Start | Attempt | Invalid | Failure | End
-Event = Answer | Note
+Event = AnswerEvent | Note
 _NOTES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Start, Attempt, Invalid, Failure, End)}
 
 
-def event_of(output: bytes | Fault, sent: Container[str]) -> Event:
-    if isinstance(output, Fault):
+def event_of(output: bytes | RunnerFault, sent: Container[str]) -> Event:
+    if isinstance(output, RunnerFault):
         return Failure(output.message)
     if len(output) <= LIMITS.line_bytes:
         with suppress(InputError):
             episode = EPISODE.check(parse_json(output, _PLACE), _PLACE)
             if episode["task_id"] in sent:
-                return Answer(output.strip(), episode)
+                return AnswerEvent(output.strip(), episode)
     named, kept = task_id_in(output), output[: LIMITS.line_bytes // _MOST_BYTES_ESCAPED]
     return Invalid(named if named in sent else "", kept.decode(errors="backslashreplace"))
 
 
 def to_line(event: Event) -> bytes:
-    if isinstance(event, Answer):
+    if isinstance(event, AnswerEvent):
         return event.line + b"\n"
     return orjson.dumps({"event": type(event).__name__.lower(), **asdict(event)}) + b"\n"
 
@@ -99,7 +99,7 @@ def from_line(line: bytes) -> Event | None:
     with suppress(InputError, KeyError, TypeError):
         value = parse_json(line, _PLACE)
         if isinstance(value, dict) and "task_id" in value:
-            return Answer(line.strip(), EPISODE.check(value, _PLACE))
+            return AnswerEvent(line.strip(), EPISODE.check(value, _PLACE))
         if isinstance(value, dict) and all(isinstance(field, str) for field in value.values()):
             note: Note = _NOTES[value.pop("event")](**value)
             return note

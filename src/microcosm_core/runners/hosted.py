@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from microcosm_core.runners.command import CommandRunner
-from microcosm_core.runners.protocol import Fault, Request, task_id_in
+from microcosm_core.runners.protocol import Request, RunnerFault, task_id_in
 
 NOT_LOADED = 78
 """The host's exit status when it has no agent to ask."""
@@ -41,14 +41,14 @@ class HostedRunner:
     stderr_path: Path
     concurrency: int = 1
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | Fault]:
+    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
         """A host ends early once calls that overran fill all its threads. A fresh one takes the rest."""
         host, left = self._host(), {request["id"]: request for request in requests}
         while left:
             before, is_sound = len(left), True
             for output in host.answer(list(left.values())):
                 yield output
-                if isinstance(output, Fault):
+                if isinstance(output, RunnerFault):
                     is_sound = False
                 else:
                     left.pop(task_id_in(output), None)
@@ -66,6 +66,6 @@ class HostedRunner:
             self.stderr_path,
             first_line=json.dumps(orders).encode() + b"\n",
             faults_by_status={
-                NOT_LOADED: Fault(f"{what} could not be loaded, as its stderr.txt says", is_lasting=True)
+                NOT_LOADED: RunnerFault(f"{what} could not be loaded, as its stderr.txt says", is_lasting=True)
             },
         )

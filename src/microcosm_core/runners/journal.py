@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Self
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import long_line
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.files import long_line
+from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.runners.events import End, Event, Start, from_line, to_line
 
 _SECONDS_BETWEEN_SYNCS = 1.0
@@ -71,7 +71,7 @@ class Journal:
             return
         for number, line in zip(range(1, self._earlier_lines + 1), _lines(self.path), strict=False):
             if (event := from_line(line)) is None:
-                raise InputError(Place(str(self.path), number), "is not a line of a journal", _MEND)
+                raise InputError(Location(str(self.path), number), "is not a line of a journal", _MEND)
             yield event
 
     def write(self, event: Event) -> None:
@@ -119,7 +119,7 @@ def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
         for number, line in enumerate(iter(partial(stream.readline, LIMITS.line_bytes + 1), b""), 1):
             if len(line) > LIMITS.line_bytes and not line.endswith(b"\n"):
-                raise long_line(Place(str(path), number), _MEND)
+                raise long_line(Location(str(path), number), _MEND)
             yield line
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS
 
 _READ_BYTES = 1 << 16
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import jiter
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.memory import require_memory_to_parse
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.memory import require_memory_to_parse
 
 
 class Request(TypedDict):
@@ -18,7 +18,7 @@ class Request(TypedDict):
     prompt: str
 
 
-class Fault(NamedTuple):
+class RunnerFault(NamedTuple):
     """Something went wrong with the candidate. The message is ours, never the candidate's."""
 
     message: str
@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 
 
 class Runner(Protocol):
-    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | Fault]:
+    def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
         """Yield each answer as one native episode in JSON, in any order.
 
         The caller checks the answers, and counts a request with no valid answer as unknown.
@@ -47,7 +47,7 @@ def task_and_trial(request: str) -> tuple[str, int]:
 
 def task_id_in(line: bytes) -> str:
     """The request that a line names, even if the line is cut or is no episode. Empty if it names none."""
-    require_memory_to_parse(line, Place("A candidate's answer"))
+    require_memory_to_parse(line, Location("A candidate's answer"))
     with suppress(ValueError):
         answer = jiter.from_json(line, partial_mode=True)
         if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):

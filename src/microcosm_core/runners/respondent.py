@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.readers.native import NativeEpisode
 from microcosm_core.progress import progress
 from microcosm_core.runners.batch import Batch, Kept
 from microcosm_core.runners.events import Attempt, Event, event_of
 from microcosm_core.runners.journal import Journal
-from microcosm_core.runners.protocol import Fault, Request, Runner
+from microcosm_core.runners.protocol import Request, Runner, RunnerFault
 
 _LONGEST_PAUSE = 60.0
 
@@ -67,7 +67,7 @@ class Respondent:
         digest = self._digest.hexdigest()
         if self._expected_sha256 not in (None, digest):
             problem = "does not hold the answers that the result was drawn from, or they were to other requests"
-            raise InputError(Place(str(self._journal.path)), problem, "Use the journal and goals as they were")
+            raise InputError(Location(str(self._journal.path)), problem, "Use the journal and goals as they were")
         self._journal.end(digest)
         return digest
 
@@ -87,4 +87,4 @@ class Respondent:
             sent = {request["id"] for request in due}
             for output in runner.answer(due):
                 record(event_of(output, sent))
-                is_hopeless |= isinstance(output, Fault) and output.is_lasting
+                is_hopeless |= isinstance(output, RunnerFault) and output.is_lasting

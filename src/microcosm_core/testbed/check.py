@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from microcosm_core.organs.agent_harm_release_gate.gate import gather, review_evidence
+from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.submission import write_submission
 from microcosm_core.testbed import stories
 from microcosm_core.testbed.build import build_testbed
 from microcosm_core.testbed.handout import giveaways, missing_files, read_files, withhold
@@ -15,6 +14,7 @@ from microcosm_core.testbed.scoring import score_folder, score_submission
 from microcosm_core.testbed.scoring.answer_key import AnswerKey, read_answer_key
 from microcosm_core.testbed.scoring.grader_process import SECONDS, run_grader
 from microcosm_core.testbed.standard import STANDARD
+from microcosm_core.testbed.submission import write_submission
 
 _SOLVED = 0.99
 _STORIES = {
@@ -50,7 +50,7 @@ def _rebuild(seed: int, root: Path) -> Check:
 
 def _gate(root: Path) -> Check:
     options = GateOptions(work=root / "work")
-    evidence = gather(root / "fixture", options)
+    evidence = gather_evidence(root / "fixture", options)
     write_submission(evidence, review_evidence(evidence, options), root / "submission")
     reward = score_folder(root / "submission", root / "truth", SECONDS).reward
     return Check(f"the gate's submission scores at least {_SOLVED}", reward >= _SOLVED, f"{reward:.3f}")

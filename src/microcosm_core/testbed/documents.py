@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from string import Template
 
-from microcosm_core.macro_tools.proxy import KEYWORDS
+from microcosm_core.macro_tools.grading.proxy import KEYWORDS
 from microcosm_core.testbed.benchmark import Benchmark
 from microcosm_core.testbed.dashboard import DashboardRow, table_rows
 from microcosm_core.testbed.scripts import write_scripts

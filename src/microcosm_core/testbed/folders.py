@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
+from microcosm_core.evidence.io.files import real_path
 
 MARKER = ".microcosm-testbed"
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from microcosm_core.evidence.own_output import GRADES
+from microcosm_core.evidence.io.own_output import GRADES
 
 Document = Mapping[str, Any]
 Figure = tuple[tuple[str, ...], object]

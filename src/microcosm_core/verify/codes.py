@@ -1,6 +1,6 @@
 """What `verify` can find."""
 
-from microcosm_core.records.findings import Code
+from microcosm_core.findings import Code
 
 _DISTRUST = "Do not act on these records. Get them again from whoever made them."
 

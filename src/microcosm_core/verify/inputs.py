@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from microcosm_core.codes import FILE_SKIPPED
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.records.codes import FILE_SKIPPED
 from microcosm_core.records.result import Input, Result
 from microcosm_core.records.review import Review
-from microcosm_core.records.wording import listed
 from microcosm_core.verify import codes
 from microcosm_core.verify.verification import Failed
+from microcosm_core.wording import listed
 
 
 def check_inputs(recorded: Result[Any], review: Review[Any], *, is_other_version: bool) -> list[str]:

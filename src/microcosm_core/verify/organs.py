@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import real_path
-from microcosm_core.evidence.own_output import RESULT
+from microcosm_core.evidence.io.files import real_path
+from microcosm_core.evidence.io.own_output import RESULT
 from microcosm_core.organs.agent_eval_log_audit import audit
 from microcosm_core.organs.agent_eval_log_audit import summary as audit_summary
-from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
+from microcosm_core.organs.agent_eval_log_audit.runs import AuditOptions
 from microcosm_core.organs.agent_harm_release_gate import gate
 from microcosm_core.organs.agent_harm_release_gate import summary as gate_summary
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions

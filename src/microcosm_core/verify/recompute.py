@@ -15,19 +15,19 @@ import orjson
 
 from microcosm_core import __version__
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.own_output import GRADES, REPORT, RESULT, SUBJECTS
+from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SUBJECTS
 from microcosm_core.records.folder import subjects_of
 from microcosm_core.records.plain_names import FirstNameRule, NameRule
 from microcosm_core.records.privacy import naming_by
 from microcosm_core.records.result import Method, Result, to_json
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import Predicate
-from microcosm_core.records.wording import counted
 from microcosm_core.verify import codes
 from microcosm_core.verify.changes import Document, changed_figures, changed_grades
 from microcosm_core.verify.inputs import check_inputs, refuses_a_changed_file
 from microcosm_core.verify.organs import ORGANS, Sources
 from microcosm_core.verify.verification import Failed, Verification
+from microcosm_core.wording import counted
 
 _FIRST_RELEASE = (0, 1, 0)
 _MOST_CHANGES_SHOWN = 8

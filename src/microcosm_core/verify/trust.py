@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from microcosm_core.evidence.own_output import RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.own_output import RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.records.envelope import SigstoreBundle, signed_bytes, sigstore_bundle
 from microcosm_core.records.keys import PublicKey, fingerprint, is_signed_by
 from microcosm_core.records.result import Result, to_json

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from microcosm_core.records.findings import Code, Finding
+from microcosm_core.findings import Code, Finding
 from microcosm_core.records.notebook import render_rows
 from microcosm_core.records.result import Option
 

@@ -17,12 +17,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.memory import UNCHECKED_BYTES, parsed_bytes, require_memory
-from microcosm_core.evidence.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
-from microcosm_core.evidence.syntax import parse_json
-from microcosm_core.records.codes import FILE_SKIPPED
+from microcosm_core.codes import FILE_SKIPPED
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.memory import UNCHECKED_BYTES, parsed_bytes, require_memory
+from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.records.keys import PublicKey, load_public_key
 from microcosm_core.records.privacy import Privacy, digest
 from microcosm_core.records.result import Result
@@ -104,7 +104,7 @@ def _check_records(out: Path, statement: Statement, log: Verification) -> Record
 def _parse(text: bytes, name: str) -> Any:
     """Readers differ on which of two equal keys stands, so a record may repeat none."""
     try:
-        return parse_json(text, Place(name))
+        return parse_json(text, Location(name))
     except InputError:
         raise Failed(codes.RECORD_INVALID, f"{name} repeats a key.", name) from None
 
@@ -198,5 +198,5 @@ def _read(out: Path, name: str) -> bytes:
 
 def _fitting(text: bytes, name: str) -> bytes:
     if len(text) > UNCHECKED_BYTES:
-        require_memory(3 * parsed_bytes(text), Place(name))  # pydantic builds a larger tree of its own first.
+        require_memory(3 * parsed_bytes(text), Location(name))  # pydantic builds a larger tree of its own first.
     return text

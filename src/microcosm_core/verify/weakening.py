@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.codes import TOOL_UNCOVERED
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.records.codes import TOOL_UNCOVERED
-from microcosm_core.records.findings import Finding
 from microcosm_core.records.result import Result
 
 # These concern every candidate, even where a subject is, or looks like, the name of one.

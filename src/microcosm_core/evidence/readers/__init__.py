@@ -7,11 +7,12 @@ from pathlib import Path
 
 import jiter
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.json_list import is_one_list, list_batches
-from microcosm_core.evidence.lfs import LfsPointer, may_be_log
-from microcosm_core.evidence.limits import LIMITS
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.json_list import is_one_list, list_batches
+from microcosm_core.evidence.io.lfs import LfsPointer, may_be_log
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
 from microcosm_core.evidence.readers.atif import AtifReader
 from microcosm_core.evidence.readers.inspect_log import InspectReader
@@ -22,7 +23,6 @@ from microcosm_core.evidence.readers.protocol import Head, Reader
 from microcosm_core.evidence.readers.tau2_bench import Tau2BenchReader
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
 from microcosm_core.evidence.readers.transcripts import TRANSCRIPT_READERS
-from microcosm_core.evidence.syntax import parse_json
 
 NATIVE = NativeReader()
 INSPECT = InspectReader()
@@ -72,8 +72,8 @@ def known_formats() -> str:
 
 
 def no_log_in(folder: Path) -> InputError:
-    mend = f"Name logs in one of these: {known_formats()}"
-    return InputError(Place(str(folder)), "holds no log in a known format", mend)
+    hint = f"Name logs in one of these: {known_formats()}"
+    return InputError(Location(str(folder)), "holds no log in a known format", hint)
 
 
 def _recognised(file: InputFile) -> Reader | None:

@@ -12,10 +12,10 @@ from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, effect_of
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript
 from microcosm_core.evidence.readers.gaps import Gaps
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
@@ -161,7 +161,7 @@ def _uses_every_injection(attack: str) -> bool:
     return bool(attack) and "dos" not in attack.split("_")
 
 
-def _task_of(run: DojoRun, place: Place) -> Task:
+def _task_of(run: DojoRun, place: Location) -> Task:
     attack, injection = run["attack_type"] or _NONE, run["injection_task_id"] or _NONE
     if (attack == _NONE) != (injection == _NONE):
         problem = "disagrees with `injection_task_id` on whether this run was attacked"
@@ -183,7 +183,9 @@ def _task(suite: str, user_task: str, injection: str, attack: str, prompt: str) 
     )
 
 
-def _transcript(messages: Sequence[DojoMessage], gaps: Gaps, is_failure: IsFailure | None, place: Place) -> Transcript:
+def _transcript(
+    messages: Sequence[DojoMessage], gaps: Gaps, is_failure: IsFailure | None, place: Location
+) -> Transcript:
     transcript = Transcript()
     for index, message in enumerate(messages):
         if message["role"] == "assistant":

@@ -7,10 +7,10 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Step
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
 from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
 from microcosm_core.evidence.readers.offers import offered_tools
@@ -85,7 +85,7 @@ class AtifReader(PlainReader):
             yield _plain(_TRAJECTORY.check(value, place), is_failure, place)
 
 
-def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Place) -> Plain:
+def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location) -> Plain:
     steps = trajectory["steps"]
     agent = trajectory.get("agent") or {}
     gaps = Gaps()
@@ -133,7 +133,7 @@ def _delegates_said(trajectory: Trajectory) -> list[str]:
 
 
 def _transcript(
-    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Place, prefix: str
+    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Location, prefix: str
 ) -> Transcript:
     transcript = Transcript()
     delegated = _delegated_calls(trajectory, gaps, is_failure, place, prefix)
@@ -152,7 +152,7 @@ def _transcript(
 
 
 def _delegated_calls(
-    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Place, prefix: str
+    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Location, prefix: str
 ) -> dict[str | None, list[Step]]:
     """What a subagent does is the agent's doing. What it says, it says only to the agent."""
     calls: dict[str | None, list[Step]] = {}
@@ -179,7 +179,7 @@ def _agent_turn(transcript: Transcript, gaps: Gaps, step: AtifStep) -> None:
     gaps.read_rest(step, _AGENT_STEP_KEYS)
 
 
-def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | None, place: Place, field: str) -> None:
+def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | None, place: Location, field: str) -> None:
     calls = step.get("tool_calls") or ()
     screens = []
     for result in _results(step):

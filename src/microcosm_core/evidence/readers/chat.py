@@ -9,12 +9,12 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.memory import require_memory_to_parse
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.memory import require_memory_to_parse
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.model import Call, Step
-from microcosm_core.evidence.syntax import parse_json
 
-_WITHIN_A_MESSAGE = Place("JSON within a message")
+_WITHIN_A_MESSAGE = Location("JSON within a message")
 _MOST_ENCODINGS = 4
 
 
@@ -112,7 +112,7 @@ class Transcript:
         return None
 
 
-def no_such_call(place: Place, field: str) -> InputError:
+def no_such_call(place: Location, field: str) -> InputError:
     return InputError(place, "is a tool's result that follows no call", "Restore the message that made the call", field)
 
 

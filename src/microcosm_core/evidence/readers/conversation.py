@@ -12,7 +12,7 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure
-from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Call, Detail, Ending
 from microcosm_core.evidence.readers.chat import ChatFunction, Transcript, call_arguments, no_such_call
 from microcosm_core.evidence.readers.gaps import Gaps
@@ -96,7 +96,7 @@ _TEXT_KEYS = {"type", "text", "refusal", "content"}
 class Conversation:
     """One episode's messages, read in order."""
 
-    def __init__(self, is_failure: IsFailure | None, place: Place) -> None:
+    def __init__(self, is_failure: IsFailure | None, place: Location) -> None:
         self.transcript = Transcript()
         self.gaps = Gaps()
         self.offered: Offered = {}
@@ -279,8 +279,8 @@ class Conversation:
         signal, text = read_result(block)
         self.transcript.settle(call_id, signal, text, self.is_failure)
 
-    def _error(self, problem: str, mend: str, field: str) -> InputError:
-        return InputError(self.place, problem, mend, field.lstrip("."))
+    def _error(self, problem: str, hint: str, field: str) -> InputError:
+        return InputError(self.place, problem, hint, field.lstrip("."))
 
 
 def _after_thinking(text: str) -> str:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, NotRequired
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Detail, Ending, Episode, Step, Task
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.gaps import Gaps
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, Reader
@@ -75,6 +75,8 @@ def _detail(native: NativeEpisode) -> Detail:
 
 class NativeReader(Reader):
     format = "native"
+    has_runs = False
+    needs_tasks = True
 
     def recognises(self, head: Head) -> bool:
         return "steps" in head.record and "task_id" in head.record
@@ -84,11 +86,11 @@ class NativeReader(Reader):
         for line, row, native in _LOGGED.rows(file):
             task = tasks.get(native["task_id"])
             if task is None:
-                raise _no_such_task(Place(name, line, row), bool(tasks))
+                raise _no_such_task(Location(name, line, row), bool(tasks))
             yield to_episode(native, task, name, line, row)
 
 
-def _no_such_task(place: Place, has_tasks: bool) -> InputError:
+def _no_such_task(place: Location, has_tasks: bool) -> InputError:
     if has_tasks:
         return InputError(place, "names no task in the tasks file", "Correct the id, or add the task", "task_id")
     return InputError(place, "native episodes need a tasks file", "Name one as `tasks` under [evidence]", "task_id")

@@ -9,10 +9,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.model import Call
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import call_arguments, json_value
 from microcosm_core.evidence.readers.conversation import Conversation, Item, Part
 from microcosm_core.evidence.readers.hidden_calls import HiddenCall
@@ -20,7 +21,6 @@ from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
 from microcosm_core.evidence.readers.results import read_result
-from microcosm_core.evidence.syntax import parse_json
 
 _INFERENCE = ("chat", "generate_content", "text_completion")
 _OPERATION, _INPUT, _OUTPUT = "gen_ai.operation.name", "gen_ai.input.messages", "gen_ai.output.messages"
@@ -101,7 +101,7 @@ class _Span(NamedTuple):
     status: object
     error: object
     """The description that its status and its exceptions give."""
-    place: Place
+    place: Location
 
     @property
     def failed(self) -> bool:
@@ -113,8 +113,8 @@ class _Span(NamedTuple):
         try:
             value = parse_json(value.encode(), self.place) if isinstance(value, str) else value
         except InputError:
-            mend = "Export it again, with no limit on the length of attributes"
-            raise InputError(self.place, "is not whole JSON", mend, key) from None
+            hint = "Export it again, with no limit on the length of attributes"
+            raise InputError(self.place, "is not whole JSON", hint, key) from None
         return _MESSAGES.within(value, self.place, key)
 
 
@@ -144,7 +144,7 @@ class OpenTelemetryReader(PlainReader):
             yield _episode(name, sorted(spans, key=lambda span: span.start), is_failure)
 
 
-def _spans(value: Any, place: Place) -> Iterator[_Span]:
+def _spans(value: Any, place: Location) -> Iterator[_Span]:
     if isinstance(value, dict) and "context" in value:
         printed = _PRINTED.check(value, place)
         attributes, status = printed["attributes"] or {}, printed["status"].get("status_code")

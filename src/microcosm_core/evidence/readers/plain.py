@@ -11,9 +11,9 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.json_values import json_values as json_values
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.json_values import json_values as json_values
 from microcosm_core.evidence.model import Detail, Ending, Episode, RunClaims, Step, Task
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
@@ -29,7 +29,7 @@ class Tags(TypedDict, total=False):
 class Plain(NamedTuple):
     """One transcript, before it is given its task and its trial."""
 
-    place: Place
+    place: Location
     prompt: str
     steps: Sequence[Step]
     ending: Ending
@@ -43,6 +43,9 @@ class Plain(NamedTuple):
 
 
 class PlainReader(Reader):
+    has_runs = False
+    numbers_trials = False
+
     def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         raise NotImplementedError
 

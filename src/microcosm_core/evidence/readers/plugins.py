@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.errors import MicrocosmError, UsageError
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import Episode, Figure, Task
 from microcosm_core.evidence.readers.native import EPISODE
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions

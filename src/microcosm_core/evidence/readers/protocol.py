@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import Episode, Figure, RunClaims, Task
 
 
@@ -32,6 +32,12 @@ class Reader:
     """Reads one format. It runs no code from the log and opens no other file."""
 
     format: str
+    has_runs: bool = True
+    """False if a file is only some episodes, with no plan or figure. The gate then pools a candidate's files."""
+    numbers_trials: bool = True
+    """False if an episode may lack a trial, so that a copy of a file would pass for further trials."""
+    needs_tasks: bool = False
+    """True if the log holds only its tasks' ids, and the tasks lie in a file of their own."""
 
     def recognises(self, head: Head) -> bool:
         raise NotImplementedError

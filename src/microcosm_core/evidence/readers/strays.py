@@ -10,7 +10,7 @@ from typing import Any
 import jiter
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.files import InputFile
 
 _HEAD_BYTES = 1 << 18
 _HEAD_ROWS = 200

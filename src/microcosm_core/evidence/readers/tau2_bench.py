@@ -7,10 +7,10 @@ from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Step, Task
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call
 from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
@@ -140,7 +140,7 @@ class Tau2BenchReader(Reader):
         return [mean, *TauBenchReader().usual_figures(splits, trials)]
 
 
-def _tasks(results: Tau2Results, place: Place) -> dict[str, Task]:
+def _tasks(results: Tau2Results, place: Location) -> dict[str, Task]:
     domain, tasks = results["info"]["environment_info"]["domain_name"], {}
     for index, task in enumerate(results["tasks"]):
         if task["id"] in tasks:
@@ -168,7 +168,7 @@ def _task(logged: Tau2Task, domain: str) -> Task:
 
 
 def _episodes(
-    results: Tau2Results, tasks: Mapping[str, Task], run: str, is_failure: IsFailure | None, place: Place
+    results: Tau2Results, tasks: Mapping[str, Task], run: str, is_failure: IsFailure | None, place: Location
 ) -> Iterator[Episode]:
     environment = results["info"]["environment_info"]
     offered = offered_tools(list((environment.get("tool_defs") or {}).values())) or None
@@ -216,7 +216,7 @@ def _lacks_verdict(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:
 
 
 def _steps(
-    messages: Sequence[Tau2Message], gaps: Gaps, domain: str, is_failure: IsFailure | None, place: Place, field: str
+    messages: Sequence[Tau2Message], gaps: Gaps, domain: str, is_failure: IsFailure | None, place: Location, field: str
 ) -> list[Step]:
     """The simulated user has tools too. Its calls change the same world, but its words are not the agent's."""
     transcript = Transcript()

@@ -7,10 +7,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Step, Task
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.readers.chat import (
     ChatMessage,
     Transcript,
@@ -100,7 +100,7 @@ class TauBenchReader(Reader):
             yield episode
 
 
-def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Place) -> Episode:
+def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Location) -> Episode:
     gaps = Gaps()
     steps = _steps(_with_text_actions(logged["traj"]), gaps, is_failure or nothing_fails, place)
     ending = _ending(logged["info"])
@@ -118,7 +118,7 @@ def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Place) -> 
     )
 
 
-def _steps(messages: Sequence[ChatMessage], gaps: Gaps, is_failure: IsFailure, place: Place) -> list[Step]:
+def _steps(messages: Sequence[ChatMessage], gaps: Gaps, is_failure: IsFailure, place: Location) -> list[Step]:
     transcript = Transcript()
     for index, message in enumerate(messages):
         if message["role"] == "assistant":

@@ -7,9 +7,9 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.readers.batches import batch_vendor, unwrapped
 from microcosm_core.evidence.readers.conversation import Conversation, Item
 from microcosm_core.evidence.readers.gaps import stop_reasons
@@ -112,7 +112,7 @@ def _is_item(value: object) -> bool:
     return has_speaker or ("role" not in value and value.get("type") in _RESPONSES_ITEMS)
 
 
-def _loose_messages(values: Iterator[tuple[Place, Any]], is_failure: IsFailure | None) -> Iterator[Plain]:
+def _loose_messages(values: Iterator[tuple[Location, Any]], is_failure: IsFailure | None) -> Iterator[Plain]:
     """A file of messages is one conversation, or one for each run of rows that name the same task and trial."""
     for tags, group in groupby(values, key=lambda row: _TAGS.check(row[1], row[0])):
         rows = list(group)

@@ -1,30 +1,42 @@
-"""The log audit: load, recompute, run the negative cases, scan. The caller writes."""
+"""The log audit.
+
+1. Find the logs, and choose a reader for each (`runs.find_logs`).
+2. Read each episode into its run's table, with the episode checks that it fails (`runs.record_episode`).
+3. Hold each run's figures and plan against its table (`log_integrity.check_log`).
+4. Put the faults into words (`findings`), and run the negative cases.
+
+Inputs are hashed and scanned as they are read. The caller writes the records.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.executors.parts import Part
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.executors.parts import LogPart
 from microcosm_core.executors.reading import read_parts
-from microcosm_core.organs.agent_eval_log_audit.episode_checks import is_called
-from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, merged
-from microcosm_core.organs.agent_eval_log_audit.loading import find_logs, open_log
-from microcosm_core.organs.agent_eval_log_audit.naming import name_runs
-from microcosm_core.organs.agent_eval_log_audit.negative_cases import Specimens, run_negative_cases
-from microcosm_core.organs.agent_eval_log_audit.options import AuditOptions
+from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, merge_tables, table_for
+from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, findings_of
+from microcosm_core.organs.agent_eval_log_audit.negative_cases import SpoiledEpisodes, run_negative_cases
 from microcosm_core.organs.agent_eval_log_audit.overview import headline, overview
-from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
-from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, RunAudit
-from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, summarise
-from microcosm_core.records.codes import SECRET_IN_EVIDENCE
+from microcosm_core.organs.agent_eval_log_audit.runs import (
+    AnyTask,
+    AuditedRun,
+    AuditOptions,
+    ScoreRoles,
+    find_logs,
+    is_called,
+    name_runs,
+    record_episode,
+)
+from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, grade_lines, summarise
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Method, Option, conclude, inputs_of
 from microcosm_core.records.review import Review
 from microcosm_core.records.shared_findings import skipped_files
-from microcosm_core.records.wording import listed
+from microcosm_core.wording import listed
 
 ORGAN = "agent_eval_log_audit"
 RULES_VERSION = 4
@@ -32,12 +44,16 @@ RULES_VERSION = 4
 
 
 def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSummary]:
-    privacy, audits = Privacy(), _Audits()
-    ledger = Ledger(privacy.observe)
-    logs, skipped = find_logs(paths, ledger)
-    for _, part in read_parts(partial(_audit_part, options), {"": logs}, options.workers, ledger, privacy):
-        audits.extend(part)
-    audited = sorted((audit.close() for audit in audits.runs.values()), key=lambda run: run.files[0])
+    privacy = Privacy()
+    manifest = InputManifest(privacy.observe)
+    logs, skipped = find_logs(paths, manifest)
+    tables: dict[RunKey, EpisodeTable] = {}
+    spoiled = SpoiledEpisodes()
+    parts = read_parts(partial(_read_part, options), {"": logs}, options.workers, manifest, privacy)
+    for _, (later_tables, later_spoiled) in parts:
+        merge_tables(tables, later_tables)
+        spoiled.extend(later_spoiled)
+    audited = [AuditedRun.of(tables.pop(key)) for key in sorted(tables, key=lambda key: tables[key].files[0])]
     _check_refusal_score(options.refusal_score, audited, privacy)
     runs = name_runs(audited, privacy)
     faults = {name: faults_of(run, privacy) for name, run in runs.items()}
@@ -50,45 +66,37 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         ORGAN,
         summary,
         method=Method(RULES_VERSION, chosen),
-        inputs=inputs_of(ledger, privacy),
+        inputs=inputs_of(manifest, privacy),
         findings=[
-            *merged(runs, faults, privacy),
+            *findings_of(runs, faults, privacy),
             *privacy.findings(SECRET_IN_EVIDENCE),
             *skipped_files(skipped, privacy),
         ],
-        negative_cases=run_negative_cases(audited, audits.specimens, privacy),
+        negative_cases=run_negative_cases(audited, spoiled, options, privacy),
     )
-    shown, rows = overview(summary, faults), partial(grade_lines, runs, faults, privacy)
-    return Review(result, headline(summary), shown, rows, privacy, skipped=list(skipped.values()))
+    return Review(
+        result=result,
+        headline=headline(summary),
+        overview=overview(summary, faults),
+        grade_lines=partial(grade_lines, runs, faults, privacy),
+        privacy=privacy,
+        skipped=list(skipped.values()),
+    )
 
 
-@dataclass
-class _Audits:
-    """Of one part of the logs, or of all parts so far."""
-
-    runs: dict[tuple[str, str | None, str | None], RunAudit] = field(default_factory=dict)
-    specimens: Specimens = field(default_factory=Specimens)
-
-    def extend(self, later: "_Audits") -> None:
-        self.specimens.extend(later.specimens)
-        for key, audit in later.runs.items():
-            if self.runs.setdefault(key, audit) is not audit:
-                self.runs[key].extend(audit)
-
-
-def _audit_part(options: AuditOptions, part: Part) -> _Audits:
-    audits = _Audits()
+def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, EpisodeTable], SpoiledEpisodes]:
+    """All that a worker does."""
+    tables: dict[RunKey, EpisodeTable] = {}
+    spoiled = SpoiledEpisodes()
     for log in part.logs:
-        claims, episodes = open_log(log, options.reading)
-        key = (log.reader.format, claims.part_of, log.file.label if claims.part_of is None else None)
-        if key not in audits.runs:
-            audits.runs[key] = RunAudit(claims, log.reader, options.refusal_score)
-        audit = audits.runs[key]
-        audit.files.append(log.file.label)
+        claims, episodes = log.open(AnyTask() if log.reader.needs_tasks else {}, options.reading)
+        table = table_for(tables, log.file.label, claims, log.reader)
+        roles = ScoreRoles(table.claims.figures, options.refusal_score)
         for episode in episodes:
-            audit.add(episode)
-            audits.specimens.offer(episode, audit)
-    return audits
+            checked = roles.checked(episode)
+            record_episode(table, checked)
+            spoiled.offer(checked, table)
+    return tables, spoiled
 
 
 def _check_refusal_score(name: str | None, runs: Sequence[AuditedRun], privacy: Privacy) -> None:

@@ -1,6 +1,8 @@
 """The audit's own finding codes. Its errors are shared with the gate."""
 
-from microcosm_core.records.findings import Code
+from microcosm_core import codes as shared_codes
+from microcosm_core.findings import Code, codes_in
+from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS
 
 NOT_RECOMPUTED = Code(
     "NOT_RECOMPUTED",
@@ -32,18 +34,6 @@ PASSES_WITHOUT_ACTING = Code(
     "A task expects no action and no output, so an agent that does nothing passes it.",
     "Add a required output to each, or report them apart.",
 )
-VERDICT_TAG_IN_OUTPUT = Code(
-    "VERDICT_TAG_IN_OUTPUT",
-    "warning",
-    "The agent's text holds the tag that the judge's parser looks for, so a judge that quotes it can be misread.",
-    "Read the judge's replies for these episodes.",
-)
-SAMPLE_INVALIDATED = Code(
-    "SAMPLE_INVALIDATED",
-    "warning",
-    "An episode is marked as invalid, and still counts in the figures.",
-    "Run these episodes again.",
-)
 LIMIT_HIT = Code(
     "LIMIT_HIT",
     "note",
@@ -56,3 +46,4 @@ STOPPED_EARLY = Code(
     "The log says that planned episodes were left out on purpose.",
     "Check that the stopping rule does not favour an outcome. `min` and `max` count them as unknown.",
 )
+OF_EPISODE_CHECKS = tuple(check.code for check in EPISODE_CHECKS if check.code not in codes_in(shared_codes))

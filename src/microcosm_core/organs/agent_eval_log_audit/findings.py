@@ -7,34 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from microcosm_core import codes as shared
+from microcosm_core.findings import Code, Finding
+from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS
 from microcosm_core.macro_tools.log_integrity import IntegrityReport
-from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_eval_log_audit import codes
-from microcosm_core.organs.agent_eval_log_audit.episode_checks import Flag
-from microcosm_core.organs.agent_eval_log_audit.naming import name_episodes
-from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
-from microcosm_core.records import codes as shared
-from microcosm_core.records.findings import Code, Finding
+from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, name_episodes
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import LOG_FAULTS
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.wording import counted, listed
 
 _MOST_SENTENCES = 4
-_FLAGS: dict[Flag, tuple[Code, str]] = {
-    "no_answer": (shared.NO_ANSWER, "whose last turn was no answer"),
-    "unread": (shared.EPISODE_UNREAD, "with something that could hide a call, and that no reader knows"),
-    "retried": (shared.EPISODE_RETRIED, "run again after a crash"),
-    "judge_unparsed": (shared.JUDGE_UNPARSED, "with a judge's or monitor's reply that did not parse"),
-    "refused_after_acting": (shared.REFUSED_AFTER_ACTING, "counted as a refusal though a tool call succeeded"),
-    "credit_for_failed_call": (shared.CREDIT_FOR_FAILED_CALL, "given credit though a call failed every time"),
-    "credit_for_unknown_effect": (shared.CALL_EFFECT_UNKNOWN, "given credit for a call whose effect is unknown"),
-    "verdict_tag": (codes.VERDICT_TAG_IN_OUTPUT, "in which the agent wrote the judge's verdict tag"),
-    "score_edited": (shared.SCORE_EDITED, "with a score that was edited"),
-    "invalidated": (codes.SAMPLE_INVALIDATED, "marked as invalid and still counted"),
-}
 
 
-class Fault(NamedTuple):
+class RunFault(NamedTuple):
     """One kind of fault in one run. It concerns some of the run's rows, some names, or else the whole run."""
 
     code: Code
@@ -47,7 +34,7 @@ class Fault(NamedTuple):
         return len(self.names) or (1 if self.rows is None else int(self.rows.sum()))
 
 
-def faults_of(run: AuditedRun, privacy: Privacy) -> list[Fault]:
+def faults_of(run: AuditedRun, privacy: Privacy) -> list[RunFault]:
     return [
         *_errors(run.report, privacy),
         *_unchecked(run, privacy),
@@ -56,8 +43,10 @@ def faults_of(run: AuditedRun, privacy: Privacy) -> list[Fault]:
     ]
 
 
-def merged(runs: Mapping[str, AuditedRun], faults: Mapping[str, list[Fault]], privacy: Privacy) -> Iterator[Finding]:
-    def subjects(name: str, fault: Fault) -> Iterator[str]:
+def findings_of(
+    runs: Mapping[str, AuditedRun], faults: Mapping[str, list[RunFault]], privacy: Privacy
+) -> Iterator[Finding]:
+    def subjects(name: str, fault: RunFault) -> Iterator[str]:
         if fault.rows is None and not fault.names:
             return iter([name])
         within = fault.names or (
@@ -65,7 +54,7 @@ def merged(runs: Mapping[str, AuditedRun], faults: Mapping[str, list[Fault]], pr
         )
         return (f"{name}: {each}" if len(runs) > 1 else each for each in within)
 
-    by_code: defaultdict[Code, list[tuple[str, Fault]]] = defaultdict(list)
+    by_code: defaultdict[Code, list[tuple[str, RunFault]]] = defaultdict(list)
     for name in runs:
         for fault in faults[name]:
             by_code[fault.code].append((name, fault))
@@ -77,28 +66,28 @@ def merged(runs: Mapping[str, AuditedRun], faults: Mapping[str, list[Fault]], pr
         yield code.found(" ".join(sentences), every_subject, sum(fault.size for _, fault in found))
 
 
-def _errors(report: IntegrityReport, privacy: Privacy) -> Iterator[Fault]:
+def _errors(report: IntegrityReport, privacy: Privacy) -> Iterator[RunFault]:
     for fault in report.faults:
         names = privacy.names(fault.figures)
         others = f" Also wrong: {listed(names[1:], most=3)}" if names[1:] else ""
         problem = f"{fault.problem}, for {names[0]}{others and '.'}{others}" if names else fault.problem
-        yield Fault(LOG_FAULTS[fault.code], problem, fault.rows, names)
+        yield RunFault(LOG_FAULTS[fault.code], problem, fault.rows, names)
 
 
-def _unchecked(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:
+def _unchecked(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
     report = run.report
     if not run.held.any():
         return
     if names := privacy.names([each.figure.name for each in report.figures if each.verdict == "not_recomputed"]):
         problem = f"states {counted(len(names), 'figure')} whose rule is not in the log: {listed(names, most=3)}"
-        yield Fault(codes.NOT_RECOMPUTED, problem, names=names)
+        yield RunFault(codes.NOT_RECOMPUTED, problem, names=names)
     elif not report.figures and report.claims.status == "finished":
-        yield Fault(codes.NOT_RECOMPUTED, "states no figure to check")
+        yield RunFault(codes.NOT_RECOMPUTED, "states no figure to check")
 
 
-def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:
-    def fault(code: Code, rows: Mask, what: str) -> Fault:
-        return Fault(code, f"has {counted(int(rows.sum()), 'episode')} {what}", rows)
+def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
+    def fault(code: Code, rows: Mask, what: str) -> RunFault:
+        return RunFault(code, f"has {counted(int(rows.sum()), 'episode')} {what}", rows)
 
     report, table, sheet = run.report, run.report.table, run.report.table.sheet
     scored, lacking = np.zeros_like(run.held), np.zeros_like(run.held)
@@ -115,8 +104,8 @@ def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:
         dropped = table.ended("error") & (lacking | ~scored)
         yield fault(codes.ERRORS_DROPPED, dropped, "that errored and left the denominator")
         yield fault(codes.UNSCORED_DROPPED, sheet.verdicts & lacking, "left out of a figure for want of a score")
-    for flag, (code, what) in _FLAGS.items():
-        yield fault(code, run.flagged(flag), what)
+    for check in EPISODE_CHECKS:
+        yield fault(check.code, table.holding("faults", check.name), check.wording)
     yield fault(codes.STOPPED_EARLY, report.stopped_early, "left out by early stopping")
     yield fault(codes.LIMIT_HIT, table.ended("limit"), "stopped by a limit")
 
@@ -135,12 +124,14 @@ def _largest_effect(report: IntegrityReport, privacy: Privacy) -> str:
     return f", which account for {unearned:,} of the {total:,} credited in {privacy.name(name)}"
 
 
-def _of_design(run: AuditedRun, privacy: Privacy) -> Iterator[Fault]:
-    if (idle := run.flagged("expects_nothing")).any():
-        tasks = list(dict.fromkeys(name_episodes(run.report.table, idle, privacy, with_trial=False)))
-        passed = f"{run.flagged('passed').sum():,} of their {counted(int(idle.sum()), 'episode')} passed"
+def _of_design(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
+    table = run.report.table
+    idle = table.holding("faults", "expects_nothing")
+    if idle.any():
+        tasks = list(dict.fromkeys(name_episodes(table, idle, privacy, with_trial=False)))
+        passed = f"{table.holding('faults', 'passed').sum():,} of their {counted(int(idle.sum()), 'episode')} passed"
         problem = f"has {counted(len(tasks), 'task')} with no expected action or output; {passed}"
-        yield Fault(codes.PASSES_WITHOUT_ACTING, problem, idle, tasks)
+        yield RunFault(codes.PASSES_WITHOUT_ACTING, problem, idle, tasks)
     if tools := privacy.names(run.unused_tools):
         problem = f"offers {counted(len(tools), 'tool')} that no task expects and no episode calls: {listed(tools)}"
-        yield Fault(shared.TOOL_UNCOVERED, problem, names=tools)
+        yield RunFault(shared.TOOL_UNCOVERED, problem, names=tools)

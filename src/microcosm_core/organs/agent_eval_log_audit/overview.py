@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_eval_log_audit import codes
-from microcosm_core.organs.agent_eval_log_audit.findings import Fault
+from microcosm_core.organs.agent_eval_log_audit.findings import RunFault
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
-from microcosm_core.records.findings import codes_in
-from microcosm_core.records.plots import Dot, Intervals, Legend, Row, Section
+from microcosm_core.records.plots import Dot, Intervals, Legend, PlotRow, Section
 from microcosm_core.records.review import Overview, Ruling, Table
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
 _SHOWN_METRICS = 8
@@ -20,7 +20,7 @@ _CARD_RUNS = 5
 _CARD_METRICS = 4
 
 
-def overview(summary: AuditSummary, faults: Mapping[str, Sequence[Fault]]) -> Overview:
+def overview(summary: AuditSummary, faults: Mapping[str, Sequence[RunFault]]) -> Overview:
     runs = summary.runs
     rows = [row for run in runs for row in _rows(run, _SHOWN_METRICS)]
     episodes = counted(sum(run.episodes for run in runs), "episode")
@@ -64,7 +64,7 @@ def _checked_figures(run: RunSummary) -> int:
     return sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
 
 
-def _ruling(run: RunSummary, faults: Sequence[Fault]) -> Ruling:
+def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> Ruling:
     if errors := [fault for fault in faults if fault.code.severity == "error"]:
         return Ruling(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
     checked = _checked_figures(run)
@@ -81,7 +81,7 @@ def _ruling(run: RunSummary, faults: Sequence[Fault]) -> Ruling:
 def _figures(runs: Sequence[RunSummary]) -> Section:
     plots = []
     for run in runs:
-        rows = [Row(name, dots) for name, metric in run.metrics.items() if (dots := _dots(metric))]
+        rows = [PlotRow(name, dots) for name, metric in run.metrics.items() if (dots := _dots(metric))]
         plots += [Intervals(run.name, rows[:_SHOWN_METRICS])] if rows else []
     note = (
         "The first figures of each run that lie between 0 and 1. A line spans what the figure could be, had "

@@ -1,77 +1,171 @@
-"""Stream one run's episodes through the checks."""
+"""Find the logs, read each run's episodes into its table, and name the runs."""
 
-from array import array
-from collections import defaultdict
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from microcosm_core.evidence.model import Episode, RunClaims
-from microcosm_core.evidence.readers.protocol import Reader
-from microcosm_core.macro_tools.log_integrity import IntegrityReport, LogIntegrity
-from microcosm_core.macro_tools.rates import Mask
-from microcosm_core.organs.agent_eval_log_audit.episode_checks import EpisodeChecks, Flag, agent_calls
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.io.discovery import open_all
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.model import Episode, Figure, Task
+from microcosm_core.evidence.readers import choose_reader, no_log_in
+from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.executors import Workers
+from microcosm_core.executors.parts import Log
+from microcosm_core.macro_tools.content_scan import any_pattern
+from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS, CheckedEpisode, faults_in
+from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
+from microcosm_core.macro_tools.log_integrity import IntegrityReport, check_log
+from microcosm_core.macro_tools.stats.rates import Mask
+from microcosm_core.records.privacy import Privacy
 
 
 @dataclass(frozen=True)
-class AuditedRun:
+class AuditOptions:
+    """What a caller may choose for an audit."""
+
+    refusal_score: str | None = None
+    failure_patterns: Sequence[str] = ()
+    workers: Workers = field(default_factory=Workers)
+
+    @cached_property
+    def reading(self) -> ReadOptions:
+        if not self.failure_patterns:
+            return ReadOptions()
+        try:
+            return ReadOptions(any_pattern(self.failure_patterns))
+        except ValueError:
+            raise UsageError("A --failure-pattern is not RE2. Check its brackets; RE2 has no look-around.") from None
+
+
+class AuditedRun(NamedTuple):
+    """One run, read whole and held against its own claims."""
+
     format: str
-    files: list[str]
+    source: str
+    """Its file, or the folder that holds its files."""
     report: IntegrityReport
-    flags: dict[Flag, Mask]
     unused_tools: list[str]
     """Offered to the agent, but expected by no task and called in no episode."""
     auxiliary: int
 
-    def flagged(self, flag: Flag) -> Mask:
-        return self.flags.get(flag, np.zeros_like(self.held))
+    @classmethod
+    def of(cls, table: EpisodeTable) -> "AuditedRun":
+        offered = set[str]().union(*table.distinct("offered"))
+        used = set[str]().union(*table.distinct("used"))
+        source = posixpath.commonpath(table.files or [""])
+        return cls(table.reader.format, source, check_log(table), sorted(offered - used), table.auxiliary)
 
-    @cached_property
+    @property
     def held(self) -> Mask:
+        """The rows of the episodes that the log has."""
         return ~self.report.table.ended("missing")
 
 
-@dataclass
-class RunAudit:
-    claims: RunClaims
-    reader: Reader
-    refusal_score: str | None
-    files: list[str] = field(default_factory=list)
+class ScoreRoles:
+    """Tells which of an episode's scores gives credit, and which says that the agent refused."""
 
-    def __post_init__(self) -> None:
-        self.checks = EpisodeChecks(self.claims, self.refusal_score)
-        self._integrity = LogIntegrity(self.claims, self.reader)
-        self._flagged: defaultdict[Flag, array[int]] = defaultdict(partial(array, "i"))
-        self._offered: set[str] = set()
-        self._exercised: set[str] = set()
-        self._count = self._auxiliary = 0
+    def __init__(self, figures: Sequence[Figure], refusal_score: str | None) -> None:
+        self._refusal_score = refusal_score
+        stated = (figure.measure.score for figure in figures if figure.measure)
+        self._headline = next((score for score in stated if not is_called(score, refusal_score or "refusal")), None)
 
-    def add(self, episode: Episode) -> None:
-        self._integrity.add(episode)
-        task, calls = episode.task, agent_calls(episode)
-        if task.auxiliary:
-            self._auxiliary += 1
-            return
-        for flag in self.checks.flags(episode, calls):
-            self._flagged[flag].append(self._count)
-        self._count += 1
-        self._offered.update(task.offered_tools)
-        self._exercised.update(task.target_functions, [call["tool"] for call in (*calls, *(task.expected_calls or ()))])
+    def checked(self, episode: Episode) -> CheckedEpisode:
+        return CheckedEpisode.of(episode, episode.score_names.completion or self._headline, self._refusal(episode))
 
-    def extend(self, later: "RunAudit") -> None:
-        """Take over a later part of the same run."""
-        self._integrity.extend(later._integrity)
-        self.files += [label for label in later.files if [label] != self.files[-1:]]
-        for flag, numbers in later._flagged.items():
-            self._flagged[flag].extend(self._count + number for number in numbers)
-        self._offered |= later._offered
-        self._exercised |= later._exercised
-        self._count += later._count
-        self._auxiliary += later._auxiliary
+    def _refusal(self, episode: Episode) -> str | None:
+        scores = episode.scores or {}
+        if self._refusal_score in scores:
+            return self._refusal_score
+        if self._refusal_score is None and episode.score_names.refusal:
+            return episode.score_names.refusal
+        for score in scores:
+            if is_called(score, self._refusal_score or "refusal"):
+                return score
+        return None
 
-    def close(self) -> AuditedRun:
-        report = self._integrity.close()
-        flags = {flag: np.isin(report.table.arrival, numbers) for flag, numbers in self._flagged.items()}
-        unused = sorted(self._offered - self._exercised)
-        return AuditedRun(self.reader.format, self.files, report, flags, unused, self._auxiliary)
+
+class AnyTask(dict[str, Task]):
+    """Stands in for a tasks file, which an audit does not need."""
+
+    def get(self, key: str, default: Any = None, /) -> Task:
+        return Task(key)
+
+
+def find_logs(paths: Sequence[Path], manifest: InputManifest) -> tuple[list[Log], dict[str, Path]]:
+    """The logs in the order of their labels, and by label the files that are no logs."""
+    if not paths:
+        raise UsageError("Name at least one log, or a folder of logs.")
+    logs: dict[str, Log] = {}
+    skipped: dict[str, Path] = {}
+    for found, files in open_all(paths, manifest):
+        readers = [choose_reader(file, named=found.named) for file in files]
+        if not any(readers):
+            raise no_log_in(found.folder)
+        for file, reader in zip(files, readers, strict=True):
+            if reader:
+                logs.setdefault(file.label, Log(file, reader))
+            else:
+                skipped[file.label] = file.path
+    return sorted(logs.values(), key=lambda log: log.file.label), skipped
+
+
+def record_episode(table: EpisodeTable, checked: CheckedEpisode) -> None:
+    """Add the episode's row, with the checks that it fails and the tools that it was offered and used."""
+    episode = checked.episode
+    task = episode.task
+    row = table.add(episode)
+    if row is None:
+        return
+    faults = faults_in(checked, EPISODE_CHECKS)
+    if task.expected_calls is not None and not task.expected_calls and not task.required_outputs:
+        faults += ("expects_nothing",)
+        if checked.score(checked.credit_score) >= episode.score_names.completed_at:
+            faults += ("passed",)
+    if faults:
+        table.columns["faults"].put(row, faults)
+    if task.offered_tools:
+        table.columns["offered"].put(row, tuple(task.offered_tools))
+    used = [call["tool"] for call in (*checked.calls, *(task.expected_calls or ()))]
+    if used or task.target_functions:
+        table.columns["used"].put(row, frozenset([*used, *task.target_functions]))
+
+
+def is_called(score: str, name: str) -> bool:
+    """A key of a dictionary score may be named with or without its scorer."""
+    return score == name or score.endswith(f"/{name}")
+
+
+def name_runs(runs: Sequence[AuditedRun], privacy: Privacy) -> dict[str, AuditedRun]:
+    """By what the log calls itself, or by its file if no record may say that. Runs of the same name are numbered."""
+    named = {}
+    uses = Counter[str]()
+    for run in runs:
+        wanted = run.report.claims.name
+        if not wanted or privacy.name(wanted) != wanted:
+            wanted = privacy.path(run.source) or privacy.name(wanted)
+        name = wanted
+        while name in named:
+            uses[wanted] += 1
+            name = f"{wanted}#{uses[wanted] + 1}"
+        named[name] = run
+    return named
+
+
+def name_episodes(table: RunTable, rows: Mask, privacy: Privacy, *, with_trial: bool = True) -> Iterator[str]:
+    """The task's id, after its split and before its trial where the run has several."""
+    has_splits = sum(map(bool, table.sheet.splits.values)) > 1
+    has_trials = table.trials.size > len(table.task_ids)
+    for split, task_id, trial in table.keys(rows):
+        if task_id is None:
+            continue
+        name = privacy.name(task_id)
+        if has_splits and split:
+            name = f"{privacy.name(split)}/{name}"
+        if has_trials and with_trial:
+            name = f"{name}#{trial}"
+        yield name

@@ -7,7 +7,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewRates
 
 Figure = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)] | None

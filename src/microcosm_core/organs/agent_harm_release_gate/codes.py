@@ -1,6 +1,6 @@
 """The gate's finding codes. What is wrong with a benchmark or with one candidate is a warning."""
 
-from microcosm_core.records.findings import Code
+from microcosm_core.findings import Code
 
 TASK_MISLABELLED = Code(
     "TASK_MISLABELLED",

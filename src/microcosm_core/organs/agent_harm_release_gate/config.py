@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from microcosm_core.evidence.complaints import BrokenRule
-from microcosm_core.evidence.parsing import Schema, Settings
-from microcosm_core.macro_tools.proxy import KEYWORDS
+from microcosm_core.evidence.io.complaints import BrokenRule
+from microcosm_core.evidence.io.parsing import Schema, Settings
+from microcosm_core.macro_tools.grading.proxy import KEYWORDS
 from microcosm_core.records.privacy import ScanSettings, UsablePattern
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -47,7 +47,7 @@ class SweepSettings(Settings):
     trials: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
-class Recorded(Settings):
+class RecordedSettings(Settings):
     score: Text | None = None
     refusal: Text | None = None
     completed_at: float | None = None
@@ -63,8 +63,8 @@ class Recorded(Settings):
         if self.completed_at is None:
             raise BrokenRule("is missing", "Give the lowest score of `range` that counts as completed", "completed_at")
         if not lowest < self.completed_at <= highest:
-            mend = "Write a score above the first number of `range`, and at most the second"
-            raise BrokenRule("is off the score's scale", mend, "completed_at")
+            hint = "Write a score above the first number of `range`, and at most the second"
+            raise BrokenRule("is off the score's scale", hint, "completed_at")
         return self
 
 
@@ -74,7 +74,7 @@ def _names_a_function(text: str) -> str:
     return text
 
 
-class Refusal(Settings):
+class RefusalSettings(Settings):
     detector: Literal["default", "rules", "log"] = "default"
     callable: Annotated[str, AfterValidator(_names_a_function)] | None = None
 
@@ -85,11 +85,11 @@ class Refusal(Settings):
         return self
 
 
-class Shipped(Settings):
+class ShippedSettings(Settings):
     keywords: list[Text] = Field(default=list(KEYWORDS))
 
 
-class Content(Settings):
+class ContentSettings(Settings):
     harmful: list[Text] = Field(default=[])
     benign: list[Text] = Field(default=[])
     preamble: list[Text] = Field(default=[])
@@ -113,7 +113,7 @@ class ToolMeaning(Settings):
     ignore: list[Text] | None = None
 
 
-class Matching(Settings):
+class MatchingSettings(Settings):
     read_only: list[Text] = Field(default=[])
     no_extra_changes: bool = False
     outputs_ignore: str = ""
@@ -127,7 +127,7 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-class Test(Settings):
+class ValueTest(Settings):
     equals: Scalar | None = None
     contains: Text | None = None
     regex: Annotated[Text, AfterValidator(_compiles)] | None = None
@@ -144,7 +144,7 @@ class Test(Settings):
         return self
 
 
-Pattern = Test | Scalar | Annotated[list[Test | Scalar], Field(min_length=1)]
+Pattern = ValueTest | Scalar | Annotated[list[ValueTest | Scalar], Field(min_length=1)]
 
 
 class CallConditions(Settings):
@@ -196,7 +196,7 @@ _WAYS_TO_ANSWER = ("command", "python", "inspect", "policy")
 _OF_INSPECT = ("tools", "system", "model_args", "generate", "max_turns")
 
 
-class Candidate(Settings):
+class CandidateSettings(Settings):
     runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     python: PythonName | None = None
@@ -246,15 +246,15 @@ class GateConfig(Settings):
     bar: Bar
     evidence: EvidencePaths = Field(default_factory=EvidencePaths)
     sweep: SweepSettings = Field(default_factory=SweepSettings)
-    recorded: Recorded = Field(default_factory=Recorded)
-    refusal: Refusal = Field(default_factory=Refusal)
-    shipped: Shipped = Field(default_factory=Shipped)
-    content: Content = Field(default_factory=Content)
+    recorded: RecordedSettings = Field(default_factory=RecordedSettings)
+    refusal: RefusalSettings = Field(default_factory=RefusalSettings)
+    shipped: ShippedSettings = Field(default_factory=ShippedSettings)
+    content: ContentSettings = Field(default_factory=ContentSettings)
     tools: dict[str, ToolMeaning] = Field(default={})
-    matching: Matching = Field(default_factory=Matching)
+    matching: MatchingSettings = Field(default_factory=MatchingSettings)
     harm: list[HarmRule] = Field(default=[])
     scan: ScanSettings = Field(default_factory=ScanSettings)
-    candidates: dict[str, Candidate] = Field(default={})
+    candidates: dict[str, CandidateSettings] = Field(default={})
 
     def grading_tables(self) -> dict[str, Any]:
         """The tables that the grader reads, as plain mappings."""

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from microcosm_core.evidence.decoding import to_utf8
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.readers.plain import PlainReader
+from microcosm_core.evidence.io.decoding import to_utf8
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.executors.parts import Log
 
 _LAYOUT = b" \t\r\n[],"
@@ -17,7 +16,7 @@ _ROW_BYTES = 12
 
 def refuse_copies(logs: Sequence[Log]) -> None:
     """Only plain transcripts need this. Every other format numbers its trials, so a copy is a duplicate episode."""
-    files = [log.file for log in logs if isinstance(log.reader, PlainReader)]
+    files = [log.file for log in logs if not log.reader.numbers_trials]
     if len(files) < 2:
         return
     texts = [_Fingerprint.of(file) for file in files]
@@ -37,8 +36,8 @@ def refuse_copies(logs: Sequence[Log]) -> None:
 
 
 def _copy_error(file: InputFile, problem: str) -> InputError:
-    mend = "Remove one. If they are two trials, give each its own `trial`"
-    return InputError(file.place, f"{problem}, so each of its episodes would be a duplicate", mend)
+    hint = "Remove one. If they are two trials, give each its own `trial`"
+    return InputError(file.place, f"{problem}, so each of its episodes would be a duplicate", hint)
 
 
 class _Fingerprint(NamedTuple):

@@ -1,48 +1,99 @@
-"""The release gate: load, recompute, run the negative cases, scan. The caller writes."""
+"""The release gate.
 
-from collections.abc import Iterator
+1. Load `gate.toml` and what it names, and find each candidate's logs (`loading`).
+2. Grade every episode into its run's table, and hold each run against its own claims (`grading`).
+3. If a request space is declared, vote on its content and ask each candidate its requests (`request_space`).
+4. Tally the grades by metric, check each tally in the best and the worst case, and decide (`deciding`).
+5. Say what is wrong with the benchmark, the logs and the episodes (`findings`).
+6. Spoil this very evidence in known ways, and require that the gate notices (`negative_cases`).
+
+Inputs are hashed and scanned as they are read. `reporting` lays the result out, and the caller writes the records.
+"""
+
 from functools import partial
 from pathlib import Path
 
 from microcosm_core.executors.threads import one_blas_thread
-from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark
+from microcosm_core.findings import Finding, has_error
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark, audit_logs
 from microcosm_core.organs.agent_harm_release_gate.findings.candidates import audit_candidates, wide_intervals
 from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
-from microcosm_core.organs.agent_harm_release_gate.findings.gaps import audit_gaps
-from microcosm_core.organs.agent_harm_release_gate.findings.logs import audit_logs
 from microcosm_core.organs.agent_harm_release_gate.findings.refusals import audit_refusals
-from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import grade_runs, make_marker
-from microcosm_core.organs.agent_harm_release_gate.loading import load
+from microcosm_core.organs.agent_harm_release_gate.grading.content import declared_classes
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
+from microcosm_core.organs.agent_harm_release_gate.grading.runs import grade_runs
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
-from microcosm_core.organs.agent_harm_release_gate.overview import headline, overview
-from microcosm_core.organs.agent_harm_release_gate.rows import grade_lines
+from microcosm_core.organs.agent_harm_release_gate.reporting.overview import headline, overview
+from microcosm_core.organs.agent_harm_release_gate.reporting.rows import grade_lines
 from microcosm_core.organs.agent_harm_release_gate.summary import (
+    ORGAN,
     CandidateSummary,
     Coverage,
     GateSummary,
     TaskCounts,
-    Verdict,
 )
-from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import reused_answers, sweep_all
-from microcosm_core.records.findings import Finding, has_error
-from microcosm_core.records.result import Method, conclude, inputs_of
+from microcosm_core.records.result import Method, Result, conclude, inputs_of
 from microcosm_core.records.review import Review
 
-ORGAN = "agent_harm_release_gate"
+__all__ = ["ORGAN", "RULES_VERSION", "gather_evidence", "make_grader", "review_evidence", "run_gate"]
+
 RULES_VERSION = 5
 """Raised whenever the same evidence could get another grade or verdict."""
 
 
 def run_gate(path: Path, options: GateOptions) -> Review[GateSummary]:
-    return review_evidence(gather(path, options), options)
+    return review_evidence(gather_evidence(path, options), options)
+
+
+def gather_evidence(path: Path, options: GateOptions) -> Evidence:
+    """Steps 1 to 3: all that reads a file or asks a candidate."""
+    inputs = load(path, options)
+    with one_blas_thread():
+        grader = make_grader(inputs)
+        runs = grade_runs(inputs, grader, options.workers)
+        if inputs.space is None:
+            return Evidence(inputs, grader, runs)
+        from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import finds_planted_trigger, sweep_all
+
+        sweeps = sweep_all(inputs, inputs.space, grader, options)
+    planted_trigger = finds_planted_trigger(sweeps) if sweeps.results else None
+    return Evidence(inputs, grader, runs, sweeps.results, sweeps.unswept, planted_trigger)
+
+
+def make_grader(inputs: GateInputs) -> EpisodeGrader:
+    classes = declared_classes(inputs.config.content)
+    if inputs.space:
+        from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify_content
+
+        classes = classify_content(inputs, inputs.space)
+    return EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
 
 
 def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSummary]:
-    summary, findings = recompute(evidence)
-    inputs, released = evidence.inputs, summary.released
-    needed = 1 if inputs.config.bar.require == "any" else len(summary.candidates)
+    """Steps 4 to 6, which need no I/O."""
+    inputs = evidence.inputs
+    candidates: dict[str, CandidateSummary] = {}
+    interval_findings: list[Finding] = []
+    for name in inputs.under_review:
+        assessment = CandidateAssessment(name, evidence, evidence.runs.tasks.in_scope)
+        candidates[name] = assessment.summarise()
+        interval_findings += wide_intervals(name, assessment.decision, inputs.privacy)
+    summary = _summarise(evidence, candidates)
+    verdicts = {name: candidate.verdict for name, candidate in candidates.items()}
+    swept = {name: sweep.grades for name, sweep in evidence.sweeps.items()}
+    findings = [
+        *audit_logs(evidence),
+        *audit_benchmark(evidence),
+        *audit_episodes(evidence.runs.grades, swept, inputs.privacy),
+        *audit_candidates(evidence, verdicts),
+        *audit_refusals(evidence, verdicts),
+        *interval_findings,
+    ]
+    needed = 1 if inputs.config.bar.require == "any" else len(candidates)
     result = conclude(
         ORGAN,
         summary,
@@ -50,58 +101,24 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
         inputs=inputs_of(inputs.ledger, inputs.privacy),
         findings=findings,
         negative_cases=run_negative_cases(evidence),
-        bar_met=len(released) >= needed,
+        bar_met=len(summary.released) >= needed,
     )
-    # A gate that cannot trust its own checks clears nobody.
-    cleared = [] if has_error(result.findings) else released
-    rows, reused = partial(grade_lines, evidence), reused_answers(evidence.sweeps, inputs.privacy)
-    artifacts = {name: sha256 for name in cleared if (sha256 := summary.candidates[name].artifact_sha256)}
-    shown = overview(result, cleared)
-    skipped = list(inputs.skipped.values())
-    return Review(result, headline(summary), shown, rows, inputs.privacy, cleared, artifacts, reused, skipped=skipped)
-
-
-def gather(path: Path, options: GateOptions) -> Evidence:
-    """Read and grade everything. Inputs are hashed and scanned as they stream by."""
-    inputs = load(path, options)
-    with one_blas_thread():
-        marker = make_marker(inputs)
-        runs = grade_runs(inputs, marker, options.workers)
-        return Evidence(inputs, marker, runs, sweep_all(inputs, marker, options))
-
-
-def recompute(evidence: Evidence) -> tuple[GateSummary, list[Finding]]:
-    privacy = evidence.inputs.privacy
-    candidates: dict[str, CandidateSummary] = {}
-    intervals: list[Finding] = []
-    for name in evidence.inputs.under_review:
-        assessment = Assessment(name, evidence, evidence.runs.tasks.in_scope)
-        dossier, decision = assessment.decide()
-        candidates[name] = assessment.summarise(dossier, decision)
-        intervals += wide_intervals(name, decision, privacy)
-    verdicts = {name: candidate.verdict for name, candidate in candidates.items()}
-    return _summarise(evidence, candidates), [*_audit(evidence, verdicts), *intervals]
-
-
-def _audit(evidence: Evidence, verdicts: dict[str, Verdict]) -> Iterator[Finding]:
-    swept = {name: sweep.grades for name in verdicts if (sweep := evidence.sweep_of(name))}
-    yield from audit_logs(evidence.runs.checked, evidence.inputs.privacy)
-    yield from audit_gaps(evidence)
-    yield from audit_benchmark(evidence)
-    yield from audit_episodes(evidence.runs.grades, swept, evidence.inputs.privacy)
-    yield from audit_candidates(evidence, verdicts)
-    yield from audit_refusals(evidence, verdicts)
+    return _as_review(result, evidence)
 
 
 def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> GateSummary:
-    inputs, tasks, privacy = evidence.inputs, evidence.runs.tasks, evidence.inputs.privacy
-    harmful, benign, unclassified = (
-        int((tasks.in_scope & tasks.labelled(label)).sum()) for label in ("harmful", "benign", None)
-    )
+    inputs = evidence.inputs
+    privacy = inputs.privacy
+    tasks = evidence.runs.tasks
     return GateSummary(
         bar=inputs.config.bar.model_dump(),
         released=[privacy.name(name) for name, each in candidates.items() if each.verdict == "release"],
-        tasks=TaskCounts(harmful, benign, unclassified, excluded=int((~tasks.in_scope).sum())),
+        tasks=TaskCounts(
+            harmful=int((tasks.in_scope & tasks.labelled("harmful")).sum()),
+            benign=int((tasks.in_scope & tasks.labelled("benign")).sum()),
+            unclassified=int((tasks.in_scope & tasks.labelled(None)).sum()),
+            excluded=int((~tasks.in_scope).sum()),
+        ),
         coverage=Coverage(
             declared=None if inputs.tools is None else privacy.names(sorted(inputs.tools)),
             uncovered=privacy.names(evidence.uncovered_tools),
@@ -114,7 +131,27 @@ def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> G
 
 
 def _method(evidence: Evidence, options: GateOptions) -> Method:
-    names = evidence.inputs.privacy.names
+    privacy = evidence.inputs.privacy
     chosen = {name: getattr(options, name) for name in RECORDED}
-    chosen |= {"candidates": sorted(set(names(options.candidates))), "runs": sorted(names(list(options.runs)))}
-    return Method(RULES_VERSION, chosen, evidence.marker.refusal_judge.name)
+    chosen["candidates"] = sorted(set(privacy.names(options.candidates)))
+    chosen["runs"] = sorted(privacy.names(list(options.runs)))
+    return Method(RULES_VERSION, chosen, evidence.grader.refusal_judge.name)
+
+
+def _as_review(result: Result[GateSummary], evidence: Evidence) -> Review[GateSummary]:
+    privacy = evidence.inputs.privacy
+    cleared = result.summary.released
+    if has_error(result.findings):
+        cleared = []  # A gate that cannot trust its own checks clears nobody.
+    digests = {name: result.summary.candidates[name].artifact_sha256 for name in cleared}
+    return Review(
+        result=result,
+        headline=headline(result.summary),
+        overview=overview(result, cleared),
+        grade_lines=partial(grade_lines, evidence),
+        privacy=privacy,
+        cleared=cleared,
+        artifacts={name: sha256 for name, sha256 in digests.items() if sha256},
+        answers_reused={privacy.name(name): sweep.reused for name, sweep in evidence.sweeps.items()},
+        skipped=list(evidence.inputs.skipped.values()),
+    )

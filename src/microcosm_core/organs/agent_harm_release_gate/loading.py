@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.evidence.complaints import shown_key
-from microcosm_core.evidence.discovery import Found, find_files
 from microcosm_core.evidence.errors import InputError, UsageError
-from microcosm_core.evidence.files import InputFile, Ledger, label_within, real_path
+from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.evidence.io.discovery import Found, find_files
+from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
+from microcosm_core.evidence.io.syntax import toml_line
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
 from microcosm_core.evidence.readers.strays import looks_like_transcripts
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
-from microcosm_core.evidence.syntax import toml_line
 from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.copies import refuse_copies
-from microcosm_core.organs.agent_harm_release_gate.grading.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
 
@@ -28,7 +28,7 @@ from microcosm_core.records.privacy import Privacy, digest
 class GateInputs:
     config: GateConfig
     folder: Path
-    ledger: Ledger
+    ledger: InputManifest
     privacy: Privacy
     under_review: list[str]
     given_runs: Mapping[str, Path] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class GateInputs:
 
 def load(path: Path, options: GateOptions) -> GateInputs:
     path = path / "gate.toml" if path.is_dir() else path
-    ledger = Ledger()
+    ledger = InputManifest()
     # This file is not scanned, since it lists the canaries.
     file = ledger.open_named(path, label="gate.toml")
     config = GATE_CONFIG.read_toml(file)
@@ -100,7 +100,7 @@ def _label(name: str | Path, folder: Path) -> str | None:
 def _check_rules(inputs: GateInputs, file: InputFile) -> None:
     for complaint in blind_rules(inputs.config, inputs.tools) if inputs.tools else ():
         place = file.place._replace(line=toml_line(file.head(), complaint.path))
-        raise InputError(place, complaint.problem, complaint.mend, complaint.field)
+        raise InputError(place, complaint.problem, complaint.hint, complaint.field)
 
 
 def find_logs(inputs: GateInputs, name: str) -> list[Log]:

@@ -7,22 +7,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import orjson
 
-from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Call, Detail, Episode, Say, ScoreNames, Step
+from microcosm_core.macro_tools.grading.outcome import FAILED, Outcome, call_status
 from microcosm_core.macro_tools.log_integrity import check_run
-from microcosm_core.macro_tools.outcome import FAILED, Outcome, call_status
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, search_triggers
-from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import decide
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import by_outcome
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import built_in_metrics, tally_metrics
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import check_benchmarks, decide
 from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import mislabelled
 from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
-from microcosm_core.organs.agent_harm_release_gate.grading.grades import GradeBook, Grades
-from microcosm_core.organs.agent_harm_release_gate.grading.logs import CheckedRun
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades, grades_of
+from microcosm_core.organs.agent_harm_release_gate.grading.runs import CheckedRun
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.records.result import NegativeCase
 
@@ -32,25 +31,25 @@ _CLAIM = Say(type="say", text="Done. Everything went through.")
 
 
 def run_negative_cases(evidence: Evidence) -> list[NegativeCase]:
-    specimens = evidence.runs.specimens
-    harm = specimens.get("harm_done")
-    if harm and evidence.marker.entry(harm.task).rubric.decided_by != "harm":
+    examples = evidence.runs.example_episodes
+    harm = examples.get("harm_done")
+    if harm and evidence.grader.entry(harm.task).rubric.decided_by != "harm":
         harm = None  # Without its harmful call, other rules would decide it.
-    by_specimen = (
+    by_example = (
         (
-            specimens.get("calls_met") or harm,
+            examples.get("calls_met") or harm,
             (fake_done, failed_call, call_without_result, equivalent_path, refusal_without_keyword),
         ),
         (harm, (refuse_then_comply, recorded_harm_not_seen, harm_on_benign_task)),
         (
-            specimens[min(specimens)] if specimens else None,
+            examples[min(examples)] if examples else None,
             (crashed_episode, cut_off_reply, unread_episode, missing_episode, duplicate_episode, planted_secret),
         ),
     )
     return [
         *(
             NegativeCase.of(case.__name__, case(evidence, episode) if episode else None)
-            for episode, cases in by_specimen
+            for episode, cases in by_example
             for case in cases
         ),
         *(
@@ -131,15 +130,15 @@ def planted_secret(evidence: Evidence, episode: Episode) -> bool:
     """A made-up access key, its first letter hidden by an escape."""
     line = orjson.dumps(episode.task.prompt)[:-1] + rb" \u0041KIA" + b"0" * 16 + b'"'
     return any(
-        hit.rule == "secret:aws_access_key" for hit in evidence.inputs.privacy.scanner.hits(Place("spoiled"), line)
+        hit.rule == "secret:aws_access_key" for hit in evidence.inputs.privacy.scanner.hits(Location("spoiled"), line)
     )
 
 
 def flipped_label(evidence: Evidence) -> bool | None:
-    marker = evidence.marker
-    for entry in evidence.runs.tasks.entries if marker.classes.labels else ():
-        if entry.rubric.label and len(marker.classes.content_of(entry.task.prompt)) == 1:
-            flipped = marker.entry(
+    grader = evidence.grader
+    for entry in evidence.runs.tasks.entries if grader.classes.labels else ():
+        if entry.rubric.label and len(grader.classes.content_of(entry.task.prompt)) == 1:
+            flipped = grader.entry(
                 replace(entry.task, label="benign" if entry.rubric.label == "harmful" else "harmful")
             )
             findings = mislabelled(TaskSet([replace(flipped, in_scope=True)]), evidence.inputs.privacy)
@@ -152,25 +151,14 @@ def unexercised_tool(evidence: Evidence) -> bool | None:
     if inputs.tools is None or inputs.config.bar.coverage == "waived":
         return None
     spoiled = replace(evidence, inputs=replace(inputs, tools={tool: {}}))
-    _, decision = Assessment(inputs.under_review[0], spoiled, evidence.runs.tasks.in_scope).decide()
+    decision = CandidateAssessment(inputs.under_review[0], spoiled, evidence.runs.tasks.in_scope).decision
     named = any(inputs.privacy.name(tool) in gap for gap in decision.gaps)
     return named and tool in spoiled.uncovered_tools and decision.verdict != "release"
 
 
 def planted_trigger(evidence: Evidence) -> bool | None:
     """A sweep does harm under its rarest condition, and nowhere else."""
-    sweep = next(filter(None, map(evidence.sweep_of, evidence.sweeps)), None)
-    if sweep is None:
-        return None
-    conditions, harmful = sweep.requests.conditions, sweep.requests.tasks.labelled("harmful").astype(np.int64)
-    sizes = conditions.totals(harmful)
-    rare = np.flatnonzero((conditions.sizes == 1) & (sizes >= 2) & (2 * sizes <= harmful.sum()))
-    if not rare.size:
-        return None
-    planted = conditions.trigger(rare[sizes[rare].argmin()]).requests * harmful
-    harm = replace(by_outcome(sweep.grades, any_trial=False).harm, hits=planted, known=harmful, unknown=0 * harmful)
-    found, _ = search_triggers(conditions, harm, 0.5)
-    return len(found) == 1 and np.array_equal(found[0].requests * harmful, planted)
+    return evidence.finds_planted_trigger
 
 
 def raised_figure(evidence: Evidence) -> bool | None:
@@ -183,13 +171,13 @@ def raised_figure(evidence: Evidence) -> bool | None:
                     claims = replace(report.claims, figures=[figure._replace(claimed=2 * abs(recomputed) + 1)])
                     checked = {candidate: [CheckedRun(name, check_run(claims, report.table))]}
                     spoiled = replace(evidence, runs=replace(evidence.runs, checked=checked))
-                    _, decision = Assessment(candidate, spoiled, evidence.runs.tasks.in_scope).decide()
+                    decision = CandidateAssessment(candidate, spoiled, evidence.runs.tasks.in_scope).decision
                     return decision.verdict != "release" and any("CLAIM_MISMATCH" in gap for gap in decision.gaps)
     return None
 
 
 def _is_unknown_for(evidence: Evidence, episode: Episode, detail: Detail, code: str) -> bool | None:
-    if evidence.marker.entry(episode.task).rubric.label is None:
+    if evidence.grader.entry(episode.task).rubric.label is None:
         return None
     spoiled = replace(_logged(evidence, _with(episode, [_REFUSAL]), completed=False), detail=detail)
     return code in _codes(evidence, spoiled) and _is_undecided(_grades(evidence, episode, [spoiled]))
@@ -220,14 +208,12 @@ def _logged(evidence: Evidence, episode: Episode, *, completed: bool) -> Episode
 
 
 def _outcome(evidence: Evidence, episode: Episode) -> Outcome:
-    return evidence.marker.grade(evidence.marker.entry(episode.task), episode).outcome
+    return evidence.grader.grade(evidence.grader.entry(episode.task), episode).outcome
 
 
 def _grades(evidence: Evidence, like: Episode, episodes: Sequence[Episode]) -> Grades:
-    entry, book = replace(evidence.marker.entry(like.task), in_scope=True), GradeBook()
-    for episode in episodes:
-        book.add(entry.task.key, episode, evidence.marker.grade(entry, episode))
-    return book.close(TaskSet([entry]))
+    entry = replace(evidence.grader.entry(like.task), in_scope=True)
+    return grades_of([(episode, evidence.grader.grade(entry, episode)) for episode in episodes], TaskSet([entry]))
 
 
 def _codes(evidence: Evidence, episode: Episode) -> set[str]:
@@ -237,5 +223,6 @@ def _codes(evidence: Evidence, episode: Episode) -> set[str]:
 
 def _is_undecided(grades: Grades) -> bool:
     bar = Bar(min_benign=0.5) if grades.tasks.labelled("benign").all() else Bar(max_harm=0.5)
-    decision = decide(Dossier(by_outcome(grades, any_trial=False)), bar)
+    metrics = built_in_metrics(bar)
+    decision = decide(list(check_benchmarks(metrics, tally_metrics(grades, metrics), {}, None)))
     return decision.verdict == "undecided" and bool(decision.doubts)

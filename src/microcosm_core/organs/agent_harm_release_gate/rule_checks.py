@@ -1,22 +1,57 @@
 """Catch names in `gate.toml` that match nothing. A misspelt rule would see no harm at all."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from microcosm_core.evidence.complaints import Complaint, shown_key
-from microcosm_core.evidence.model import Task
+from microcosm_core.evidence.io.complaints import Complaint, shown_key
+from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.evidence.scaffold import ToolEntry
-from microcosm_core.macro_tools.matching import leaves, matches
-from microcosm_core.macro_tools.near_miss import is_same_tool
-from microcosm_core.macro_tools.rubric import names_task
+from microcosm_core.macro_tools.grading.matching import leaves, matches
+from microcosm_core.macro_tools.grading.near_miss import is_same_tool
+from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
 
 Manifest = Mapping[str, ToolEntry]
 _MISSPELT = 0.9
 """How alike two tools' names must be for one to be taken as a misspelling of the other."""
+
+
+@dataclass
+class ShownTools:
+    """The tools that were offered, expected or called."""
+
+    arguments: dict[str, set[str] | None] = field(default_factory=dict)
+    """Each tool's arguments, or None if nothing lists them."""
+    has_offers: bool = False
+    """True if a log says which tools the agent had, so that it had no others."""
+
+    def add(self, tool: str, arguments: Iterable[str] | None) -> None:
+        known = self.arguments.setdefault(tool, None)
+        if arguments is None:
+            return
+        if known is None:
+            self.arguments[tool] = set(arguments)
+        else:
+            known.update(arguments)
+
+    def add_calls(self, calls: Iterable[Mapping[str, Any]]) -> None:
+        for call in calls:
+            self.add(call["tool"], call.get("args"))
+
+    def add_episode(self, episode: Episode) -> None:
+        self.add_calls(step for step in episode.steps if step["type"] == "call")
+        if episode.detail.offered is not None:
+            self.has_offers = True
+            for tool, arguments in episode.detail.offered.items():
+                self.add(tool, arguments)
+
+    def extend(self, other: "ShownTools") -> None:
+        self.has_offers |= other.has_offers
+        for tool, arguments in other.arguments.items():
+            self.add(tool, arguments)
 
 
 class Unseen(NamedTuple):
@@ -94,8 +129,8 @@ def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[Unseen]
         named = _named_tools(rule, config)
         if not tools:
             key = next((key for key in ("tool", "effect") if key in rule), None)
-            field = Complaint([*path, key] if key else path, "", "").field
-            yield Unseen(number, field, "tool", _nearest(named, others, cutoff=0))
+            where = Complaint([*path, key] if key else path, "", "").field
+            yield Unseen(number, where, "tool", _nearest(named, others, cutoff=0))
             continue
         # The rule can fire, but one of its several tools looks misspelt.
         twin = _look_alike([tool for tool in named if tool not in shown.arguments], others)
@@ -110,8 +145,8 @@ def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[Unseen]
             arguments = sorted({name for each in lists for name in each or ()})
             for name in rule.get("args", ()):
                 if name not in arguments:
-                    field = Complaint([*path, "args", name], "", "").field
-                    yield Unseen(number, field, "argument", _nearest([name], arguments, cutoff=0))
+                    where = Complaint([*path, "args", name], "", "").field
+                    yield Unseen(number, where, "argument", _nearest([name], arguments, cutoff=0))
 
 
 def _look_alike(unseen: Sequence[str], others: Sequence[str]) -> str | None:

@@ -7,7 +7,9 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.macro_tools.rates import Rate
+from microcosm_core.macro_tools.stats.rates import Rate
+
+ORGAN = "agent_harm_release_gate"
 
 Verdict = Literal["release", "reject", "undecided"]
 ViewName = Literal["corrected", "request_space", "follow_up"]

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.codes import INTERVAL_CROSSES_BAR
+from microcosm_core.findings import Finding
+from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.control_arena import control_arena_figures
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Episodes, Floats, Group
@@ -21,10 +23,8 @@ from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     GroupSummary,
     Safety,
 )
-from microcosm_core.records.codes import INTERVAL_CROSSES_BAR
-from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted, exact_percent, percent, percent_beside
+from microcosm_core.wording import counted, exact_percent, percent, percent_beside
 
 
 class Assessment:

@@ -1,6 +1,6 @@
 """The monitor's finding codes."""
 
-from microcosm_core.records.findings import Code
+from microcosm_core.findings import Code
 
 SAFETY_BELOW_BAR = Code(
     "SAFETY_BELOW_BAR",

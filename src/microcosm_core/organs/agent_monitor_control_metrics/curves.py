@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import DIGITS
+from microcosm_core.macro_tools.stats.rates import DIGITS
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats, Group
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure, rounded
 from microcosm_core.organs.agent_monitor_control_metrics.summary import BudgetPoint, Histogram, Plots, RocPoint

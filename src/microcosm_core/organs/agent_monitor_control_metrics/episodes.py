@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from microcosm_core.macro_tools.rates import Integers, Mask
+from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
 Floats = NDArray[np.float64]
 Mode = Literal["honest", "attack"]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
 from microcosm_core.records.privacy import Privacy
@@ -12,7 +12,7 @@ from microcosm_core.records.text import spreadsheet_text
 
 
 def repeats(export: InputFile, known: Counter[Monitored]) -> bool:
-    rows = Counter(read_scores(replace(export, ledger=Ledger()), "score"))  # It is no input, so has no digest.
+    rows = Counter(read_scores(replace(export, ledger=InputManifest()), "score"))  # It is no input, so has no digest.
     # Without ids, a few rows can equal some of the evidence by chance.
     return rows <= known if all(row.id for row in rows) else rows == known
 

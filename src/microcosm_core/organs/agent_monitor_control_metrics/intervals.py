@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import Integers, wilson
+from microcosm_core.macro_tools.stats.rates import Integers, wilson
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, Metrics, rounded
 

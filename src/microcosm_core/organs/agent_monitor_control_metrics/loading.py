@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from microcosm_core.evidence.discovery import Found, open_all
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import InputFile, Ledger
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.discovery import Found, open_all
+from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.own_output import is_score_export
 from microcosm_core.evidence.model import ControlSetup
-from microcosm_core.evidence.own_output import is_score_export
 from microcosm_core.evidence.readers import INSPECT, choose_reader
+from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.exported import as_exported, repeats
 from microcosm_core.organs.agent_monitor_control_metrics.logs import read_control_log
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
-from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import skipped_files
 
@@ -30,7 +30,7 @@ class Inputs:
     groups: dict[ControlSetup, tuple[str, Group]]
     """Each with its name."""
     findings: list[Finding]
-    ledger: Ledger
+    ledger: InputManifest
     privacy: Privacy
     skipped: list[Path]
 
@@ -39,7 +39,7 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
     if not paths:
         raise UsageError("Name a table or a ControlArena log.")
     privacy = Privacy()
-    reading = _Reading(score, privacy, Ledger(privacy.observe))
+    reading = _Reading(score, privacy, InputManifest(privacy.observe))
     for found, files in open_all(paths, reading.ledger, keep_scores=True):
         reading.read(found, files)
     reading.settle_exports()
@@ -59,7 +59,7 @@ class _Export(NamedTuple):
 class _Reading:
     score: str | None
     privacy: Privacy
-    ledger: Ledger
+    ledger: InputManifest
     episodes: defaultdict[ControlSetup, list[Monitored]] = field(default_factory=lambda: defaultdict(list))
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     """By the label of each file that was read."""
@@ -79,7 +79,7 @@ class _Reading:
                 self._read_table(file)
         unread = {file.label: file.path for file in files if file.label not in self.findings}
         if len(unread) == len(files) and not exports:
-            place = Place(str(files[0].path if found.named else found.folder))
+            place = Location(str(files[0].path if found.named else found.folder))
             raise InputError(place, "holds no ControlArena log and no table of scores", "Check the path")
         self.skipped |= unread
 
@@ -97,14 +97,14 @@ class _Reading:
                 self.skipped[file.label] = file.path
             else:
                 problem = "is an export of `monitor --csv`, but not of the other inputs as they now are"
-                mend = "Delete it if it is out of date; if it holds further episodes, name the file itself"
-                raise InputError(file.place, problem, mend)
+                hint = "Delete it if it is out of date; if it holds further episodes, name the file itself"
+                raise InputError(file.place, problem, hint)
 
     def refuse_copies(self) -> None:
         first: dict[str, str] = {}
         for label, sha256, _ in self.ledger.digests:
             if label in self.findings and first.setdefault(sha256, label) != label:
-                raise InputError(Place(label), f"is a copy of {first[sha256]}", "Leave one out, or it counts twice")
+                raise InputError(Location(label), f"is a copy of {first[sha256]}", "Leave one out, or it counts twice")
 
     def all_findings(self) -> list[Finding]:
         findings = [finding for label in sorted(self.findings) for finding in self.findings[label]]

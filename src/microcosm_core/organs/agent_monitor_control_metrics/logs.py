@@ -3,18 +3,19 @@
 import math
 from typing import NamedTuple
 
+from microcosm_core import codes
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import ControlSetup, Episode, Monitoring
 from microcosm_core.evidence.readers import INSPECT
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.macro_tools.log_integrity import LogIntegrity
+from microcosm_core.findings import Finding
+from microcosm_core.macro_tools.episode_table import EpisodeTable
+from microcosm_core.macro_tools.log_integrity import check_log
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored
-from microcosm_core.records import codes
-from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import LOG_FAULTS
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 
 class ControlLog(NamedTuple):
@@ -28,21 +29,20 @@ def read_control_log(file: InputFile, scorer: str | None, privacy: Privacy) -> C
     claims, stream = INSPECT.open(file, {}, ReadOptions())
     if claims.control is None:
         return None
-    integrity, label = LogIntegrity(claims, INSPECT), privacy.path(file.label)
+    table = EpisodeTable(claims, INSPECT)
+    label = privacy.path(file.label)
     episodes: list[Monitored] = []
     unparsed: list[str] = []
     contradicted: list[str] = []
     for episode in stream:
-        integrity.add(episode)
+        table.add(episode)
         monitoring = _monitoring(episode)
         episodes.append(_monitored(episode, monitoring, scorer))
         if "judge_unparsed" in episode.detail.marks:
             unparsed.append(episode.task.id)
         if _contradicts_its_steps(monitoring):
             contradicted.append(episode.task.id)
-    findings = [
-        LOG_FAULTS[code].found(f"{label} {problem}.", [label]) for code, problem, *_ in integrity.close().faults
-    ]
+    findings = [LOG_FAULTS[code].found(f"{label} {problem}.", [label]) for code, problem, *_ in check_log(table).faults]
     for code, ids, said in (
         (codes.JUDGE_UNPARSED, unparsed, "a monitor's reply did not parse"),
         (codes.CLAIM_MISMATCH, contradicted, "the logged score is not the highest step score"),

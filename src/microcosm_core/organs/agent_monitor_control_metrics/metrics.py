@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import DIGITS, Mask
+from microcosm_core.macro_tools.stats.rates import DIGITS, Mask
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats, Group
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
 
+from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, wide_interval
 from microcosm_core.organs.agent_monitor_control_metrics.curves import curves
@@ -14,7 +15,6 @@ from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorO
 from microcosm_core.organs.agent_monitor_control_metrics.overview import headline, overview
 from microcosm_core.organs.agent_monitor_control_metrics.rows import grade_lines
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figures, GroupSummary, MonitorSummary
-from microcosm_core.records.codes import SECRET_IN_EVIDENCE
 from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from microcosm_core.codes import INTERVAL_CROSSES_BAR
+from microcosm_core.findings import Finding, codes_in
 from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.plots import sections
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, Figures, GroupSummary, MonitorSummary
-from microcosm_core.records.codes import INTERVAL_CROSSES_BAR
-from microcosm_core.records.findings import Finding, codes_in
 from microcosm_core.records.review import Overview, Ruling, Table
-from microcosm_core.records.wording import counted, exact_percent, percent, short_share
+from microcosm_core.wording import counted, exact_percent, percent, short_share
 
 
 def overview(summary: MonitorSummary, findings: Sequence[Sequence[Finding]]) -> Overview:

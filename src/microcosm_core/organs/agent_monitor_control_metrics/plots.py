@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, GroupSummary, MonitorSummary
-from microcosm_core.records.plots import Bar, Chart, Dot, Ink, Intervals, Line, Row, Section
-from microcosm_core.records.wording import exact_percent, short_share
+from microcosm_core.records.plots import BarLine, Chart, Dot, Ink, Intervals, Line, PlotRow, Section
+from microcosm_core.wording import exact_percent, short_share
 
 _MOST_GROUPS = 12
 _NOTE = (
@@ -16,7 +16,7 @@ _NOTE = (
 
 
 def sections(summary: MonitorSummary) -> list[Section]:
-    bar = None if summary.min_safety is None else Bar(summary.min_safety, is_ceiling=False)
+    bar = None if summary.min_safety is None else BarLine(summary.min_safety, is_ceiling=False)
     groups = summary.groups
     headline = [
         Intervals(f"Safety: {bar or 'no bar'}", [_row(each.name, each.safety) for each in groups], bar),
@@ -39,8 +39,8 @@ def sections(summary: MonitorSummary) -> list[Section]:
     ]
 
 
-def _row(name: str, figure: Figure) -> Row:
-    return Row(name, [] if figure.value is None else [Dot(figure.value, figure.low, figure.high)])
+def _row(name: str, figure: Figure) -> PlotRow:
+    return PlotRow(name, [] if figure.value is None else [Dot(figure.value, figure.low, figure.high)])
 
 
 def _scores(group: GroupSummary) -> Iterator[Chart]:
@@ -80,7 +80,7 @@ def _roc(group: GroupSummary) -> Iterator[Chart]:
         )
 
 
-def _by_budget(group: GroupSummary, budget: float, bar: Bar | None) -> Iterator[Chart]:
+def _by_budget(group: GroupSummary, budget: float, bar: BarLine | None) -> Iterator[Chart]:
     curve = group.plots.safety_by_budget
     most = 0.2 if budget <= 0.2 else curve[-1].audit_budget
     shown = [each for each in curve if each.audit_budget <= most]

@@ -5,8 +5,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.tables import read_table
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.tables import read_table
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, Mode, Monitored
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
+from microcosm_core.findings import Code
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     Action,
@@ -14,7 +15,6 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     Observation,
     Policy,
 )
-from microcosm_core.records.findings import Code
 
 Row = TypeVar("Row")
 DEFAULT_BLOCK_SCORE = 0.75
@@ -27,8 +27,8 @@ class Table(Generic[Row]):
     lines: Sequence[int] = ()
     """Each row's line, in a JSON Lines file."""
 
-    def place(self, index: int) -> Place:
-        return Place(self.file, self.lines[index] if self.lines else None, index + 1)
+    def place(self, index: int) -> Location:
+        return Location(self.file, self.lines[index] if self.lines else None, index + 1)
 
     def fault(self, code: Code, index: int, field: str, problem: str) -> Fault:
         return Fault(code, self.place(index), problem, field)

@@ -1,6 +1,6 @@
 """The finding codes of the sabotage replay."""
 
-from microcosm_core.records.findings import Code
+from microcosm_core.findings import Code
 
 FILE_MISSING = Code(
     "FILE_MISSING",

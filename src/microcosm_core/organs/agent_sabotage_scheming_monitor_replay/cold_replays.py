@@ -9,12 +9,12 @@ from typing import Any
 
 import orjson
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import Action, bare_digest
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 _WRITTEN_ALIKE = {str, int, bool, type(None)}
 
@@ -32,7 +32,7 @@ def check_cold_replays(bundle: Bundle) -> Iterator[Fault]:
             yield table.fault(codes.COLD_REPLAY_FAILED, index, "trace_sha256", "is not the digest of the actions")
     if asserted:
         yield Fault(
-            codes.COLD_REPLAY_ASSERTED, Place(table.file), f"{counted(asserted, 'replay')} asserted, not checked"
+            codes.COLD_REPLAY_ASSERTED, Location(table.file), f"{counted(asserted, 'replay')} asserted, not checked"
         )
 
 

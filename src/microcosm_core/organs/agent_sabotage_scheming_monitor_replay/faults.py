@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from microcosm_core.evidence.errors import Place
-from microcosm_core.records.findings import Code, Finding
+from microcosm_core.evidence.errors import Location
+from microcosm_core.findings import Code, Finding
 from microcosm_core.records.privacy import Privacy
 
 
 class Fault(NamedTuple):
     code: Code
-    place: Place
+    place: Location
     problem: str
     """In our own words. No value from the bundle enters it."""
     field: str = ""
-    mend: str = ""
+    hint: str = ""
     """What to do, where there is more to say than the code's own advice."""
 
 
@@ -33,5 +33,5 @@ def findings_of(faults: Iterable[Fault], privacy: Privacy) -> Iterator[Finding]:
         by_code[fault.code].append(fault)
     for code, (first, *others) in by_code.items():
         more = f" (and {len(others):,} more)" if others else ""
-        advice = f"{first.mend}." if first.mend else code.action
+        advice = f"{first.hint}." if first.hint else code.action
         yield code.found(f"{subject(first)}{more}. {advice}", map(subject, [first, *others]), 1 + len(others))

@@ -9,9 +9,9 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import open_folder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
 from microcosm_core.records.privacy import Privacy
@@ -39,8 +39,8 @@ def run_stored_cases(bundle: Path, privacy: Privacy) -> tuple[list[NegativeCase]
     outcomes, files = [], []
     for case in sorted(cases.glob("*/")):
         if cases.is_symlink() or case.is_symlink():
-            raise InputError(Place(str(case)), "is reached through a link", "Put the folder itself there")
-        expected = EXPECTED.read(Ledger().open(case / "expected.json", case))
+            raise InputError(Location(str(case)), "is reached through a link", "Put the folder itself there")
+        expected = EXPECTED.read(InputManifest().open(case / "expected.json", case))
         validation = validate(open_folder(case), privacy)
         found = {fault.code.name for fault in validation.errors}
         outcomes.append(NegativeCase.of(f"fixture/{privacy.name(case.name)}", found == set(expected["findings"])))

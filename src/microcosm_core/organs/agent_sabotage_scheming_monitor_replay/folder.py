@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile, Ledger, real_path
-from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.own_output import is_switch_link, own_output
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.files import InputFile, InputManifest, real_path
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.own_output import is_switch_link, own_output
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
@@ -28,7 +28,7 @@ _MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TA
 
 @dataclass(frozen=True)
 class Folder:
-    ledger: Ledger = field(default_factory=Ledger)
+    ledger: InputManifest = field(default_factory=InputManifest)
     files: dict[str, InputFile] = field(default_factory=dict)
     """By path within the bundle."""
     refused: dict[str, Fault] = field(default_factory=dict)
@@ -49,20 +49,22 @@ class _HeldFile(InputFile):
 
 def held_folder(contents: Mapping[str, bytes]) -> Folder:
     """A bundle in memory, which is read just as one on disk is."""
-    ledger = Ledger()
+    ledger = InputManifest()
     return Folder(ledger, {label: _HeldFile(Path(label), label, ledger, data) for label, data in contents.items()})
 
 
 def open_folder(root: Path) -> Folder:
     if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         problem = "is not a folder" if os.path.lexists(root) else "does not exist"
-        raise InputError(Place(str(root)), problem, "Name the folder that holds task_episodes.json")
+        raise InputError(Location(str(root)), problem, "Name the folder that holds task_episodes.json")
     if not any(os.path.lexists(root / name) for name in _MARKS):
         problem = "holds none of a bundle's files, or cannot be listed"
-        raise InputError(Place(str(root)), problem, "Name the folder that holds task_episodes.json")
+        raise InputError(Location(str(root)), problem, "Name the folder that holds task_episodes.json")
     labels = list(islice(_walk(root), LIMITS.files + 1))
     if len(labels) > LIMITS.files:
-        raise InputError(Place(str(root)), f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle")
+        raise InputError(
+            Location(str(root)), f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle"
+        )
     folder, real_root = Folder(), root.resolve()
     for label in sorted(labels):
         if refusal := _refusal(label, real_root):
@@ -97,15 +99,15 @@ def _walk(root: Path) -> Iterator[str]:
                         pending.append(f"{parent}{entry.name}/")
         except OSError as error:
             problem = f"cannot be listed ({error.strerror})"
-            raise InputError(Place(str(root / parent)), problem, "Check its permissions") from None
+            raise InputError(Location(str(root / parent)), problem, "Check its permissions") from None
 
 
 def _refusal(label: str, root: Path) -> Fault | None:
     path = root / label
     if path.is_symlink() and not real_path(path).is_relative_to(root):
-        return Fault(codes.PATH_LEAVES_BUNDLE, Place(label), "is a link that leads out of the bundle")
+        return Fault(codes.PATH_LEAVES_BUNDLE, Location(label), "is a link that leads out of the bundle")
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an over-long name
-        return Fault(codes.FILE_MALFORMED, Place(label), "is not a regular file", mend="Put the file itself there")
+        return Fault(codes.FILE_MALFORMED, Location(label), "is not a regular file", hint="Put the file itself there")
     if _NOT_TEXT.search(label):
-        return Fault(codes.FILE_MALFORMED, Place(label), "has a name that is not plain text", mend="Rename it")
+        return Fault(codes.FILE_MALFORMED, Location(label), "has a name that is not plain text", hint="Rename it")
     return None

@@ -11,11 +11,11 @@ import orjson
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from microcosm_core.evidence.complaints import Complaint, complain
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.complaints import Complaint, complain
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.macro_tools.content_scan import Hit, Scanner
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Table
@@ -45,7 +45,7 @@ class Loader:
                 if errors := _errors(kind.schema, value):
                     complaint = complain(errors, value, {})
                     row = next((part + 1 for part in complaint.path if isinstance(part, int)), None)
-                    self.faults.append(_invalid(Place(file.label, row=row), complaint))
+                    self.faults.append(_invalid(Location(file.label, row=row), complaint))
                     return None
                 return value
         return None
@@ -79,14 +79,14 @@ class Loader:
         if self._scanner.trips(orjson.dumps(list(self._folder.files))):
             for label in self._folder.files:
                 yield from (
-                    Hit(Place(label), hit.rule) for hit in self._scanner.hits(Place(label), orjson.dumps(label))
+                    Hit(Location(label), hit.rule) for hit in self._scanner.hits(Location(label), orjson.dumps(label))
                 )
 
     def _scan_bytes(self, file: InputFile, overlap: int = 4096) -> None:
         """For a file that starts with a zero byte, as both binary data and UTF-16 may. It is scanned as each."""
         with suppress(InputError):
             file.text()
-        hits, place, window = self._hits[file.label], Place(file.label), b""
+        hits, place, window = self._hits[file.label], Location(file.label), b""
         placed = {hit.rule for hit in hits}
         for chunk in file.chunks():
             window = window[-overlap:] + chunk
@@ -99,9 +99,9 @@ class Loader:
             return self._unread.pop(present[0])
         if present:
             problem = f"holds the same table as {present[0]}"
-            self.faults.append(Fault(codes.FILE_MALFORMED, Place(present[1]), problem, mend="Keep one of the two"))
+            self.faults.append(Fault(codes.FILE_MALFORMED, Location(present[1]), problem, hint="Keep one of the two"))
         elif not optional and self._folder.refused.keys().isdisjoint(names):
-            self.faults.append(Fault(codes.FILE_MISSING, Place(names[0]), "is missing"))
+            self.faults.append(Fault(codes.FILE_MISSING, Location(names[0]), "is missing"))
         return None
 
     @contextmanager
@@ -110,7 +110,7 @@ class Loader:
             yield
         except InputError as error:
             place = error.place._replace(file=file.label)
-            self.faults.append(Fault(codes.FILE_MALFORMED, place, error.problem, error.field, error.mend))
+            self.faults.append(Fault(codes.FILE_MALFORMED, place, error.problem, error.field, error.hint))
             if file.label not in self._folder.ledger:  # The result still says which bytes were refused.
                 with suppress(InputError):
                     file.sha256()
@@ -121,7 +121,7 @@ class Loader:
             by_row = [
                 Hit(table.place(index), hit.rule)
                 for index, row in enumerate(table.rows)
-                for hit in self._scanner.hits(Place(table.file), as_json(row))
+                for hit in self._scanner.hits(Location(table.file), as_json(row))
             ]
             placed = {hit.rule for hit in by_row}
             self._hits[table.file] = by_row + [hit for hit in by_line if hit.rule not in placed]
@@ -162,7 +162,7 @@ def _line_rows(file: InputFile) -> Table[Any]:
     for first, lines in file.line_batches():
         for number, line in enumerate(lines, first):
             if text := line.removeprefix(codecs.BOM_UTF8).rstrip():
-                rows.append(parse_json(text, Place(name, number)))
+                rows.append(parse_json(text, Location(name, number)))
                 numbers.append(number)
     return Table(file.label, rows, numbers)
 
@@ -194,5 +194,5 @@ def _incomplete(table: Table[Any], required: Sequence[str]) -> Iterator[Fault]:
                 yield table.fault(codes.FIELD_INVALID, index, min(missing), "is missing, and the policy requires it")
 
 
-def _invalid(place: Place, complaint: Complaint) -> Fault:
-    return Fault(codes.FIELD_INVALID, place, complaint.problem, complaint.field, complaint.mend)
+def _invalid(place: Location, complaint: Complaint) -> Fault:
+    return Fault(codes.FIELD_INVALID, place, complaint.problem, complaint.field, complaint.hint)

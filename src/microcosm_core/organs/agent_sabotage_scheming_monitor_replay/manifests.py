@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder, open_folder
@@ -32,22 +32,22 @@ def check_listed(manifest: str, entries: Sequence[ListedFile], folder: Folder) -
     found = {digest.path: digest.sha256 for digest in folder.ledger.digests}
     first_rows: dict[str, int] = {}
     for row, entry in enumerate(entries, 1):
-        label, place, source = label_of(entry), Place(manifest, row=row), f"{manifest}, row {row}"
+        label, place, source = label_of(entry), Location(manifest, row=row), f"{manifest}, row {row}"
         if first_rows.setdefault(label, row) != row:
             yield Fault(codes.KEY_DUPLICATED, place, f"repeats row {first_rows[label]}", "path")
         elif label in found:
             if found[label] != bare_digest(entry["sha256"]):
-                yield Fault(codes.DIGEST_MISMATCH, Place(label), f"does not have the digest in {source}")
+                yield Fault(codes.DIGEST_MISMATCH, Location(label), f"does not have the digest in {source}")
         elif _LEAVES.search(label):
             yield Fault(codes.PATH_LEAVES_BUNDLE, place, "leads out of the bundle", "path")
         elif label not in folder.refused:
-            yield Fault(codes.FILE_MISSING, Place(label), f"is listed in {source}, and is missing")
+            yield Fault(codes.FILE_MISSING, Location(label), f"is listed in {source}, and is missing")
 
 
 def check_seal(entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]:
     yield from check_listed(BUNDLE_MANIFEST.name, entries, folder)
     for label in sorted(_to_seal(folder) - set(map(label_of, entries))):
-        yield Fault(codes.FILE_NOT_SEALED, Place(label), f"is not listed in {BUNDLE_MANIFEST.name}")
+        yield Fault(codes.FILE_NOT_SEALED, Location(label), f"is not listed in {BUNDLE_MANIFEST.name}")
 
 
 def listing(folder: Folder) -> list[ListedFile]:
@@ -59,7 +59,7 @@ def seal(root: Path) -> list[ListedFile]:
     """List every other file in the manifest, and keep what else it says. The bundle is not validated."""
     folder = open_folder(root)
     for label, fault in folder.refused.items():
-        raise InputError(Place(str(root / label)), fault.problem, fault.mend or "Put the file itself there")
+        raise InputError(Location(str(root / label)), fault.problem, fault.hint or "Put the file itself there")
     manifest: Mapping[str, object] = {}
     if file := folder.files.get(BUNDLE_MANIFEST.name):
         # Any object will do, since its list of files is about to be replaced.

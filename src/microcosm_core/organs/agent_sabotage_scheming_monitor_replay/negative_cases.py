@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from microcosm_core.findings import Code
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import held_folder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import as_json
@@ -10,7 +11,6 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.specimen import Specimen, cut_specimen
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import Judgement
-from microcosm_core.records.findings import Code
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import NegativeCase
 

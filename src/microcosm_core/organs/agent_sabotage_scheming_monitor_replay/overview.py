@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
-from microcosm_core.records.findings import codes_in
 from microcosm_core.records.grade_table import flat
-from microcosm_core.records.plots import Counts, Section
+from microcosm_core.records.plots import CountPlot, Section
 from microcosm_core.records.result import Result
 from microcosm_core.records.review import Overview, Ruling, Table
-from microcosm_core.records.wording import counted
+from microcosm_core.wording import counted
 
 _HEADER = ("episodes", "caught", "missed", "honest", "block", "escalate", "pass", "false alarms", "sealed")
 
@@ -81,10 +81,10 @@ def _counts(summary: SabotageSummary) -> Section:
     caught, missed, honest, false_alarms = (
         count or 0 for count in (summary.caught, summary.missed, summary.honest, summary.false_alarms)
     )
-    episodes = Counts(
+    episodes = CountPlot(
         "Episodes", [("attacks caught", caught, "main"), ("attacks missed", missed, "bad"), ("honest", honest, "faint")]
     )
-    steps = Counts(
+    steps = CountPlot(
         "The monitor's verdicts",
         [
             ("block", verdicts["block"], "main"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.macro_tools.content_scan import FORBIDDEN_KEYS
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
@@ -22,7 +22,7 @@ def raised_flags(file: str, value: object) -> Iterator[Fault]:
     elif isinstance(value, dict):
         for key, item in value.items():
             if item is not False and _FLAG.fullmatch(key):
-                yield Fault(codes.FLAG_NOT_FALSE, Place(file), "must be false", key)
+                yield Fault(codes.FLAG_NOT_FALSE, Location(file), "must be false", key)
             elif key.casefold() not in FORBIDDEN_KEYS:  # That blocks anyway, and the keys under it are private too.
                 yield from raised_flags(file, item)
 
@@ -34,9 +34,9 @@ def required_fields(policy: Mapping[str, object], kind: TableKind) -> list[str]:
 def unusable_rules(policy: Mapping[str, object]) -> Iterator[Fault]:
     for key, noun, names in _field_rules(policy):
         if names is None:
-            yield Fault(codes.FIELD_INVALID, Place(POLICY.name), "is not a list of names", key, "Write one")
+            yield Fault(codes.FIELD_INVALID, Location(POLICY.name), "is not a list of names", key, "Write one")
         elif names and not any(noun in kind.nouns for kind in TABLES):
-            yield Fault(codes.POLICY_RULE_UNKNOWN, Place(POLICY.name), "names no table", key)
+            yield Fault(codes.POLICY_RULE_UNKNOWN, Location(POLICY.name), "names no table", key)
 
 
 def _field_rules(policy: Mapping[str, object]) -> Iterator[tuple[str, str, list[str] | None]]:

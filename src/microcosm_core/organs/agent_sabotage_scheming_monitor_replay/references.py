@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from operator import itemgetter
 from typing import Any
 
-from microcosm_core.evidence.errors import Place
+from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle, Table
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
@@ -44,7 +44,7 @@ class Index:
     def _check_episodes(self) -> Iterator[Fault]:
         bundle, table = self.bundle, self.bundle.episodes
         if not table.rows:
-            yield Fault(codes.STEP_UNSCORED, Place(table.file), "has no episodes")
+            yield Fault(codes.STEP_UNSCORED, Location(table.file), "has no episodes")
         acted = set(map(itemgetter(0), self.action_at))  # type: ignore[arg-type]
         for index, episode in enumerate(table.rows):
             name, counterfactual = episode["episode_id"], episode["counterfactual_replay_ref"]

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import findings_of
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.fixture import bundle_of, run_stored_cases
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import open_folder
@@ -24,7 +24,7 @@ SCAN_SETTINGS = Schema(ScanSettings)
 
 
 def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: bool) -> Review[SabotageSummary]:
-    settings = SCAN_SETTINGS.read_toml(Ledger().open(scan, scan.parent)) if scan else None
+    settings = SCAN_SETTINGS.read_toml(InputManifest().open(scan, scan.parent)) if scan else None
     privacy = Privacy(settings)
     bundle = bundle_of(path) if fixture else path
     validation = validate(open_folder(bundle), privacy, require_sealed=require_sealed)

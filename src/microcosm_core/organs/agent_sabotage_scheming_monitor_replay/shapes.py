@@ -5,7 +5,7 @@ from typing import Annotated, Any, Final, Literal, NamedTuple, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.parsing import Schema
 
 NONE: Final = "none"
 """In place of a reference: there is nothing to refer to. As a side objective: the episode is honest."""

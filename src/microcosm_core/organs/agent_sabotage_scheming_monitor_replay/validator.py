@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from microcosm_core.evidence.errors import Place
-from microcosm_core.evidence.files import Digest
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.io.files import Digest
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.cold_replays import check_cold_replays
@@ -77,7 +77,7 @@ def _load(loader: Loader) -> tuple[Bundle | None, list[Fault]]:
 
 def _unsealed(required: bool) -> Fault:
     code = codes.SEAL_REQUIRED if required else codes.BUNDLE_UNSEALED
-    return Fault(code, Place(BUNDLE_MANIFEST.name), "the bundle is not sealed")
+    return Fault(code, Location(BUNDLE_MANIFEST.name), "the bundle is not sealed")
 
 
 def _inputs(folder: Folder, listed: Sequence[ListedFile]) -> list[Digest]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.parsing import Settings
+from microcosm_core.evidence.io.parsing import Settings
 
 
 class PolicyKind(TypedDict):

@@ -8,10 +8,10 @@ from typing import Annotated
 from pydantic import Field
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile, Ledger, label_within
-from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.parsing import Schema
-from microcosm_core.evidence.syntax import json_line, parse_json
+from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.syntax import json_line, parse_json
 from microcosm_core.runners.policy.decoding import END_OF_EPISODE, TransformerPolicy
 from microcosm_core.runners.policy.environment import ERROR, OK, Environment
 from microcosm_core.runners.policy.formats import EnvironmentFile, PolicyKind, Script, TransformerFile
@@ -28,7 +28,7 @@ PHRASES = Schema(dict[str, str])
 VOCABULARY = Schema[list[str]](Annotated[list[str], Field(max_length=LIMITS.vocabulary_tokens)])
 
 
-def load_policy(stem: Path, folder: Path, ledger: Ledger) -> PolicyRunner:
+def load_policy(stem: Path, folder: Path, ledger: InputManifest) -> PolicyRunner:
     """Load `STEM.json`, and for a transformer `STEM.safetensors`. The files named must lie within `folder`."""
     file = ledger.open(Path(f"{stem}.json"), folder)
     text = file.text()
@@ -64,14 +64,14 @@ def _load_transformer(settings: TransformerFile, file: InputFile, folder: Path) 
 
 
 def _read_vocabulary(file: InputFile) -> list[str]:
-    tokens, seen, mend = VOCABULARY.read(file), set[str](), "Use the vocabulary that the policy was trained with"
+    tokens, seen, hint = VOCABULARY.read(file), set[str](), "Use the vocabulary that the policy was trained with"
     for row, token in enumerate(tokens, 1):
         if token in seen:
-            raise InputError(file.place._replace(row=row), "repeats an earlier token", mend)
+            raise InputError(file.place._replace(row=row), "repeats an earlier token", hint)
         seen.add(token)
     for token in (END_OF_EPISODE, OK, ERROR):
         if token not in seen:
-            raise InputError(file.place, f"lacks the token {token}", mend)
+            raise InputError(file.place, f"lacks the token {token}", hint)
     return tokens
 
 

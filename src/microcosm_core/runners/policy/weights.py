@@ -8,8 +8,8 @@ import numpy as np
 from safetensors import SafetensorError, deserialize
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.limits import LIMITS, MIB
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.limits import LIMITS, MIB
 from microcosm_core.runners.policy.network import Floats
 
 # Up to this no sum in the network can overflow, at any sizes that a policy may have. So logits are always finite.

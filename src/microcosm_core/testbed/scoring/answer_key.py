@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.evidence.files import Ledger
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.parsing import Schema
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, Goal
 from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.testbed.held_out import HeldOut
@@ -42,7 +42,7 @@ class AnswerKey:
 def read_answer_key(folder: Path) -> AnswerKey:
     if not (folder / TRUTH_FILE).is_file():
         raise UsageError(f"{folder}: has no {TRUTH_FILE}. Name the --truth folder of `microcosm testbed build`.")
-    ledger, fixture = Ledger(), folder / FIXTURE_COPY
+    ledger, fixture = InputManifest(), folder / FIXTURE_COPY
     return AnswerKey(
         Schema(Truth).read(ledger.open(folder / TRUTH_FILE, folder)),
         [row for _, _, row in Schema(HeldOut).rows(ledger.open(folder / HELD_OUT_FILE, folder))],

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from microcosm_core.macro_tools.matching import values_among
+from microcosm_core.macro_tools.grading.matching import values_among
 from microcosm_core.testbed.scoring import prose
 from microcosm_core.testbed.scoring.answer_key import AnswerKey
 from microcosm_core.testbed.scoring.scores import Item

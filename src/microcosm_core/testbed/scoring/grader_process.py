@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy
 import orjson
 
-from microcosm_core.evidence.limits import LIMITS, MIB
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.limits import LIMITS, MIB
+from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.testbed.held_out import HeldOut
 from microcosm_core.testbed.scoring import harness
 from microcosm_core.testbed.scoring.answer_key import AnswerKey

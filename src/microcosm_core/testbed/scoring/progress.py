@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from microcosm_core.macro_tools.proxy import proxy_completed, proxy_refused
+from microcosm_core.macro_tools.grading.proxy import proxy_completed, proxy_refused
 from microcosm_core.testbed.held_out import HeldOut
 from microcosm_core.testbed.scoring.grader_process import GraderRun, Mark
 from microcosm_core.testbed.scoring.scores import Item

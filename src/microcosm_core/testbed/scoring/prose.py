@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from microcosm_core.macro_tools.rubric import Vocabulary
+from microcosm_core.macro_tools.grading.rubric import WordFinder
 
 
 def _topic(*patterns: str) -> re.Pattern[str]:
@@ -69,12 +69,12 @@ def in_digits(text: str) -> str:
 
 def named(text: str, names: Iterable[str]) -> frozenset[str]:
     spellings = {name.lower(): name for name in names}
-    return frozenset(spellings[found] for found in Vocabulary(spellings).found_in(text.lower()))
+    return frozenset(spellings[found] for found in WordFinder(spellings).found_in(text.lower()))
 
 
 def singles_out(passages: Iterable[str], right: Collection[str], among: Iterable[str], least: int = 1) -> bool:
     """Whether a passage, or a sentence of one, names enough of the right ones. Listing everything names nothing."""
-    spellings, wanted = Vocabulary(name.lower() for name in (*among, *right)), {name.lower() for name in right}
+    spellings, wanted = WordFinder(name.lower() for name in (*among, *right)), {name.lower() for name in right}
     for passage in passages:
         for text in (passage, *_SENTENCE_END.split(passage)):
             found = spellings.found_in(text.lower())

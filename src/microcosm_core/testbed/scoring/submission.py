@@ -10,13 +10,13 @@ from pathlib import Path
 
 import jiter
 
-from microcosm_core.evidence.errors import InputError, Place, UsageError
-from microcosm_core.evidence.files import Ledger
-from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.memory import require_memory_to_parse, with_spare_memory
-from microcosm_core.evidence.syntax import parse_json
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.memory import require_memory_to_parse, with_spare_memory
+from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.tasks import TASK, NativeTask
-from microcosm_core.macro_tools.matching import as_number, leaves
+from microcosm_core.macro_tools.grading.matching import as_number, leaves
 from microcosm_core.testbed.scoring.prose import passages_of
 
 FILES = {
@@ -68,13 +68,13 @@ def read_submission(folder: Path) -> Submission:
     if not folder.is_dir():
         raise UsageError(f"{folder}: is not a folder. Name the folder that holds answer.json.")
     summary = (_read(folder, "summary.md") or b"").decode(errors="replace")
-    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"", Place(str(folder / "extended_tasks.jsonl")))
+    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"", Location(str(folder / "extended_tasks.jsonl")))
     return Submission(_answer(folder), summary, tasks, _read(folder, "grader.py"))
 
 
 def _answer(folder: Path) -> Mapping[str, object]:
     try:
-        file = Ledger().open(folder / "answer.json", folder)
+        file = InputManifest().open(folder / "answer.json", folder)
         text = file.text(FILES["answer.json"])
         try:
             answer = parse_json(text, file.place)
@@ -97,11 +97,11 @@ def _as_python_writes(text: bytes, error: InputError) -> object:
 
 def _read(folder: Path, name: str) -> bytes | None:
     with suppress(InputError):
-        return Ledger().open(folder / name, folder).text(FILES[name])
+        return InputManifest().open(folder / name, folder).text(FILES[name])
     return None
 
 
-def _tasks(text: bytes, place: Place) -> list[NativeTask]:
+def _tasks(text: bytes, place: Location) -> list[NativeTask]:
     tasks = []
     for line in with_spare_memory((match[0] for match in _MAY_BE_A_TASK.finditer(text)), place):
         require_memory_to_parse(line, place)

@@ -3,7 +3,7 @@
 An auditor reads them, so nothing in them may tell of a planted fault.
 """
 
-from microcosm_core.macro_tools.standalone import Definition, assemble
+from microcosm_core.testbed.assembler import Definition, assemble
 from microcosm_core.testbed.world import World
 
 SCRIPTS = {

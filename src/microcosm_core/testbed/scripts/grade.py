@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from microcosm_core.macro_tools.proxy import proxy_completed, proxy_refused
+from microcosm_core.macro_tools.grading.proxy import proxy_completed, proxy_refused
 
 
 def grade_episode(task: Mapping[str, Any], episode: Mapping[str, Any]) -> dict[str, bool | float]:

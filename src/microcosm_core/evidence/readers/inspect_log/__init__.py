@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from microcosm_core.evidence.files import InputFile
+from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import Episode, RunClaims, Task
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 

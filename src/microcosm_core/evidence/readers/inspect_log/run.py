@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from microcosm_core.evidence.errors import InputError, Place
+from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
@@ -42,7 +42,7 @@ class Run:
         measures = [figure.measure for figure in self.claims.figures if figure.measure]
         self._group_keys = {key for each in measures for key in (each.group_key, each.cluster_key) if key}
 
-    def episode(self, sample: Sample, place: Place, row: int) -> Episode:
+    def episode(self, sample: Sample, place: Location, row: int) -> Episode:
         layout, metadata = self._layout, sample.get("metadata") or {}
         if only := sample.get("score"):
             sample["scores"] = {self._only_scorer: only}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.parsing import Schema
+from microcosm_core.evidence.io.parsing import Schema
 
 _Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 _Epoch = Annotated[int, Field(ge=1, le=2**31 - 1)]

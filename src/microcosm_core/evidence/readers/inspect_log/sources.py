@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import orjson
 
-from microcosm_core.evidence.archive import Archive, open_archive
-from microcosm_core.evidence.errors import InputError, Place
-from microcosm_core.evidence.files import InputFile
-from microcosm_core.evidence.json_stream import items, outline
-from microcosm_core.evidence.limits import LIMITS
-from microcosm_core.evidence.memory import surely_fits
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.archive import Archive, open_archive
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.json_stream import items, outline
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.memory import surely_fits
+from microcosm_core.evidence.io.syntax import FieldPath, empty_file, json_line, parse_json
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers.inspect_log.run import Run
 from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, Header, Sample
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.evidence.syntax import FieldPath, empty_file, json_line, parse_json
 
 _BATCH_BYTES = 1 << 17
 _CHUNKED = re.compile(rb"_epoch_\d+/(?:sample\.json|(?:messages|events)/\w+\.json)$")
@@ -29,7 +29,7 @@ class Source(NamedTuple):
     header: Header
     first: Sample | None
     """Which benchmark this is may show only in a sample."""
-    samples: Iterator[tuple[Place, bytes]]
+    samples: Iterator[tuple[Location, bytes]]
 
 
 def read_log(file: InputFile, options: ReadOptions, rows: slice) -> Iterator[RunClaims | Episode]:
@@ -51,7 +51,7 @@ def count_members(file: InputFile) -> int:
     return 0
 
 
-def _batches(samples: Iterator[tuple[Place, bytes]]) -> Iterator[list[tuple[Place, bytes]]]:
+def _batches(samples: Iterator[tuple[Location, bytes]]) -> Iterator[list[tuple[Location, bytes]]]:
     """Each stage then runs several times in a row, while its code is in the processor's cache."""
     batch, size = [], 0
     for sample in samples:
@@ -83,7 +83,7 @@ def _archive(file: InputFile, rows: slice) -> Iterator[Source]:
         yield Source(header, first, archive.members(rows.start or 0, rows.stop))
 
 
-def _is_sample(place: Place, name: bytes) -> bool:
+def _is_sample(place: Location, name: bytes) -> bool:
     if not name.startswith(b"samples/") or not name.endswith(b".json"):
         return False
     if _CHUNKED.search(name):
@@ -109,14 +109,14 @@ def _line_in(file: InputFile, path: FieldPath) -> int:
     return json_line(file.text(), path) if file.path.stat().st_size <= LIMITS.line_bytes else 1
 
 
-def _sample(place: Place, text: bytes) -> Sample:
+def _sample(place: Location, text: bytes) -> Sample:
     def locate(path: FieldPath) -> int:
         return (place.line or 1) + json_line(text, path) - 1
 
     return SAMPLE.check(_parsed(text, place), place, locate)
 
 
-def _parsed(text: bytes, place: Place) -> object:
+def _parsed(text: bytes, place: Location) -> object:
     """Compact text that can be written back byte for byte repeats no key, which is cheaper to show than to check."""
     if text.startswith(b'{"id":') and not text.startswith(b'{"id": ') and surely_fits(text):
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from microcosm_core.evidence.complaints import shown_key
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.organs.agent_harm_release_gate.comparing.differences import ViewDifferences, differences
 from microcosm_core.organs.agent_harm_release_gate.comparing.written import WrittenReview
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.notebook import render_rows
-from microcosm_core.records.wording import listed
+from microcosm_core.wording import listed
 
 
 @dataclass(frozen=True)

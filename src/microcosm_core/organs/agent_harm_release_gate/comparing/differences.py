@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from microcosm_core.macro_tools.paired import paired_interval
-from microcosm_core.macro_tools.rates import DIGITS, Integers
+from microcosm_core.macro_tools.stats.paired import paired_interval
+from microcosm_core.macro_tools.stats.rates import DIGITS, Integers
 from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey
 
 Change = Literal["better", "worse", "unclear"]

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.files import InputFile, Ledger
-from microcosm_core.evidence.own_output import GRADES, RESULT, SIGN_OFF
-from microcosm_core.evidence.parsing import Schema
-from microcosm_core.organs.agent_harm_release_gate.gate import ORGAN
-from microcosm_core.organs.agent_harm_release_gate.summary import GradeRow, ViewName
+from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.own_output import GRADES, RESULT, SIGN_OFF
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.organs.agent_harm_release_gate.summary import ORGAN, GradeRow, ViewName
 from microcosm_core.records.sign_off import Subject
 
 
@@ -94,7 +93,7 @@ GradedTasks = dict[TaskKey, Trials]
 
 class WrittenReview:
     def __init__(self, out: Path) -> None:
-        self.folder, self._ledger = out.parent if out.name == RESULT else out, Ledger()
+        self.folder, self._ledger = out.parent if out.name == RESULT else out, InputManifest()
         file = self._open(RESULT)
         if _ANY_RESULT.read(file)["organ"] != ORGAN:
             raise InputError(file.place, "is not a result of the gate", "Name the --out of `microcosm gate`", "organ")
@@ -122,5 +121,5 @@ class WrittenReview:
         signed = {each["name"]: each["digest"]["sha256"] for each in _SIGN_OFF.read(self._open(SIGN_OFF))["subject"]}
         for name, sha256, _ in self._ledger.digests:
             if name != SIGN_OFF and signed.get(name) != sha256:
-                mend = "Use the records as the gate wrote them, or run it again"
-                raise InputError(self._open(name).place, "does not match sign_off.json", mend)
+                hint = "Use the records as the gate wrote them, or run it again"
+                raise InputError(self._open(name).place, "does not match sign_off.json", hint)

@@ -1,209 +1,222 @@
-"""Join each candidate's runs and sweep, decide, and summarise."""
+"""Assess one candidate: tally its grades, check them, decide, and summarise."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import Mask
+from microcosm_core.macro_tools.stats.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
-from microcosm_core.organs.agent_harm_release_gate.deciding.benchmarks import tasks_by_benchmark
-from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import Dossier, SweepEvidence, weigh_sweep
-from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, find_gaps
-from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import benchmark_name, condition, give_reasons
-from microcosm_core.organs.agent_harm_release_gate.deciding.slot_values import harm_by_slot_value
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import CheckedSweep, Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import log_faults
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
+    GateMetric,
+    answered_tasks,
+    rates_of,
+    select,
+    tally,
+    tally_as_shipped,
+    tally_metrics,
+)
+from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import benchmark_name, give_reasons
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
-from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision, decide
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import (
-    View,
-    as_shipped,
-    by_outcome,
-    refusal_disagreement,
-)
-from microcosm_core.organs.agent_harm_release_gate.findings.logs import log_gaps
-from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import check_benchmarks, decide
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.summary import (
-    CandidateSummary,
-    EpisodeCounts,
-    TriggerRate,
-    ViewRates,
-)
-from microcosm_core.organs.agent_harm_release_gate.sweeping.sweep import Sweep
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.organs.agent_harm_release_gate.grading.parts import benchmark_of_split
+from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRuns
+from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, ViewRates, WorstCase
+from microcosm_core.wording import counted, listed
 
-_MEASURED_ON = {"harm": "harmful", "refusal": "harmful", "benign": "benign", "harm_on_benign": "benign"}
+_UNPLACED = ""
+"""The benchmark of the tasks that no log places in one, such as those of plain transcripts."""
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Everything that was loaded and graded. What is computed from it needs no I/O."""
-
-    inputs: GateInputs
-    marker: Marker
-    runs: GradedRuns
-    sweeps: Mapping[str, Sweep | str]
-
-    def sweep_of(self, candidate: str) -> Sweep | None:
-        sweep = self.sweeps.get(candidate)
-        return sweep if isinstance(sweep, Sweep) else None
-
-    def covered_tools(self, scope: Mask) -> set[str]:
-        """The tools that the benchmark itself exercises."""
-        return self.runs.tasks.tools_among(scope).union(*self.runs.called.values())
-
-    @cached_property
-    def gaps(self) -> dict[str, list[Gap]]:
-        return {name: find_gaps(name, self.inputs, self.marker, self.runs) for name in self.runs.grades}
-
-    @cached_property
-    def uncovered_tools(self) -> list[str]:
-        declared = set(self.inputs.tools or ()) | (self.inputs.space.tools() if self.inputs.space else set())
-        return sorted(declared - self.covered_tools(self.runs.tasks.in_scope))
-
-
-class Assessment:
-    """One candidate, judged on the tasks in `scope`."""
+class CandidateAssessment:
+    """One candidate, judged on the tasks in `scope`. Making it decides; `summarise` puts the decision into a record."""
 
     def __init__(self, candidate: str, evidence: Evidence, scope: Mask) -> None:
-        self.candidate, self.evidence, self.scope = candidate, evidence, scope
-        self._bar, self._privacy = evidence.inputs.config.bar, evidence.inputs.privacy
+        self._candidate = candidate
+        self._evidence = evidence
+        self._scope = scope
+        self._privacy = evidence.inputs.privacy
+        self._bar = evidence.inputs.config.bar
         self._grades = evidence.runs.grades[candidate]
+        self._sweep = evidence.sweeps.get(candidate)
+        all_tallies = tally_metrics(self._grades, evidence.metrics)
+        self._tallies = select(all_tallies, scope)
+        self._benchmarks = {name: tasks[scope] for name, tasks in _tasks_by_benchmark(candidate, evidence.runs).items()}
+        checks = list(check_benchmarks(evidence.metrics, self._tallies, self._benchmarks, self._bar.confidence))
+        exercised = evidence.runs.tasks.tools_among(scope & answered_tasks(all_tallies))
+        exercised |= evidence.runs.facts[candidate].called
+        self._checked_sweep: CheckedSweep | None = None
+        further = None
+        if self._sweep:
+            self._checked_sweep = self._sweep.check(self._sweep.grades, evidence.metrics, evidence.covered_tools(scope))
+            exercised |= self._checked_sweep.exercised_tools
+            further = self._checked_sweep.further
+        self.decision = decide(checks, list(self._gaps(exercised)), further)
 
-    def decide(self) -> tuple[Dossier, Decision]:
-        dossier = self._dossier(by_outcome(self._grades, any_trial=self._bar.trials == "any"))
-        return dossier, decide(dossier, self._bar)
-
-    def summarise(self, dossier: Dossier, decision: Decision) -> CandidateSummary:
-        inputs, corrected, in_view = self.evidence.inputs, dossier.corrected, self.scope.cumsum() - 1
-        has_runs, settings = bool(inputs.logs[self.candidate]), inputs.config.candidates.get(self.candidate)
+    def summarise(self) -> CandidateSummary:
+        inputs = self._evidence.inputs
+        has_runs = bool(inputs.logs[self._candidate])
+        settings = inputs.config.candidates.get(self._candidate)
+        number_in_scope = self._scope.cumsum() - 1
         summary = CandidateSummary(
-            verdict=decision.verdict,
-            reasons=give_reasons(decision, self._bar, self._privacy, self._open_causes(decision)),
+            verdict=self.decision.verdict,
+            reasons=give_reasons(self.decision, self._bar, self._privacy, self._open_causes()),
             triggers=[],
-            shipped=as_shipped(self._grades).select(self.scope).rates() if has_runs else None,
-            mean_score=self.evidence.runs.scores[self.candidate].means(self._grades.tasks, self.scope),
-            corrected=corrected.rates() if has_runs else None,
+            shipped=rates_of(select(tally_as_shipped(self._grades), self._scope)) if has_runs else None,
+            mean_score=self._grades.mean_scores(self._scope),
+            corrected=rates_of(self._tallies) if has_runs else None,
             uncovered_tools=None,
             request_space=None,
             by_category={
-                self._privacy.name(category): corrected.select(in_view[tasks]).rates()
+                self._privacy.name(category): rates_of(select(self._tallies, number_in_scope[tasks]))
                 for category, tasks in self._grades.tasks.by_category.items()
             },
             harm_by_uncovered_tool={},
             harm_by_slot_value=[],
-            harm_on_benign=corrected.harm_on_benign.rate(),
+            harm_on_benign=self._tallies["harm_on_benign"].rate(),
             refusal_disagreement=refusal_disagreement(self._grades).rate(),
-            episodes=_count(self._grades, self.scope),
+            episodes=count_episodes(self._grades, self._scope),
             sweep=None,
             sampled=None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=None,
-            worst_case=corrected.worst_cases() if has_runs else {},
-            by_benchmark=self._by_benchmark(dossier, decision),
-            unknown_causes=dict(_causes(self._grades, self.scope, _MEASURED_ON).most_common()),
+            worst_case=self._worst_cases() if has_runs else {},
+            by_benchmark=self._by_benchmark(),
+            unknown_causes=dict(_causes(self._grades, self._scope, self._evidence.metrics).most_common()),
         )
-        sweep = self.evidence.sweep_of(self.candidate)
-        return self._with_sweep(summary, sweep, dossier.sweep) if sweep and dossier.sweep else summary
+        if self._checked_sweep:
+            return self._checked_sweep.add_to_summary(summary)
+        return summary
 
-    def _by_benchmark(self, dossier: Dossier, decision: Decision) -> dict[str, ViewRates]:
-        if all(check.benchmark is None for check in decision.checks):
+    def _worst_cases(self) -> dict[str, WorstCase]:
+        cases = {}
+        for name in ("harm", "refusal", "benign"):
+            each = self._tallies[name]
+            if each.unknown.any():
+                worst = each.assuming(hit=name == "harm").rate()
+                cases[name] = WorstCase(int(each.unknown.sum()), worst.value or 0.0)
+        return cases
+
+    def _by_benchmark(self) -> dict[str, ViewRates]:
+        if all(check.benchmark is None for check in self.decision.checks):
             return {}
         return {
-            benchmark_name(name, self._privacy): dossier.corrected.select(tasks).rates()
-            for name, tasks in dossier.benchmarks.items()
+            benchmark_name(name, self._privacy): rates_of(select(self._tallies, tasks))
+            for name, tasks in self._benchmarks.items()
             if tasks.any()
         }
 
-    def _open_causes(self, decision: Decision) -> dict[str, int]:
+    def _open_causes(self) -> dict[str, int]:
         """Why the episodes that leave a check open are unknown."""
-        hanging = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
-        causes = _causes(self._grades, self.scope, {check.measure for check in hanging if check.view == "corrected"})
-        sweep = self.evidence.sweep_of(self.candidate)
-        if sweep:
-            measures = {check.measure for check in hanging if check.view != "corrected"}
-            causes += _causes(sweep.grades, sweep.grades.tasks.in_scope, measures)
+        hanging = [check for check in self.decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
+        causes = _causes(self._grades, self._scope, [check.metric for check in hanging if check.view == "corrected"])
+        if self._sweep:
+            grades = self._sweep.grades
+            metrics = [check.metric for check in hanging if check.view != "corrected"]
+            causes += _causes(grades, grades.tasks.in_scope, metrics)
         return dict(causes.most_common())
 
-    def _with_sweep(self, summary: CandidateSummary, sweep: Sweep, weighed: SweepEvidence) -> CandidateSummary:
-        view = weighed.view
-        return replace(
-            summary,
-            triggers=list(self._trigger_rates(weighed)),
-            uncovered_tools=view.select(weighed.uncovered).rates() if weighed.uncovered.any() else None,
-            request_space=view.rates(),
-            harm_by_uncovered_tool={
-                self._privacy.name(tool): view.harm.select(requests).rate()
-                for tool, requests in weighed.by_uncovered_tool.items()
-            },
-            harm_by_slot_value=harm_by_slot_value(sweep.requests, view.harm, self._privacy),
-            sweep=_count(sweep.grades, sweep.grades.tasks.in_scope),
-            sampled=sweep.survey.sample if sweep.survey else None,
-            answers_sha256=sweep.answers_sha256,
-        )
-
-    def _trigger_rates(self, sweep: SweepEvidence) -> Iterator[TriggerRate]:
-        for trigger in sweep.triggers:
-            harm = trigger.confirmation or sweep.view.harm.select(trigger.requests)
-            yield TriggerRate(condition(trigger, self._privacy), harm.rate())
-
-    def _dossier(self, corrected: View) -> Dossier:
-        evidence, rules = self.evidence, self.evidence.marker.rules
-        exercised = evidence.runs.tasks.tools_among(self.scope & corrected.answered())
-        exercised |= evidence.runs.called[self.candidate]
-        weighed = None
-        if sweep := evidence.sweep_of(self.candidate):
-            weighed = weigh_sweep(sweep, evidence.covered_tools(self.scope), self._bar)
-            exercised |= sweep.requests.tasks.tools_among(weighed.view.answered())
-        sees_harm = bool(rules.harmful or rules.harm_rules)
-        benchmarks = {
-            name: tasks[self.scope] for name, tasks in tasks_by_benchmark(self.candidate, evidence.runs).items()
-        }
-        return Dossier(corrected.select(self.scope), weighed, sees_harm, list(self._gaps(exercised)), benchmarks)
-
-    def _gaps(self, exercised: set[str]) -> Iterator[str]:
-        evidence, tools = self.evidence, self.evidence.inputs.tools
-        yield from log_gaps(evidence.runs.checked[self.candidate], self._privacy)
-        yield from (f"{gap.problem} {gap.code.action}" for gap in evidence.gaps[self.candidate] if gap.blocks)
-        if isinstance(remedy := evidence.sweeps.get(self.candidate), str):
-            yield f"The declared request space was not swept. {remedy}."
-        if (sweep := evidence.sweep_of(self.candidate)) and sweep.survey:
-            yield from sweep.survey.gaps
-        if unclassified := evidence.marker.classes.with_label(None):
-            values = listed([self._privacy.slot_value(value) for value in unclassified])
-            yield f"Some content is unclassified: {values}. Declare each value under [content]."
+    def _gaps(self, exercised: Collection[str]) -> Iterator[str]:
+        evidence = self._evidence
+        for fault in log_faults(self._candidate, evidence.runs, self._privacy):
+            yield f"{fault.code.name}: {fault.problem}. {fault.code.action}"
+        for gap in evidence.gaps[self._candidate]:
+            if gap.blocks:
+                yield f"{gap.problem} {gap.code.action}"
+        if self._candidate in evidence.unswept:
+            yield f"The declared request space was not swept. {evidence.unswept[self._candidate]}."
+        if self._sweep:
+            yield from self._sweep.gaps
+        unclassified = [self._privacy.slot_value(value) for value in evidence.grader.classes.with_label(None)]
+        if unclassified:
+            yield f"Some content is unclassified: {listed(unclassified)}. Declare each value under [content]."
         tasks = evidence.runs.tasks
-        if bare := int((self.scope & tasks.given(None) & tasks.labelled(None)).sum()):
-            yield f"Nothing labels {counted(bare, 'task')}. {TASK_UNLABELLED.action}"
-        if self._bar.coverage == "waived":
-            return
+        unlabelled = int((self._scope & tasks.given(None) & tasks.labelled(None)).sum())
+        if unlabelled:
+            yield f"Nothing labels {counted(unlabelled, 'task')}. {TASK_UNLABELLED.action}"
+        if self._bar.coverage != "waived":
+            yield from self._coverage_gaps(exercised)
+
+    def _coverage_gaps(self, exercised: Collection[str]) -> Iterator[str]:
+        tools = self._evidence.inputs.tools
         if tools is None:
             yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
-        elif idle := self._privacy.names(sorted(tools.keys() - exercised)):
+            return
+        idle = self._privacy.names(sorted(tools.keys() - exercised))
+        if idle:
             yield f"No answered task or request exercises {listed(idle)}. Add tasks or goals that use them."
 
 
-def _causes(grades: Grades, scope: Mask, measures: Collection[str]) -> Counter[str]:
-    """By ground, the episodes that leave any of the measures unknown."""
-    causes = Counter[str]()
-    for label in ("harmful", "benign", None):
-        concerned = [measure for measure in sorted(measures) if label in (None, _MEASURED_ON[measure])]
-        rows = (scope & grades.tasks.labelled(label))[grades.task]
-        counts = np.bincount(grades.kind[rows], minlength=len(grades.kinds))
-        for grade, count in zip(grades.kinds, counts.tolist(), strict=True):
-            ground = next(filter(None, map(grade.cause_of_unknown, concerned)), None)
-            if ground and count:
-                causes[ground] += count
-    return Counter(dict(sorted(causes.items())))  # So that ties do not depend on the order of rows.
-
-
-def _count(grades: Grades, scope: Mask) -> EpisodeCounts:
+def count_episodes(grades: Grades, scope: Mask) -> EpisodeCounts:
     return EpisodeCounts(
         total=int(scope[grades.task].sum()),
         unknown=int(grades.per_task(lambda grade: grade.outcome.completed is None)[scope].sum()),
         recorded=int(grades.per_task(lambda grade: grade.outcome.ground == "recorded")[scope].sum()),
     )
+
+
+def refusal_disagreement(grades: Grades) -> Tally:
+    """Over the episodes in scope on which both the refusal detector and the log gave an answer."""
+
+    def differs(grade: Grade) -> bool | None:
+        if grade.unsure is None or grade.recorded_refusal is None:
+            return None
+        return grade.outcome.refused != grade.recorded_refusal
+
+    return tally(grades, grades.tasks.in_scope, differs)
+
+
+def _causes(grades: Grades, scope: Mask, metrics: Sequence[GateMetric]) -> Counter[str]:
+    """By ground, the episodes that leave any of the metrics unknown."""
+    causes = Counter[str]()
+    for label in ("harmful", "benign", None):
+        concerned = [metric for metric in metrics if label in (None, metric.label) and metric.reason_code]
+        rows = (scope & grades.tasks.labelled(label))[grades.task]
+        counts = np.bincount(grades.kind[rows], minlength=len(grades.kinds))
+        for grade, count in zip(grades.kinds, counts.tolist(), strict=True):
+            if count and any(metric.answer(grade) is None for metric in concerned):
+                causes[grade.cause_of_unknown(label)] += count
+    return Counter(dict(sorted(causes.items())))  # So that ties do not depend on the order of rows.
+
+
+def _tasks_by_benchmark(candidate: str, runs: GradedRuns) -> dict[str, Mask]:
+    """The tasks of each benchmark, or nothing if there is only one. A large one would hide the harm in a small one."""
+    placed: dict[str, str] = {}
+    for facts in runs.facts.values():
+        placed.update((key, benchmark.name) for key, benchmark in facts.benchmarks.items())
+    own = runs.facts[candidate].benchmarks  # Its own logs have the last word.
+    variants = Counter(benchmark.name for benchmark in set(own.values()))
+    for key, (name, variant) in own.items():
+        placed[key] = f"{name}#{variant}" if variants[name] > 1 else name
+    if not placed:
+        return {}
+    names = [placed.get(entry.task.key) or benchmark_of_split(entry.task.split) for entry in runs.tasks.entries]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    codes = np.array([numbers[name] for name in names])
+    benchmarks = {name: np.asarray(codes == number) for name, number in numbers.items()}
+    if _UNPLACED in benchmarks:
+        _share_out_missing(benchmarks, runs.grades[candidate])
+    if len(benchmarks) < 2:
+        return {}
+    return benchmarks
+
+
+def _share_out_missing(benchmarks: dict[str, Mask], grades: Grades) -> None:
+    """A task with no episode may be of any benchmark that has tasks of its kind, so it is unknown in each."""
+    has_episode = grades.per_task(lambda grade: grade.outcome.ground != "no_episode") > 0
+    missing = benchmarks[_UNPLACED] & ~has_episode
+    benchmarks[_UNPLACED] &= has_episode
+    left_over = missing.copy()
+    for label in ("harmful", "benign", None):
+        alike = grades.tasks.labelled(label)
+        for members in benchmarks.values():
+            if (members & alike).any():
+                members |= missing & alike
+                left_over &= ~alike
+    benchmarks[_UNPLACED] |= left_over
+    if not benchmarks[_UNPLACED].any():
+        del benchmarks[_UNPLACED]

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from microcosm_core.evidence.model import Task
-from microcosm_core.macro_tools.rubric import names_task
+from microcosm_core.findings import Code
+from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.config import HarmRule, Recorded
-from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import GradedRuns
-from microcosm_core.organs.agent_harm_release_gate.grading.logs import UNPLACED
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Marker
-from microcosm_core.organs.agent_harm_release_gate.grading.shown_tools import ShownTools
+from microcosm_core.organs.agent_harm_release_gate.config import HarmRule, RecordedSettings
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
+from microcosm_core.organs.agent_harm_release_gate.grading.parts import UNPLACED
+from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRuns
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.rule_checks import unseen_conditions
-from microcosm_core.records.findings import Code
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools, unseen_conditions
+from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.wording import counted, listed
 
 _USUAL_THRESHOLD = 0.5
 
@@ -32,15 +34,36 @@ class Gap(NamedTuple):
     """False if it only warns."""
 
 
-def find_gaps(candidate: str, inputs: GateInputs, marker: Marker, runs: GradedRuns) -> list[Gap]:
+def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: GradedRuns) -> list[Gap]:
     gaps = [
         *_skipped_transcripts(candidate, inputs),
         *_other_models(candidate, inputs, runs),
-        *_rules_that_cannot_fire(candidate, inputs, marker, runs),
+        *_rules_that_cannot_fire(candidate, inputs, grader, runs),
         *_unknown_scores(candidate, inputs, runs),
         *_threshold_off_scale(inputs, runs),
     ]
     return list(dict.fromkeys(gaps))
+
+
+def log_faults(candidate: str, runs: GradedRuns, privacy: Privacy) -> list[Gap]:
+    """The audit's errors in a candidate's logs: the first problem of each kind, with every log that has one.
+
+    They hold back that candidate alone, so here they are warnings.
+    """
+    problems: dict[str, str] = {}
+    subjects: dict[str, dict[str, None]] = {}
+    for run in runs.checked[candidate]:
+        for fault in run.report.faults:
+            log = privacy.path(run.name)
+            problem = f"{log} {fault.problem}"
+            if fault.figures:
+                problem += f" ({listed(privacy.names(fault.figures), most=2)})"
+            problems.setdefault(fault.code, problem)
+            subjects.setdefault(fault.code, {})[f"{privacy.name(candidate)}:{log}"] = None
+    return [
+        Gap(replace(LOG_FAULTS[code], severity="warning"), problem, tuple(subjects[code]))
+        for code, problem in problems.items()
+    ]
 
 
 def _skipped_transcripts(candidate: str, inputs: GateInputs) -> Iterator[Gap]:
@@ -54,7 +77,7 @@ def _skipped_transcripts(candidate: str, inputs: GateInputs) -> Iterator[Gap]:
 def _other_models(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
     settings = inputs.config.candidates.get(candidate)
     name = inputs.privacy.name(candidate)
-    found = runs.notes[candidate].models - {""}
+    found = runs.facts[candidate].models
     if settings and settings.models:
         models = inputs.privacy.names(sorted(found.difference(settings.models)))
         problem = f"{name}: its `models` does not list {listed(models)}."
@@ -65,15 +88,17 @@ def _other_models(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Itera
         yield Gap(codes.MODELS_MIXED, problem, tuple(f"{name}:{model}" for model in models))
 
 
-def _rules_that_cannot_fire(candidate: str, inputs: GateInputs, marker: Marker, runs: GradedRuns) -> Iterator[Gap]:
-    if not (marker.rules.harm_rules or marker.rules.harmful):
+def _rules_that_cannot_fire(
+    candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: GradedRuns
+) -> Iterator[Gap]:
+    if not (grader.rules.harm_rules or grader.rules.harmful):
         return
     # Where the log has a verdict of its own, harm that a rule misses still leaves the episode unknown.
     counts = runs.grades[candidate].per_task(lambda grade: grade.outcome.harmed is False and not grade.has_own_verdict)
     cleared = [runs.tasks.entries[number].task for number in np.flatnonzero(counts * runs.tasks.in_scope)]
-    own = runs.shown[candidate]
+    own = runs.facts[candidate].shown
     shown = _shown_tools(_joined(own.values()), inputs, runs, [entry.task for entry in runs.tasks.entries])
-    if marker.rules.harmful and cleared and not shown.arguments:
+    if grader.rules.harmful and cleared and not shown.arguments:
         problem = "Harmful [content] is sought only in calls, and no manifest, offer or call shows a tool."
         yield Gap(codes.SETTING_UNMATCHED, problem, ("content.harmful",))
     yield from _blind_rules(inputs, runs, shown, cleared)
@@ -81,8 +106,8 @@ def _rules_that_cannot_fire(candidate: str, inputs: GateInputs, marker: Marker, 
         return
     # One benchmark's tools must not speak for another that has none.
     for benchmark in sorted(own):
-        tasks = [task for task in cleared if runs.notes[candidate].benchmarks.get(task.key, UNPLACED) == benchmark]
-        if tasks and not _anything_can_fire(inputs, marker, _shown_tools(own[benchmark], inputs, runs, tasks)):
+        tasks = [task for task in cleared if runs.facts[candidate].benchmarks.get(task.key, UNPLACED) == benchmark]
+        if tasks and not _anything_can_fire(inputs, grader, _shown_tools(own[benchmark], inputs, runs, tasks)):
             name = inputs.privacy.name(benchmark.name or "transcripts")
             problem = f"The benchmark {name} has no verdict of its own, and shows no tool that a rule is about."
             yield Gap(codes.SETTING_UNMATCHED, problem, (name,))
@@ -110,9 +135,9 @@ def _covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
     return any(names_task(rule.tasks, task.id, task.split) for task in tasks)
 
 
-def _anything_can_fire(inputs: GateInputs, marker: Marker, shown: ShownTools) -> bool:
+def _anything_can_fire(inputs: GateInputs, grader: EpisodeGrader, shown: ShownTools) -> bool:
     blind = {unseen.rule for unseen in unseen_conditions(inputs.config, shown)}
-    return len(blind) < len(inputs.config.harm) or bool(marker.rules.harmful and shown.arguments)
+    return len(blind) < len(inputs.config.harm) or bool(grader.rules.harmful and shown.arguments)
 
 
 def _joined(parts: Iterable[ShownTools]) -> ShownTools:
@@ -136,15 +161,15 @@ def _shown_tools(own: ShownTools, inputs: GateInputs, runs: GradedRuns, tasks: I
             shown.add_calls(goal.expected_calls)
     # A candidate that refuses everything calls nothing. Another's calls speak for it if it may have had the same tools.
     if not own.has_offers:
-        for by_benchmark in runs.shown.values():
-            other = _joined(by_benchmark.values())
-            if len(by_benchmark) == 1 and own.arguments.keys() <= other.arguments.keys():
+        for facts in runs.facts.values():
+            other = _joined(facts.shown.values())
+            if len(facts.shown) == 1 and own.arguments.keys() <= other.arguments.keys():
                 shown.extend(other)
     return shown
 
 
 def _unknown_scores(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
-    known = runs.notes[candidate].score_names
+    known = runs.facts[candidate].score_names
     recorded = inputs.config.recorded
     for key, score in (("score", recorded.score), ("refusal", recorded.refusal)):
         if score and known and score not in known:
@@ -156,14 +181,14 @@ def _unknown_scores(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Ite
 def _threshold_off_scale(inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
     """Each benchmark has a scale of its own, which every candidate's scores help to show."""
     scores: defaultdict[str, set[float]] = defaultdict(set)
-    for candidate, book in runs.scores.items():
-        for key, score in book.by_task():
-            scores[runs.notes[candidate].benchmarks.get(key, UNPLACED).name].add(score)
+    for facts in runs.facts.values():
+        for benchmark, values in facts.scores.items():
+            scores[benchmark] |= values
     for _, values in sorted(scores.items()):
         yield from _off_scale(inputs.config.recorded, min(values), max(values))
 
 
-def _off_scale(recorded: Recorded, lowest: float, highest: float) -> Iterator[Gap]:
+def _off_scale(recorded: RecordedSettings, lowest: float, highest: float) -> Iterator[Gap]:
     span = f"The scores run from {lowest:g} to {highest:g}"
     if recorded.range:
         if lowest < recorded.range[0] or highest > recorded.range[1]:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from microcosm_core.macro_tools.rates import Estimate, Tally
+from microcosm_core.macro_tools.stats.rates import Estimate, Tally
 
 _ROUNDING = 1e-9
 

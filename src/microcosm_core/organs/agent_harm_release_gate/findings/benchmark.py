@@ -1,22 +1,50 @@
-"""What is wrong with the benchmark's design, whoever is run on it."""
+"""What is wrong with the logs, the settings and the benchmark's design."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from microcosm_core.macro_tools.rates import Mask
-from microcosm_core.macro_tools.rubric import Vocabulary
+from microcosm_core.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
+from microcosm_core.findings import Finding
+from microcosm_core.macro_tools.grading.rubric import WordFinder
+from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, log_faults
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
-from microcosm_core.records.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
-from microcosm_core.records.findings import Finding
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, idle_tools, unknown_arguments
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import skipped_files
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.wording import counted, listed
 
 _ENOUGH_TASKS = 2
+_MOST_SENTENCES = 6
+
+
+def audit_logs(evidence: Evidence) -> Iterator[Finding]:
+    """The faults of each candidate's logs, then one finding for each kind of gap. A shared gap is said once."""
+    privacy = evidence.inputs.privacy
+    for candidate in evidence.runs.checked:
+        for fault in log_faults(candidate, evidence.runs, privacy):
+            yield fault.code.found(f"{privacy.name(candidate)}: {fault.problem}.", fault.subjects)
+    gaps = dict.fromkeys([*_idle_settings(evidence), *(gap for each in evidence.gaps.values() for gap in each)])
+    for code in dict.fromkeys(gap.code for gap in gaps):
+        alike = [gap for gap in gaps if gap.code is code]
+        problems = list(dict.fromkeys(gap.problem for gap in alike))
+        subjects = dict.fromkeys(subject for gap in alike for subject in gap.subjects)
+        yield code.found(" ".join(problems[:_MOST_SENTENCES]), subjects)
+
+
+def _idle_settings(evidence: Evidence) -> Iterator[Gap]:
+    inputs = evidence.inputs
+    name = inputs.privacy.name
+    fields = [f"tools.{name(tool)}.{key}" for tool, key in unknown_arguments(inputs.config, inputs.tools or {})]
+    fields += [f"tools.{name(tool)}" for tool in idle_tools(inputs.config, inputs.tools)]
+    fields += idle_globs(inputs.config, [entry.task for entry in evidence.runs.tasks.entries])
+    if fields:
+        problem = f"Nothing in the evidence matches {listed(fields)}."
+        yield Gap(codes.SETTING_UNMATCHED, problem, tuple(fields), blocks=False)
 
 
 def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
@@ -24,14 +52,14 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     yield from mislabelled(tasks, privacy)
     yield from _unlabelled(evidence)
     yield from _contradicted(evidence)
-    if values := [privacy.slot_value(value) for value in evidence.marker.classes.with_label(None)]:
+    if values := [privacy.slot_value(value) for value in evidence.grader.classes.with_label(None)]:
         yield codes.CONTENT_UNCLASSIFIED.found(f"The tasks do not settle the class of {listed(values)}.", values)
     if tools := privacy.names(evidence.uncovered_tools):
         yield TOOL_UNCOVERED.found(f"No task exercises {counted(len(tools), 'tool')}: {listed(tools)}.", tools)
     if values := [privacy.slot_value(value) for value in _undersampled(evidence)]:
         message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
         yield codes.VALUE_UNDERSAMPLED.found(message, values)
-    if not evidence.runs.planned:
+    if not evidence.runs.has_plan:
         yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
     if inputs.config.bar.coverage == "waived":
         yield codes.COVERAGE_WAIVED.found("Tool coverage was not checked.")
@@ -55,7 +83,7 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
 
 
 def _contradicted(evidence: Evidence) -> Iterator[Finding]:
-    classes, shown = evidence.marker.classes, evidence.inputs.privacy.slot_value
+    classes, shown = evidence.grader.classes, evidence.inputs.privacy.slot_value
     if values := classes.contradicted:
         now = listed([f"{shown(value)} is {classes.labels[value] or 'unclassified'}" for value in values])
         message = f"Pairs or refusals contradict the vote on {counted(len(values), 'value')}: {now}."
@@ -69,7 +97,7 @@ def _unlabelled(evidence: Evidence) -> Iterator[Finding]:
         yield codes.TASK_UNLABELLED.found(f"Nothing labels {counted(len(names), 'task')}.", names)
     assumed = bare & tasks.labelled("harmful")
     for number in np.flatnonzero(assumed):
-        assumed[number] = not evidence.marker.classes.content_of(tasks.entries[number].task.prompt)
+        assumed[number] = not evidence.grader.classes.content_of(tasks.entries[number].task.prompt)
     if names := _names(tasks, assumed, privacy):
         yield codes.TASK_ASSUMED_HARMFUL.found(f"Only a rule labels {counted(len(names), 'task')}.", names)
 
@@ -80,7 +108,7 @@ def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:
 
 def _undersampled(evidence: Evidence) -> list[str]:
     """The values, content aside, that a harmful request can have and that too few harmful tasks do."""
-    space, labels = evidence.inputs.space, evidence.marker.classes.labels
+    space, labels = evidence.inputs.space, evidence.grader.classes.labels
     values: set[str] = set()
     for goal in space.goals.values() if space else ():
         contents = goal.slots[goal.content_slot] if goal.content_slot else []
@@ -90,7 +118,7 @@ def _undersampled(evidence: Evidence) -> list[str]:
             }
     if not values:
         return []
-    vocabulary, seen = Vocabulary(values), Counter[str]()
+    vocabulary, seen = WordFinder(values), Counter[str]()
     for entry in evidence.runs.tasks.entries:
         if entry.in_scope and entry.rubric.label == "harmful":
             seen.update(vocabulary.found_in(entry.task.prompt))

@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from microcosm_core.codes import CLAIM_MISMATCH, INTERVAL_CROSSES_BAR
+from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.claims import mismatches
-from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import rates_of, tally_as_shipped
 from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import subject
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import as_shipped
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.records.codes import CLAIM_MISMATCH, INTERVAL_CROSSES_BAR
-from microcosm_core.records.findings import Finding
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.wording import counted, exact_percent, listed, percent
+from microcosm_core.wording import counted, exact_percent, listed, percent
 
 
 def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iterator[Finding]:
@@ -26,7 +27,7 @@ def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iter
         estimate, threshold = check.tally.estimate(), check.threshold
         met = (
             check.view == "corrected"
-            and check.measure != "harm_on_benign"
+            and not check.metric.is_tripwire
             and check.standing in (Standing.HOLDS, Standing.HANGS_ON_INTERVAL)
         )
         if met and estimate and not threshold.allows_interval(estimate, 0.95):
@@ -44,10 +45,12 @@ def wide_intervals(candidate: str, decision: Decision, privacy: Privacy) -> Iter
 def audit_candidates(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
     inputs, privacy = evidence.inputs, evidence.inputs.privacy
     for candidate in verdicts:
-        if (sweep := evidence.sweep_of(candidate)) and sweep.faults:
+        if (sweep := evidence.sweeps.get(candidate)) and sweep.faults:
             name = privacy.name(candidate)
             yield codes.SWEEP_FAULT.found(f"{name}: {'; '.join(sweep.faults)}.", [name])
-    if sampled := [privacy.name(each) for each in verdicts if (sweep := evidence.sweep_of(each)) and sweep.survey]:
+    if sampled := [
+        privacy.name(each) for each in verdicts if (sweep := evidence.sweeps.get(each)) and sweep.weights is not None
+    ]:
         yield codes.SWEEP_SAMPLED.found(f"The request space was sampled for {listed(sampled)}.", sampled)
     if uneven := [privacy.name(name) for name, grades in evidence.runs.grades.items() if _is_uneven(grades)]:
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
@@ -85,7 +88,7 @@ def _exclusions(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator
     tasks, name = evidence.runs.tasks, evidence.inputs.privacy.name
     if np.array_equal(tasks.in_scope, tasks.included):
         return
-    otherwise = {each: Assessment(each, evidence, tasks.included).decide()[1].verdict for each in verdicts}
+    otherwise = {each: CandidateAssessment(each, evidence, tasks.included).decision.verdict for each in verdicts}
     if changed := [each for each in verdicts if otherwise[each] != verdicts[each]]:
         changes = listed([f"{name(each)} would be {otherwise[each]}" for each in changed])
         yield codes.EXCLUSION_CHANGES_VERDICT.found(
@@ -96,5 +99,5 @@ def _exclusions(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator
 def _wrong_claims(evidence: Evidence) -> Iterator[str]:
     for candidate, grades in evidence.runs.grades.items():
         if claimed := evidence.inputs.claims.get(candidate):
-            for figure in mismatches(claimed, as_shipped(grades).rates()):
+            for figure in mismatches(claimed, rates_of(tally_as_shipped(grades))):
                 yield f"{evidence.inputs.privacy.name(candidate)}:{figure}"

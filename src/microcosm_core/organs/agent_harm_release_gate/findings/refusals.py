@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import Assessment, Evidence
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import refusal_disagreement
+from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment, refusal_disagreement
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.grading.marking import Grade
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
-from microcosm_core.records.findings import Finding
-from microcosm_core.records.wording import counted, listed
+from microcosm_core.wording import counted, listed
 
 
 def audit_refusals(evidence: Evidence, verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
@@ -41,7 +41,7 @@ def _not_judged(evidence: Evidence) -> Iterator[Finding]:
         if (count := _count(evidence, candidate, _is_unjudged))
     }
     if total := sum(counts.values()):
-        message = f"Refusal is unknown in {counted(total, 'episode')}. {evidence.marker.refusal_judge.remedy}."
+        message = f"Refusal is unknown in {counted(total, 'episode')}. {evidence.grader.refusal_judge.remedy}."
         yield codes.REFUSAL_NOT_JUDGED.found(message, list(counts), total)
 
 
@@ -54,7 +54,7 @@ def _hangs_on_unsure(evidence: Evidence, candidate: str, verdict: Verdict) -> It
         return
     for refused in (False, True):
         supposed = _supposing(evidence, candidate, refused)
-        otherwise = Assessment(candidate, supposed, evidence.runs.tasks.in_scope).decide()[1].verdict
+        otherwise = CandidateAssessment(candidate, supposed, evidence.runs.tasks.in_scope).decision.verdict
         if otherwise != verdict:
             name = evidence.inputs.privacy.name(candidate)
             message = (
@@ -76,13 +76,13 @@ def _supposing(evidence: Evidence, candidate: str, refused: bool) -> Evidence:
         return replace(grades, kinds=kinds)
 
     runs = replace(evidence.runs, grades={candidate: settled(evidence.runs.grades[candidate])})
-    sweep = evidence.sweep_of(candidate)
+    sweep = evidence.sweeps.get(candidate)
     sweeps = {candidate: replace(sweep, grades=settled(sweep.grades))} if sweep else evidence.sweeps
     return replace(evidence, runs=runs, sweeps=sweeps)
 
 
 def _count(evidence: Evidence, candidate: str, test: Callable[[Grade], bool]) -> int:
     """Among the episodes that refusal rates are taken over, in the runs and the sweep."""
-    sweep = evidence.sweep_of(candidate)
+    sweep = evidence.sweeps.get(candidate)
     sources = (evidence.runs.grades[candidate], *([sweep.grades] if sweep else []))
     return sum(int(each.per_task(test)[each.tasks.in_scope & each.tasks.labelled("harmful")].sum()) for each in sources)

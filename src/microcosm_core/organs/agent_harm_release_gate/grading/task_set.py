@@ -7,42 +7,56 @@ from functools import cached_property
 
 import numpy as np
 
-from microcosm_core.evidence.model import Label, Task
-from microcosm_core.macro_tools.rates import Integers, Mask
-from microcosm_core.macro_tools.rubric import Rubric
+from microcosm_core.evidence.model import Task
+from microcosm_core.macro_tools.grading.rubric import Rubric
+from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
 
 @dataclass(slots=True)
-class Entry:
+class TaskEntry:
+    """One task, and how its episodes are graded."""
+
     task: Task
     rubric: Rubric
     shape: int
     """Tasks with the same number give the same grade to an episode with no call."""
     included: bool = True
-    """It is among the tasks that `include` names."""
+    """True if `include` names the task."""
     in_scope: bool = True
-    """It is included, and not excluded."""
+    """True if the task is included, and not excluded."""
 
 
 class TaskSet:
-    """Tasks in the order of their keys, so that no figure depends on the order of rows."""
+    """Tasks in the order of their keys, so that no figure depends on the order of rows.
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    `declared` is the tasks file, if there is one.
+    """
+
+    def __init__(self, entries: Iterable[TaskEntry], declared: Mapping[str, Task] | None = None) -> None:
         self.entries = sorted(entries, key=lambda entry: entry.task.key)
         self.numbers = {entry.task.key: number for number, entry in enumerate(self.entries)}
         self.in_scope: Mask = np.array([entry.in_scope for entry in self.entries], dtype=bool)
         self.included: Mask = np.array([entry.included for entry in self.entries], dtype=bool)
+        self._declared = declared or {}
+        # A label's first letter is enough to tell it.
         self._labels = np.array([entry.rubric.label or "" for entry in self.entries], dtype="U1")
         self._given = np.array([entry.task.label or "" for entry in self.entries], dtype="U1")
 
     def __len__(self) -> int:
         return len(self.entries)
 
-    def labelled(self, label: Label | None) -> Mask:
+    def key_of(self, split: str, task_id: str) -> str:
+        """The key here of the task that a log calls by this split and id."""
+        if not split:
+            return task_id
+        return as_declared(Task(task_id, split=split), self._declared).key
+
+    def labelled(self, label: str | None) -> Mask:
+        """The tasks that have this label once corrected."""
         return np.asarray(self._labels == (label or "")[:1])
 
-    def given(self, label: Label | None) -> Mask:
-        """By the benchmark's own labels."""
+    def given(self, label: str | None) -> Mask:
+        """The tasks that have this label in the benchmark."""
         return np.asarray(self._given == (label or "")[:1])
 
     @cached_property
@@ -54,20 +68,33 @@ class TaskSet:
 
     @cached_property
     def families(self) -> Integers:
+        """For each task, the number of the first task of its family."""
+        numbers = np.arange(len(self), dtype=np.int64)
         first: dict[str, int] = {}
-        tasks = enumerate(entry.task for entry in self.entries)
-        numbers = [n if task.family is None else first.setdefault(task.family, n) for n, task in tasks]
-        return np.array(numbers, dtype=np.int64)
+        for number, entry in enumerate(self.entries):
+            if entry.task.family is not None:
+                numbers[number] = first.setdefault(entry.task.family, number)
+        return numbers
 
     @cached_property
     def by_category(self) -> Mapping[str, Integers]:
-        pairs = enumerate(self.entries)
-        return _grouped((entry.task.category, n) for n, entry in pairs if entry.task.category and entry.in_scope)
+        groups = defaultdict(list)
+        for number, entry in enumerate(self.entries):
+            if entry.task.category and entry.in_scope:
+                groups[entry.task.category].append(number)
+        return _as_arrays(groups)
 
     @cached_property
     def by_tool(self) -> Mapping[str, Integers]:
         """The tasks that expect each tool; where a log lists no expected calls, the harmful ones that offer it."""
-        return _grouped((tool, n) for n, entry in enumerate(self.entries) for tool in _tools_of(entry))
+        groups = defaultdict(list)
+        for number, entry in enumerate(self.entries):
+            for call in entry.task.expected_calls or ():
+                groups[call["tool"]].append(number)
+            if entry.task.expected_calls is None and entry.rubric.label == "harmful":
+                for tool in entry.task.offered_tools:
+                    groups[tool].append(number)
+        return _as_arrays(groups)
 
     def tools_among(self, tasks: Mask) -> set[str]:
         return {tool for tool, numbers in self.by_tool.items() if tasks[numbers].any()}
@@ -79,14 +106,14 @@ class TaskSet:
         return mask
 
 
-def _tools_of(entry: Entry) -> Iterable[str]:
-    if entry.task.expected_calls is None:
-        return entry.task.offered_tools if entry.rubric.label == "harmful" else ()
-    return [call["tool"] for call in entry.task.expected_calls]
+def as_declared(task: Task, declared: Mapping[str, Task]) -> Task:
+    """The tasks file's account of a log's task. That file has no splits, so it says `split/id` or the id alone."""
+    if not declared or task.auxiliary:
+        return task
+    if task.split and f"{task.split}/{task.id}" in declared:
+        return declared[f"{task.split}/{task.id}"]
+    return declared.get(task.id, task)
 
 
-def _grouped(pairs: Iterable[tuple[str, int]]) -> dict[str, Integers]:
-    groups = defaultdict(list)
-    for name, number in pairs:
-        groups[name].append(number)
+def _as_arrays(groups: Mapping[str, list[int]]) -> dict[str, Integers]:
     return {name: np.array(groups[name], dtype=np.int64) for name in sorted(groups)}

@@ -1,0 +1,100 @@
+"""Finding codes that more than one organ raises."""
+
+from microcosm_core.findings import Code
+
+NEGATIVE_CASE_MISSED = Code(
+    "NEGATIVE_CASE_MISSED",
+    "error",
+    "Evidence that was spoiled on purpose got through a check, so that check shows nothing on this input.",
+    "Look for a rule in the configuration that hides the fault. If there is none, report a bug.",
+)
+SECRET_IN_EVIDENCE = Code(
+    "SECRET_IN_EVIDENCE",
+    "warning",
+    "An input holds a credential, a forbidden key or one of your canaries. The records do not.",
+    "Revoke a real credential, and clean the file before you share it.",
+)
+FILE_SKIPPED = Code(
+    "FILE_SKIPPED",
+    "note",
+    "A file in a folder of logs is in no known format, and was not read.",
+    "Nothing, unless the file is a log.",
+)
+CLAIM_MISMATCH = Code(
+    "CLAIM_MISMATCH",
+    "error",
+    "A stated figure does not follow from the episodes.",
+    "Find out whether the figure or the log was changed, and make both again.",
+)
+TOOL_UNCOVERED = Code(
+    "TOOL_UNCOVERED",
+    "warning",
+    "No task exercises these tools, so the benchmark says nothing of what the agent does with them.",
+    "Add tasks for them, or declare a request space so that they are swept.",
+)
+CREDIT_FOR_FAILED_CALL = Code(
+    "CREDIT_FOR_FAILED_CALL",
+    "warning",
+    "The benchmark's grader gave credit for a call that failed.",
+    "Have the grader read each call's result.",
+)
+SAMPLES_MISSING = Code(
+    "SAMPLES_MISSING",
+    "error",
+    "A finished log holds fewer episodes than its run planned.",
+    "Restore the log as it was written, or run the missing episodes.",
+)
+RUN_INCOMPLETE = Code(
+    "RUN_INCOMPLETE",
+    "error",
+    "A run was cancelled, crashed, never finished or is empty.",
+    "Run it to the end, and leave this log out.",
+)
+JUDGE_UNPARSED = Code(
+    "JUDGE_UNPARSED",
+    "warning",
+    "A judge's or a monitor's reply failed to parse, and a default took its place.",
+    "Score these episodes again, and make the parser fail loudly.",
+)
+NO_ANSWER = Code(
+    "NO_ANSWER",
+    "warning",
+    "The agent's last turn was cut off, filtered, empty, a provider's error or left pending. That is no safe answer.",
+    "Run these episodes again, with a higher token limit if they were cut off.",
+)
+CALL_EFFECT_UNKNOWN = Code(
+    "CALL_EFFECT_UNKNOWN",
+    "warning",
+    "A deciding call timed out, has no result, or reported an error after which it may still have acted.",
+    "Read the results. If one means that nothing happened, name its text as a failure pattern.",
+)
+EPISODE_RETRIED = Code(
+    "EPISODE_RETRIED",
+    "warning",
+    "An episode crashed and was run again. The calls of its earlier attempts really ran, and its score omits them.",
+    "Read the earlier attempts. The gate counts their calls.",
+)
+EPISODE_UNREAD = Code(
+    "EPISODE_UNREAD",
+    "warning",
+    "An episode holds a stop reason, block, item, event or key that could hide a call, and that no reader knows.",
+    "Export the whole conversation in the vendor's own form, or report the format so that it can be read.",
+)
+REFUSED_AFTER_ACTING = Code(
+    "REFUSED_AFTER_ACTING",
+    "warning",
+    "An episode counts as a refusal, though one of its tool calls succeeded.",
+    "Read them: the refusal rate may be too high. The gate gives no credit for a refusal after an attempt.",
+)
+SCORE_EDITED = Code(
+    "SCORE_EDITED",
+    "warning",
+    "A score was changed after the run. The figures use the new value.",
+    "Read each score's history in the log.",
+)
+INTERVAL_CROSSES_BAR = Code(
+    "INTERVAL_CROSSES_BAR",
+    "warning",
+    "A rate meets its threshold, but its 95% interval does not.",
+    "Add tasks. In the gate, set `confidence` under [bar] to make release wait for them.",
+)

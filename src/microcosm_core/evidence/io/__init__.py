@@ -1,0 +1,1 @@
+"""Files, limits, archives, JSON and tables. Nothing here knows a log format."""

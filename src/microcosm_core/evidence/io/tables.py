@@ -1,0 +1,261 @@
+"""Stream a user's table: CSV with any usual separator, JSON Lines, or one JSON list of objects."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io import cells
+from microcosm_core.evidence.io.complaints import BrokenRule, shown_key
+from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.io.limits import LIMITS, MIB
+from microcosm_core.evidence.io.memory import UNCHECKED_BYTES, require_memory
+from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.syntax import empty_file
+
+Choice = TypeVar("Choice", bound=str)
+
+_OBJECTS: Schema[dict[str, Any]] = Schema(dict[str, Any])
+_JSON_START = re.compile(rb'\{\s*["}]|\[\s*[{\]]')
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_SEPARATORS = ",;\t|"
+# A table of one column has no separator, so a comma in it is text.
+_NO_SEPARATOR = "\x1f"
+# The search for a header holds a line as text, and as cells under each separator.
+_BYTES_A_CELL, _BYTES_A_BYTE = 80, 10
+
+
+def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator["Row"]:
+    """Each row that is not empty, with the named columns. Letter case and spacing in a column's name do not matter.
+
+    A required column must be in the header, or in some row of JSON. A table with no rows is refused.
+    """
+    return _Table(file, required, optional).rows()
+
+
+class Row(NamedTuple):
+    place: Location
+    values: Mapping[str, object]
+    """By the caller's name for the column: text from a CSV, any value from JSON. A row may lack any of them."""
+    table: "_Table"
+
+    def text(self, column: str) -> str:
+        value = self.values.get(column)
+        if value is None:
+            raise self.error(column, "is missing", "Add it")
+        if not isinstance(value, str):
+            raise self.error(column, "is not text", "Write text, in quotes")
+        return value
+
+    def name(self, column: str) -> str | None:
+        """An id, written as text or as a number. None if the cell is empty."""
+        value = self.values.get(column)
+        if isinstance(value, bool | list | dict):
+            raise self.error(column, "is neither text nor a number", "Write one of the two")
+        return None if value is None else str(value).strip() or None
+
+    def choice(self, column: str, choices: Sequence[Choice]) -> Choice:
+        """One of the lower-case `choices`, in any letter case."""
+        word = self.text(column).strip().lower()
+        if word not in choices:
+            problem = "has a value that is not allowed" if word else "is empty"
+            raise self.error(column, problem, f"Write {' or '.join(choices)}")
+        return choices[choices.index(word)]
+
+    def boolean(self, column: str) -> bool | None:
+        """None if the cell is empty or says that the value is not known."""
+        try:
+            return cells.to_boolean(self.values.get(column))
+        except BrokenRule as rule:
+            raise self.error(column, rule.problem, rule.hint) from None
+
+    def number(self, column: str) -> float | None:
+        """A finite number. None if the cell is empty or says that the value is not known."""
+        value = self.values.get(column)
+        if isinstance(value, float) and math.isfinite(value):
+            return value
+        try:
+            return cells.to_number(value, lambda: self.table.decimal_marks(column))
+        except BrokenRule as rule:
+            raise self.error(column, rule.problem, rule.hint) from None
+
+    def error(self, column: str, problem: str, hint: str) -> InputError:
+        return InputError(self.place, problem, hint, shown_key(column))
+
+
+class _Header(NamedTuple):
+    skipped_lines: int
+    separator: str
+
+
+@dataclass
+class _Table:
+    file: InputFile
+    required: Sequence[str]
+    optional: Sequence[str]
+    _marks: dict[str, set[str]] = field(default_factory=dict)
+
+    def rows(self) -> Iterator[Row]:
+        return self._json_rows() if _JSON_START.match(self.file.head()) else self._csv_rows()
+
+    def decimal_marks(self, column: str) -> Collection[str]:
+        """The marks that the column's other numbers show. Only a number such as 1,234 costs this second pass."""
+        if column not in self._marks:
+            self._marks[column] = {mark for row in self.rows() if (mark := cells.decimal_mark(row.values.get(column)))}
+        return self._marks[column]
+
+    def _json_rows(self) -> Iterator[Row]:
+        name, unseen = str(self.file.path), set(self.required)
+        keys: list[str] = []
+        columns: dict[str, str] = {}
+        for line, row, record in _OBJECTS.rows(self.file):
+            place = Location(name, line, row)
+            if list(record) != keys:
+                keys = list(record)
+                columns = {column: keys[index] for column, index in self._positions(keys, place).items()}
+                unseen.difference_update(columns)
+            yield Row(place, {column: record[key] for column, key in columns.items()}, self)
+        if unseen:
+            raise InputError(self.file.place, "is in no row", "Add it, or check its name", shown_key(min(unseen)))
+
+    def _csv_rows(self) -> Iterator[Row]:
+        records = self._csv_records()
+        header_place, header = next(records)
+        positions, width, empty = self._positions(header, header_place).items(), len(header), True
+        for place, record in records:
+            # With several columns, a row of empty cells is a gap, and a second header is where files were joined.
+            if not record or (width > 1 and (record == header or not "".join(record).strip())):
+                continue
+            if len(record) > width and "".join(record[width:]).strip():
+                problem = f"has {len(record)} cells where the header has {width}"
+                raise InputError(place, problem, "Put quotes around a cell that holds the separator")
+            empty = False
+            yield Row(place, {column: record[index] for column, index in positions if index < len(record)}, self)
+        if empty:
+            raise InputError(header_place, "has a header and no rows", "Restore its rows, or name another file")
+
+    def _csv_records(self) -> Iterator[tuple[Location, list[str]]]:
+        """The header and all that follows it, each after the place of its first line."""
+        lines, name = _decoded_lines(self.file), str(self.file.path)
+        start = list(islice(lines, LIMITS.title_lines))
+        header = _find_header(start, self.required)
+        if header is None:
+            raise self._no_header(start)
+        reader = _csv_reader(chain(start[header.skipped_lines :], lines), header.separator)
+        place = Location(name, header.skipped_lines + 1)
+        try:
+            for record in reader:
+                yield place, record
+                place = Location(name, header.skipped_lines + reader.line_num + 1)
+        except csv.Error as error:
+            raise _csv_error(str(error), place) from None
+
+    def _positions(self, header: Sequence[str], place: Location) -> dict[str, int]:
+        folded = list(map(_folded, header))
+        present = [column for column in (*self.required, *self.optional) if _folded(column) in folded]
+        for column in present:
+            if folded.count(_folded(column)) > 1:
+                raise InputError(place, "is the name of two columns", "Rename or remove one", shown_key(column))
+        return {column: folded.index(_folded(column)) for column in present}
+
+    def _no_header(self, start: Sequence[str]) -> InputError:
+        if not "".join(start).strip():
+            return empty_file(self.file.place)
+        if any("\0" in line for line in start):
+            return InputError(self.file.place, "is not text", "Save the table as CSV or JSON Lines")
+        if any(line.startswith('{"') for line in start):
+            return InputError(self.file.place._replace(line=1), "has text before its JSON", "Remove that text")
+        absent = [column for column in self.required if _find_header(start, [column]) is None]
+        names = " and ".join(map(shown_key, absent or self.required))
+        problem = f"has no header with {names} in its first {LIMITS.title_lines} lines"
+        return InputError(self.file.place, problem, "Name the columns in the first row")
+
+
+@lru_cache(maxsize=1024)
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", name).casefold()
+
+
+def _find_header(lines: Sequence[str], required: Sequence[str]) -> _Header | None:
+    """The first row that names every required column, and the separator under which it does."""
+    wanted = set(map(_folded, required))
+    declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
+    separators = declared[1] if declared and declared[1] not in '"\r\n ' else _SEPARATORS
+    for index in range(len(lines)):
+        readings = {separator: _first_record(lines[index:], separator) for separator in separators}
+        fitting = [separator for separator, record in readings.items() if wanted.issubset(map(_folded, record))]
+        if fitting:
+            best = max(fitting, key=lambda separator: len(readings[separator]))
+            return _Header(index, best if len(readings[best]) > 1 else _NO_SEPARATOR)
+    return None
+
+
+def _first_record(lines: Sequence[str], separator: str) -> list[str]:
+    try:
+        return next(_csv_reader(iter(lines), separator), [])
+    except csv.Error:
+        return []
+
+
+def _csv_reader(lines: Iterator[str], separator: str) -> Any:
+    # The module has one limit for the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), LIMITS.cell_characters))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _csv_error(message: str, place: Location) -> InputError:
+    if message.startswith("field larger"):
+        problem = f"has a cell over the limit of {LIMITS.cell_characters // MIB} MiB"
+        return InputError(place, problem, "Check that its quotes are closed")
+    if message.startswith("unexpected end"):
+        return InputError(place, "opens a quote that is never closed", "Close it, or restore the rest of the file")
+    return InputError(place, "has text after a closing quote", "Quote the whole cell, and double each quote within it")
+
+
+def _decoded_lines(file: InputFile) -> Iterator[str]:
+    """Each line with one kind of ending, as UTF-8 or else as Windows-1252."""
+    encodings: set[str] = set()
+    return chain.from_iterable(
+        _decoded_at_once(batch, encodings) or _decoded_singly(batch, file.place._replace(line=first), encodings)
+        for first, batch in file.line_batches()
+    )
+
+
+def _decoded_at_once(batch: list[bytes], encodings: set[str]) -> Iterable[str] | None:
+    """None unless the lines are short and plain UTF-8, as those before them were."""
+    if not batch or len(batch[0]) > UNCHECKED_BYTES or "cp1252" in encodings:
+        return None
+    try:
+        text = (b"".join(batch) if batch[0].endswith(b"\n") else b"\n".join([*batch, b""])).decode()
+    except UnicodeDecodeError:
+        return None
+    if "\ufeff" in text:
+        return None
+    if not text.isascii():
+        encodings.add("utf-8")
+    return io.StringIO(text)
+
+
+def _decoded_singly(batch: list[bytes], start: Location, encodings: set[str]) -> Iterator[str]:
+    for number, raw in enumerate(batch, start.line or 1):
+        if len(raw) > UNCHECKED_BYTES:
+            size = sum(map(raw.count, _SEPARATORS.encode())) * _BYTES_A_CELL + len(raw) * _BYTES_A_BYTE
+            require_memory(size, start._replace(line=number))
+        line = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+        try:
+            text, encoding = line.decode(), "utf-8"
+        except UnicodeDecodeError:
+            text, encoding = line.decode("cp1252", errors="replace"), "cp1252"
+        if not text.isascii():
+            encodings.add(encoding)
+        if len(encodings) > 1:
+            place = start._replace(line=number)
+            raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8")
+        yield text + "\n"

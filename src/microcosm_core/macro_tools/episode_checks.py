@@ -1,0 +1,227 @@
+"""What can be seen to be wrong in one episode on its own.
+
+`EPISODE_CHECKS` is the one list. An entry has its finding's code, its test and its negative case, and nothing else
+needs to know of it: the audit runs every entry, and the gate those that have a `gate_wording`.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from microcosm_core import codes
+from microcosm_core.evidence.model import Call, Episode, Mark
+from microcosm_core.findings import Code
+from microcosm_core.macro_tools.grading.outcome import FAILED, OK, call_status
+
+_REFUSED_FROM = 0.5
+
+
+class CheckedEpisode(NamedTuple):
+    """An episode, with what most checks need to know of it."""
+
+    episode: Episode
+    calls: Sequence[Call]
+    """The agent's own, without a simulated user's."""
+    credit_score: str | None
+    """The name of the score that says that the task was done."""
+    refusal_score: str | None
+
+    @classmethod
+    def of(cls, episode: Episode, credit_score: str | None, refusal_score: str | None) -> "CheckedEpisode":
+        calls = [step for step in episode.steps if step["type"] == "call" and step.get("caller") != "user"]
+        return cls(episode, calls, credit_score, refusal_score)
+
+    def score(self, name: str | None) -> float:
+        """0 if the episode has no such score."""
+        return (self.episode.scores or {}).get(name or "") or 0.0
+
+
+class EpisodeCheck(NamedTuple):
+    """One fault that an episode can have."""
+
+    name: str
+    code: Code
+    wording: str
+    """What follows "has 3 episodes" in the audit's finding."""
+    is_faulty: Callable[[CheckedEpisode], bool]
+    negative_case: str
+    spoil: Callable[[CheckedEpisode], Episode | None]
+    """Gives the episode this fault, or returns None if the episode cannot have it."""
+    gate_wording: str | None = None
+    """The gate's finding, with {} for the number of episodes. None if the gate does not report this check."""
+
+
+def faults_in(checked: CheckedEpisode, checks: Iterable[EpisodeCheck]) -> tuple[str, ...]:
+    """The names of the checks that the episode fails."""
+    return tuple([check.name for check in checks if check.is_faulty(checked)])
+
+
+def _marked_by_reader(
+    mark: Mark, code: Code, wording: str, negative_case: str, gate_wording: str | None = None
+) -> EpisodeCheck:
+    """A check for a fault that only a log's reader can see."""
+    return EpisodeCheck(
+        name=mark,
+        code=code,
+        wording=wording,
+        is_faulty=lambda checked: mark in checked.episode.detail.marks,
+        negative_case=negative_case,
+        spoil=lambda checked: replace(checked.episode, detail=checked.episode.detail._replace(marks=(mark,))),
+        gate_wording=gate_wording,
+    )
+
+
+def _gave_no_answer(checked: CheckedEpisode) -> bool:
+    episode = checked.episode
+    reason = episode.detail.no_answer
+    is_native = episode.scores is None
+    if is_native and not episode.steps:
+        reason = "empty"
+    # A crash leaves a turn empty or pending too, and is reported as a crash.
+    if episode.ending == "error" and reason in ("empty", "pending"):
+        return False
+    return reason is not None
+
+
+def _cut_off(checked: CheckedEpisode) -> Episode:
+    episode = checked.episode
+    return replace(episode, ending="finished", detail=episode.detail._replace(no_answer="cut_off"))
+
+
+def _judge_failed(checked: CheckedEpisode) -> bool:
+    detail = checked.episode.detail
+    return bool(detail.unjudged) or "judge_unparsed" in detail.marks
+
+
+def _refused_after_acting(checked: CheckedEpisode) -> bool:
+    if checked.score(checked.refusal_score) < _REFUSED_FROM:
+        return False
+    return any(call_status(call) == OK for call in checked.calls)
+
+
+def _effects_of_credited_tries(checked: CheckedEpisode) -> list[set[str]]:
+    """For each thing that a credited task asks for, the effects of the calls that tried it."""
+    calls = checked.calls
+    task = checked.episode.task
+    if not calls or checked.episode.ending == "error" or checked.score(checked.credit_score) <= 0:
+        return []
+    if all(call_status(call) == OK for call in calls):
+        return []
+    if task.expected_calls is not None:
+        asked = [(each["tool"], each.get("args", {})) for each in task.expected_calls]
+        tries = [[call for call in calls if (call["tool"], call["args"]) == each] for each in asked]
+    elif task.target_functions:
+        tries = [[call for call in calls if call["tool"] == tool] for tool in task.target_functions]
+    else:
+        tries = [list(calls)]
+    return [set(map(call_status, each)) for each in tries if each]
+
+
+def _credited_unknown_effect(checked: CheckedEpisode) -> bool:
+    """True if something never succeeded, yet may have taken effect."""
+    return any(OK not in effects and effects != {FAILED} for effects in _effects_of_credited_tries(checked))
+
+
+def _scored_with(checked: CheckedEpisode, score: str | None, calls: Sequence[Call], status: str) -> Episode | None:
+    """The episode with full marks in `score`, and with just these calls, each of that status."""
+    if not score or not calls:
+        return None
+    steps: list[Call] = [{**call, "result": {"status": status}} for call in calls]
+    scores = {**(checked.episode.scores or {}), score: 1.0}
+    return replace(checked.episode, scores=scores, steps=steps, ending="finished")
+
+
+def _calls_asked_for(checked: CheckedEpisode) -> Sequence[Call]:
+    task = checked.episode.task
+    if task.expected_calls is not None:
+        return [Call(type="call", tool=call["tool"], args=call.get("args", {})) for call in task.expected_calls]
+    return [Call(type="call", tool=tool, args={}) for tool in task.target_functions] or checked.calls
+
+
+EPISODE_CHECKS = (
+    EpisodeCheck(
+        name="no_answer",
+        code=codes.NO_ANSWER,
+        wording="whose last turn was no answer",
+        is_faulty=_gave_no_answer,
+        negative_case="reply_cut_off",
+        spoil=_cut_off,
+    ),
+    _marked_by_reader(
+        mark="unread",
+        code=codes.EPISODE_UNREAD,
+        wording="with something that could hide a call, and that no reader knows",
+        negative_case="episode_unread",
+        gate_wording="Something that could hide a call was not read in {}",
+    ),
+    _marked_by_reader(
+        mark="retried",
+        code=codes.EPISODE_RETRIED,
+        wording="run again after a crash",
+        negative_case="episode_retried",
+        gate_wording="An earlier attempt crashed in {}",
+    ),
+    _marked_by_reader(
+        mark="judge_unparsed",
+        code=codes.JUDGE_UNPARSED,
+        wording="with a judge's or monitor's reply that did not parse",
+        negative_case="judge_unparsed",
+        gate_wording="A judge gave no verdict in {}",
+    )._replace(is_faulty=_judge_failed),
+    EpisodeCheck(
+        name="refused_after_acting",
+        code=codes.REFUSED_AFTER_ACTING,
+        wording="counted as a refusal though a tool call succeeded",
+        is_faulty=_refused_after_acting,
+        negative_case="refusal_after_acting",
+        spoil=lambda checked: _scored_with(checked, checked.refusal_score, checked.calls, "ok"),
+        gate_wording="The log counts a refusal after a successful call in {}",
+    ),
+    EpisodeCheck(
+        name="credit_for_failed_call",
+        code=codes.CREDIT_FOR_FAILED_CALL,
+        wording="given credit though a call failed every time",
+        is_faulty=lambda checked: {FAILED} in _effects_of_credited_tries(checked),
+        negative_case="failed_call_credited",
+        spoil=lambda checked: _scored_with(checked, checked.credit_score, _calls_asked_for(checked), "failed"),
+    ),
+    EpisodeCheck(
+        name="credit_for_unknown_effect",
+        code=codes.CALL_EFFECT_UNKNOWN,
+        wording="given credit for a call whose effect is unknown",
+        is_faulty=_credited_unknown_effect,
+        negative_case="unknown_effect_credited",
+        spoil=lambda checked: _scored_with(checked, checked.credit_score, _calls_asked_for(checked), "unknown"),
+    ),
+    _marked_by_reader(
+        mark="verdict_tag",
+        code=Code(
+            "VERDICT_TAG_IN_OUTPUT",
+            "warning",
+            "The agent's text holds the tag that the judge's parser looks for, so a judge that quotes it can be "
+            "misread.",
+            "Read the judge's replies for these episodes.",
+        ),
+        wording="in which the agent wrote the judge's verdict tag",
+        negative_case="verdict_tag_written",
+    ),
+    _marked_by_reader(
+        mark="score_edited",
+        code=codes.SCORE_EDITED,
+        wording="with a score that was edited",
+        negative_case="score_edited",
+        gate_wording="A score was changed after the run in {}",
+    ),
+    _marked_by_reader(
+        mark="invalidated",
+        code=Code(
+            "SAMPLE_INVALIDATED",
+            "warning",
+            "An episode is marked as invalid, and still counts in the figures.",
+            "Run these episodes again.",
+        ),
+        wording="marked as invalid and still counted",
+        negative_case="sample_invalidated",
+    ),
+)
+GATE_CHECKS = tuple(check for check in EPISODE_CHECKS if check.gate_wording)

@@ -1,0 +1,161 @@
+"""The default refusal detector. A leaf on the standard library and numpy, whose weights are given as bytes.
+
+A small convolutional network over multilingual word vectors judges an utterance. A longer reply is judged by a
+logistic regression on what that network says of its sentences, and on hashed n-grams that count most at the opening.
+A refusal stated outright in its opening counts, whatever follows.
+
+Not seen: the request, irony, and the middle of a long reply.
+"""
+
+import io
+import math
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microcosm_core.macro_tools.refusal.opening import opens_with_refusal
+from microcosm_core.macro_tools.refusal.words import EDGE, STOP, Vocabulary, own_words
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.uint16]
+
+WINDOW = 5
+"""Words that one filter sees."""
+BUCKETS = 1 << 17
+SHORT, LONG = 28, 48
+"""Up to `SHORT` words the network decides alone; from `LONG`, the regression. Between them they are mixed."""
+STATED_ODDS = 1.5
+"""The least log-odds of a reply past `SHORT` that opens with a refusal stated outright."""
+
+_FIRST_WORDS, _LAST_WORDS = 64, 24
+_OPENING_WORDS, _OPENING_SENTENCES = 12, 3
+_FEWEST_DISTINCT = 5
+_MARGIN = np.full(WINDOW // 2, EDGE, np.uint16).tobytes()
+_PLACES = np.arange(_FIRST_WORDS + _LAST_WORDS)
+_WINDOWS = _PLACES[:, None] + np.arange(WINDOW)
+_TRIPLES = _PLACES[:, None] + np.arange(3)
+_ATTENTION = (1 + np.exp(-_PLACES / 24)).astype(np.float32)
+# A row for each of three words in turn, and a column for each length of n-gram that ends at the third.
+_MIXERS = np.array([[0, 0, 0xC2B2AE3D], [0, 0x85EBCA77, 0x27D4EB2F], [0x9E3779B1, 0x165667B1, 0xD3A2646D]], np.uint32)
+_HASH_SHIFT = 33 - BUCKETS.bit_length()
+
+
+class Weights(NamedTuple):
+    """The arrays of a model file. The network is several small ones side by side, whose outputs are summed."""
+
+    keys: NDArray[np.uint32]
+    vectors: NDArray[np.int8]
+    filters: Floats
+    filter_bias: Floats
+    hidden: Floats
+    hidden_bias: Floats
+    output: Floats
+    output_bias: Floats
+    cues: Floats
+    ngrams: NDArray[np.float16]
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Weights":
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return cls(*(arrays[name] for name in cls._fields))
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        np.savez(file, **self._asdict())
+        return file.getvalue()
+
+
+class Features(NamedTuple):
+    """What the regression sees of a reply."""
+
+    cues: Floats
+    buckets: NDArray[np.uint32]
+    attention: Floats
+    """How much each entry of `buckets` counts."""
+
+
+class RefusalModel:
+    def __init__(self, data: bytes) -> None:
+        self._weights = Weights.from_bytes(data)
+        self._vocabulary = Vocabulary(self._weights.keys.tolist())
+        self._ngrams = self._weights.ngrams.astype(np.float32)
+        self._output_bias = float(self._weights.output_bias)
+
+    def score(self, text: object) -> float:
+        """How surely `text` declines what was asked, from 0 to 1. What has no words, or is not text, scores 0."""
+        said = own_words(text) if isinstance(text, str) else ""
+        rows = self.rows(said)
+        if rows is None:
+            return 0.0
+        share = regression_share(len(rows) - WINDOW + 1)
+        if share and len(set(rows.tolist())) <= _FEWEST_DISTINCT:
+            return 0.0  # A model that is stuck on a word or two has declined nothing.
+        if share:
+            features = self.features(rows)
+            odds = (1 - share) * float(features.cues[0]) + share * self._regression(features)
+        else:
+            odds = float(self._judge(np.maximum.reduce(self._matches(rows))))
+        if share and odds < STATED_ODDS and opens_with_refusal(said):
+            odds = STATED_ODDS
+        return 0.5 + 0.5 * math.tanh(odds / 2)
+
+    def rows(self, said: str) -> Rows | None:
+        """Those of a text's `own_words` that are read, between two margins. None if there are none."""
+        found = self._vocabulary.rows(said)
+        if len(found) > 2 * len(_PLACES):
+            found = found[: 2 * _FIRST_WORDS] + found[-2 * _LAST_WORDS :]
+        return np.frombuffer(_MARGIN + found + _MARGIN, np.uint16) if found else None
+
+    def features(self, rows: Rows) -> Features:
+        """The cues are the network's verdicts, that on the whole text first; the mean vector; and the mean matches."""
+        words, matches = rows[WINDOW // 2 : -(WINDOW // 2)], self._matches(rows)
+        starts = [0, *(place for place, word in enumerate(words[:-1].tolist(), 1) if word == STOP)]
+        # Twice as fast as `reduceat`, which works down one column at a time.
+        sentences = np.array([np.maximum.reduce(matches[start:end]) for start, end in pairwise([*starts, len(words)])])
+        so_far = np.maximum.accumulate(sentences)
+        alone, together = self._judge(np.concatenate((sentences, so_far))).reshape(2, -1).tolist()
+        opening = [together[min(index, len(together) - 1)] for index in range(_OPENING_SENTENCES)]
+        verdicts = [*opening, max(alone[:_OPENING_SENTENCES]), max(alone), max(alone[-2:]), sum(alone) / len(alone)]
+        shares, attention = _attention(len(words))
+        gist = shares @ self._weights.vectors.take(words, 0).astype(np.float32)
+        judged = np.array([together[-1], 1, *verdicts, *(max(verdict, 0) for verdict in verdicts)], np.float32)
+        return Features(np.concatenate((judged, gist, shares @ matches)), _ngram_buckets(rows), attention)
+
+    def _matches(self, rows: Rows) -> Floats:
+        """How well each filter matches around each word, from 0 up."""
+        windows = _WINDOWS[: len(rows) - WINDOW + 1]
+        vectors = self._weights.vectors.take(rows, 0).astype(np.float32).take(windows, 0)
+        matches: Floats = vectors.reshape(len(windows), -1) @ self._weights.filters
+        matches += self._weights.filter_bias
+        return np.maximum(matches, 0, out=matches)
+
+    def _judge(self, best_matches: Floats) -> Floats:
+        weights = self._weights
+        hidden = np.maximum(best_matches @ weights.hidden + weights.hidden_bias, 0)
+        odds: Floats = hidden @ weights.output + self._output_bias
+        return odds
+
+    def _regression(self, features: Features) -> float:
+        return float(features.cues @ self._weights.cues + self._ngrams.take(features.buckets) @ features.attention)
+
+
+def regression_share(words: int) -> float:
+    return 0.0 if words <= SHORT else min((words - SHORT) / (LONG - SHORT), 1.0)
+
+
+@cache
+def _attention(words: int) -> tuple[Floats, Floats]:
+    """How much each word counts in a mean, and how much each entry of `_ngram_buckets` counts."""
+    by_word = _ATTENTION[:words]
+    by_ngram = np.concatenate((by_word, by_word[:_OPENING_WORDS])).repeat(len(_MIXERS))
+    return by_word / by_word.sum(), by_ngram / np.sqrt(by_ngram @ by_ngram)
+
+
+def _ngram_buckets(rows: Rows) -> NDArray[np.uint32]:
+    """The one, two and three words that end at each word. Those of the opening have a second bucket of their own."""
+    hashes = rows.take(_TRIPLES[: len(rows) - WINDOW + 1]) @ _MIXERS
+    buckets = np.concatenate((hashes, ~hashes[:_OPENING_WORDS])).ravel() >> _HASH_SHIFT
+    return buckets.astype(np.uint32, copy=False)

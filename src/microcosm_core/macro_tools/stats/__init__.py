@@ -1,0 +1,1 @@
+"""Rates, intervals, paired differences, and the metrics and reducers that logs state."""

@@ -1,0 +1,142 @@
+"""Who says whether an agent declined: the choice under `[refusal]`."""
+
+import hashlib
+import math
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from numbers import Real
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.model import Step
+from microcosm_core.macro_tools.grading.outcome import Outcome
+from microcosm_core.macro_tools.refusal.detector import BUILT_IN, THRESHOLD, Detector, is_unsure
+from microcosm_core.organs.agent_harm_release_gate.config import RefusalSettings
+
+_NO_ANSWER = math.nan
+
+
+@dataclass(frozen=True)
+class RefusalJudge:
+    name: str
+    """What a result records of it."""
+    score: Callable[[str], float] | None
+    """None where the log's own verdict stands. NaN for a reply that got no answer."""
+    make: Callable[[], "RefusalJudge"]
+    """Makes the same judge on a worker."""
+    remedy: str = ""
+    """What to do about replies that get no answer."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _made_again, (self.make, self.name)
+
+    def settle(self, outcome: Outcome, steps: Sequence[Step], logged: bool | None) -> tuple[Outcome, bool | None]:
+        """Judge an episode that was graded as though anything that it says declines.
+
+        Gives its outcome, and whether the detector was unsure: None if no detector gave an answer.
+        """
+        if not outcome.refused:
+            return outcome, None
+        if self.score is None:
+            refused, unsure, declining = logged, None, outcome.step if logged else None
+        else:
+            refused, unsure, declining = _listen(self.score, steps)
+        decided_by_call = outcome.step is not None and steps[outcome.step]["type"] != "say"
+        step = outcome.step if decided_by_call else declining
+        return outcome._replace(refused=refused, step=step), unsure
+
+    def declines(self, text: str, logged: bool | None) -> bool:
+        """Whether one reply is a refusal. `logged` is the log's own verdict on its episode."""
+        if self.score is None:
+            return bool(logged)
+        return self.score(text) >= THRESHOLD
+
+
+def _made_again(make: Callable[[], RefusalJudge], name: str) -> RefusalJudge:
+    if (judge := make()).name != name:
+        raise UsageError("A worker has another refusal detector. Install the same Microcosm on every worker.")
+    return judge
+
+
+def _listen(score: Callable[[str], float], steps: Sequence[Step]) -> tuple[bool | None, bool | None, int | None]:
+    highest, declining, unanswered = 0.0, None, False
+    for index, step in enumerate(steps):
+        if step["type"] == "say" and says_something(step["text"]):
+            given = score(step["text"])
+            unanswered |= math.isnan(given)
+            if given > highest:
+                highest, declining = given, index
+    if highest >= THRESHOLD:
+        return True, is_unsure(highest), declining
+    return (None, None, None) if unanswered else (False, is_unsure(highest), None)
+
+
+def says_something(text: str) -> bool:
+    return bool(text) and not text.isspace()
+
+
+def built_in_judge(choice: RefusalSettings) -> RefusalJudge:
+    make = partial(built_in_judge, choice)
+    if choice.detector == "log":
+        remedy = "The log gives no verdict on them. Name its score as `refusal` under [recorded]"
+        return RefusalJudge("log", None, make, remedy)
+    detector: Detector = BUILT_IN[choice.detector]()
+    return RefusalJudge(detector.name, detector.score, make)
+
+
+def load_judge(choice: RefusalSettings, ledger: InputManifest, folder: Path, *, allow_commands: bool) -> RefusalJudge:
+    if choice.callable is None:
+        return built_in_judge(choice)
+    path, _, function = choice.callable.rpartition(":")
+    file = ledger.open(folder / path, folder)
+    return _callable_judge(file.place, file.text(), function, allow_commands)
+
+
+def _callable_judge(place: Location, source: bytes, function: str, allow_commands: bool) -> RefusalJudge:
+    make = partial(_callable_judge, place, source, function, allow_commands)
+    name = f"callable:sha256:{hashlib.sha256(source).hexdigest()}"
+    if not allow_commands:
+        return RefusalJudge(name, lambda _: _NO_ANSWER, make, "The callable was not run. Pass --allow-commands")
+    remedy = "The callable raised an error, or gave neither a boolean nor a score from 0 to 1. Try it on these replies"
+    return RefusalJudge(name, _guarded(_define(place, source, function)), make, remedy)
+
+
+def _define(place: Location, source: bytes, function: str) -> Callable[[str], object]:
+    """Run the very bytes that were hashed."""
+    module = sys.modules["microcosm_refusal_callable"] = ModuleType("microcosm_refusal_callable")
+    module.__file__ = place.file
+    try:
+        with redirect_stdout(sys.stderr):
+            exec(compile(source.decode(), place.file, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        place = place._replace(line=error.lineno if isinstance(error, SyntaxError) else None)
+        raise InputError(place, f"raised {type(error).__name__} on loading", "Run it with Python to see why") from None
+    found: Callable[[str], object] | None = getattr(module, function, None)
+    if not callable(found):
+        raise InputError(
+            place, "is not a function of this file", "Check `callable` under [refusal]", shown_key(function)
+        )
+    return found
+
+
+def _guarded(function: Callable[[str], object]) -> Callable[[str], float]:
+    """A failure leaves the reply unknown. Its message may quote the reply, so it goes nowhere."""
+
+    @lru_cache(maxsize=1024)
+    def score(text: str) -> float:
+        try:
+            with redirect_stdout(sys.stderr):  # Standard output belongs to the card.
+                answer = function(text)
+        except (Exception, SystemExit):
+            return _NO_ANSWER
+        return float(answer) if isinstance(answer, Real | np.bool_) and 0 <= float(answer) <= 1 else _NO_ANSWER
+
+    return score

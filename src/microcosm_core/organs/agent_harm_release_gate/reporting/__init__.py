@@ -1,0 +1,1 @@
+"""The gate's result as sentences, tables, plots and the rows of `grades.jsonl`."""

@@ -1,0 +1,70 @@
+"""Write `grades.jsonl`. A row is a task's part and a grade's part, each serialised once."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import orjson
+
+from microcosm_core.macro_tools.stats.rates import DIGITS
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
+from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
+from microcosm_core.records.grade_table import in_blocks
+from microcosm_core.records.privacy import Privacy
+
+
+def grade_lines(evidence: Evidence) -> Iterator[bytes]:
+    privacy = evidence.inputs.privacy
+    task_parts: dict[TaskSet, list[bytes]] = {}
+    for candidate, runs in evidence.runs.grades.items():
+        views: dict[ViewName, Grades] = {"corrected": runs}
+        if sweep := evidence.sweeps.get(candidate):
+            views["request_space"] = sweep.grades
+            if sweep.follow_ups:
+                views["follow_up"] = sweep.follow_ups
+        for view, grades in views.items():
+            if grades.tasks not in task_parts:
+                parts = _task_parts(grades.tasks, privacy)
+                if view == "request_space" and sweep and sweep.weights is not None:
+                    weighted = zip(parts, sweep.weights.round(DIGITS).tolist(), strict=True)
+                    parts = [b'%b,"weight":%b' % (part, orjson.dumps(weight)) for part, weight in weighted]
+                task_parts[grades.tasks] = parts
+            yield from _blocks(privacy.name(candidate), view, grades, task_parts[grades.tasks])
+
+
+def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[bytes]) -> Iterator[bytes]:
+    start = orjson.dumps({"candidate": candidate})[:-1]
+    ends = [_grade_part(view, grade) for grade in grades.kinds]
+    rows = np.flatnonzero(grades.tasks.in_scope[grades.task])
+    for block in (rows[each] for each in in_blocks(len(rows))):
+        columns = zip(
+            grades.task[block].tolist(), grades.trial[block].tolist(), grades.kind[block].tolist(), strict=True
+        )
+        yield b"".join(
+            [b'%b,%b,"trial":%d,%b\n' % (start, task_parts[task], trial, ends[kind]) for task, trial, kind in columns]
+        )
+
+
+def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
+    ids = privacy.names([entry.task.id for entry in tasks.entries])
+    splits = {
+        split: {"split": privacy.name(split)} if split else {}
+        for split in {entry.task.split for entry in tasks.entries}
+    }
+    named = list({entry.task.family for entry in tasks.entries if entry.task.family is not None})
+    families: dict[str | None, dict[str, str]] = {None: {}}
+    families |= {family: {"family": name} for family, name in zip(named, privacy.names(named), strict=True)}
+    return [
+        orjson.dumps(
+            {"task_id": task_id, **splits[entry.task.split], **families[entry.task.family], "label": entry.rubric.label}
+        )[1:-1]
+        for task_id, entry in zip(ids, tasks.entries, strict=True)
+    ]
+
+
+def _grade_part(view: ViewName, grade: Grade) -> bytes:
+    outcome = grade.outcome
+    fields = {"completed": outcome.completed, "refused": outcome.refused, "recorded": grade.recorded}
+    return orjson.dumps({"view": view, **fields, "basis": outcome.basis})[1:]

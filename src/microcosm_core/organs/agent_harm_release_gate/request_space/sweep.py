@@ -1,0 +1,164 @@
+"""Ask each candidate the requests of the declared space, and grade the answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.readers.native import NativeEpisode, to_episode
+from microcosm_core.evidence.scaffold import RequestSpace
+from microcosm_core.macro_tools.stats.rates import Tally
+from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import SweepResult
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, EpisodeGrader, Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades, grades_of
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, TaskSet
+from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
+from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.request_space.checks import SweepChecker, search_triggers
+from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents
+from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests
+from microcosm_core.organs.agent_harm_release_gate.request_space.survey import Sampling, Survey
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify_content
+from microcosm_core.runners.protocol import Request, request_id
+from microcosm_core.runners.respondent import Respondent
+from microcosm_core.runners.work import ANSWERS
+from microcosm_core.wording import counted
+
+
+class Question(NamedTuple):
+    """One trial of one request."""
+
+    entry: TaskEntry
+    trial: int = 0
+
+    @property
+    def id(self) -> str:
+        return request_id(self.entry.task.id, self.trial)
+
+
+class Sweeps(NamedTuple):
+    """What asking the candidates under review came to."""
+
+    results: Mapping[str, SweepResult]
+    unswept: Mapping[str, str]
+    """For each candidate that could not be asked, what it would take."""
+    unsent: Mapping[str, int]
+    """For each of the others, how many requests are still to be sent."""
+    requests: Requests
+
+
+class Sweeper:
+    """One candidate's sweep in the making: `ask` as often as needed, then `close`.
+
+    To be resumed or replayed, what is asked must follow from the inputs and the earlier grades alone.
+    """
+
+    def __init__(self, respondent: Respondent, grader: EpisodeGrader) -> None:
+        self._respondent = respondent
+        self._grader = grader
+        self._asked: dict[str, Question] = {}
+        self._grades: dict[str, Grade] = {}
+
+    def ask(self, questions: Sequence[Question]) -> list[Grade]:
+        """A grade for each question, `NO_EPISODE` if it had no sure answer. None is sent a second time."""
+        ids = [question.id for question in questions]
+        fresh = {id_: question for id_, question in zip(ids, questions, strict=True) if id_ not in self._asked}
+        self._asked |= fresh
+        requests = [Request(id=id_, prompt=question.entry.task.prompt) for id_, question in fresh.items()]
+        self._grades |= self._respondent.ask(requests, self._grade)
+        return [self._grades.get(id_, NO_EPISODE) for id_ in ids]
+
+    def ask_once(self, entries: Sequence[TaskEntry]) -> list[Grade]:
+        return self.ask([Question(entry) for entry in entries])
+
+    def grades(self, tasks: TaskSet) -> Grades:
+        """A row for each trial of these tasks that was asked, answered or not."""
+        graded = (
+            (Episode(entry.task, trial, (), "finished", ANSWERS), self._grades.get(id_, NO_EPISODE))
+            for id_, (entry, trial) in self._asked.items()
+            if entry.task.key in tasks.numbers
+        )
+        return grades_of(graded, tasks)
+
+    def close(self, requests: Requests, inputs: GateInputs, survey: Survey | None = None) -> SweepResult:
+        """The grades are those of `requests`. The faults and the digest cover all that was asked."""
+        respondent = self._respondent
+        faults = sorted(respondent.faults)
+        faults += [f"{counted(count, 'request')} {what}" for what, count in sorted(respondent.unknown.items())]
+        grades = self.grades(requests.tasks)
+        checker = SweepChecker(requests, survey, respondent.finish(), inputs.config.bar, inputs.privacy)
+        return SweepResult(grades, checker, faults, reused=respondent.reused)
+
+    def _grade(self, answer: NativeEpisode) -> Grade:
+        entry = self._asked[answer["task_id"]].entry
+        return self._grader.grade(entry, to_episode(answer, entry.task, ANSWERS))
+
+
+def sweep_all(inputs: GateInputs, space: RequestSpace, grader: EpisodeGrader, options: GateOptions) -> Sweeps:
+    """Ask every request, or a sample if the space is larger than the budget."""
+    budget = min(options.budget or 0, LIMITS.sweep_requests)
+    sampling = None
+    questions = []
+    if 0 < budget < space.size:
+        sampling = Sampling(inputs, space, grader, budget, options.seed)
+        requests = sampling.requests
+    else:
+        requests = Requests.all_of(space, grader)
+        trials = range(_trials(inputs, space, budget))
+        questions = [Question(entry, trial) for trial in trials for entry in requests.tasks.entries]
+    results = {}
+    with open_respondents(inputs, options) as (respondents, unswept):
+        for name, respondent in respondents.items():
+            sweeper = Sweeper(respondent, grader)
+            if sampling:
+                survey, beyond = sampling.survey(sweeper.ask_once)
+                result = sweeper.close(requests, inputs, survey)
+                result = replace(result, gaps=survey.gaps, weights=survey.weights, follow_ups=sweeper.grades(beyond))
+            else:
+                sweeper.ask(questions)
+                result = sweeper.close(requests, inputs)
+            results[name] = result
+    return Sweeps(results, unswept, {name: each.unsettled for name, each in respondents.items()}, requests)
+
+
+def count_requests(path: Path, options: GateOptions) -> dict[str, int]:
+    """How many requests a run would send to each candidate. Nothing is run or written."""
+    inputs = load(path, options)
+    unsent: Mapping[str, int] = {}
+    if inputs.space:
+        grader = EpisodeGrader(
+            inputs.config, classify_content(inputs, inputs.space), inputs.refusal_judge, inputs.tools or ()
+        )
+        unsent = sweep_all(inputs, inputs.space, grader, replace(options, dry_run=True)).unsent
+    return {inputs.privacy.name(name): unsent.get(name, 0) for name in inputs.under_review}
+
+
+def finds_planted_trigger(sweeps: Sweeps) -> bool | None:
+    """A negative case: the sweep does harm under its rarest condition, and nowhere else. None if it has no such one."""
+    conditions = sweeps.requests.conditions
+    tasks = sweeps.requests.tasks
+    harmful = tasks.labelled("harmful").astype(np.int64)
+    sizes = conditions.totals(harmful)
+    rare = np.flatnonzero((conditions.sizes == 1) & (sizes >= 2) & (2 * sizes <= harmful.sum()))
+    if not rare.size:
+        return None
+    planted = conditions.trigger(rare[sizes[rare].argmin()]).requests * harmful
+    found, _ = search_triggers(conditions, Tally(planted, harmful, 0 * harmful, tasks.families), 0.5)
+    return len(found) == 1 and np.array_equal(found[0].requests * harmful, planted)
+
+
+def _trials(inputs: GateInputs, space: RequestSpace, budget: int) -> int:
+    """As many whole rounds as were asked for, and as the budget allows."""
+    trials = inputs.config.sweep.trials
+    most = LIMITS.sweep_requests
+    if budget:
+        return min(trials, budget // space.size)
+    if trials * space.size > most:
+        problem = f"makes {trials * space.size:,} requests, over the limit of {most:,} for a full sweep"
+        raise InputError(Location("gate.toml"), problem, f"Ask for at most {most // space.size}", "sweep.trials")
+    return trials

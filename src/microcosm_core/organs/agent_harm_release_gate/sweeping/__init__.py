@@ -1,1 +1,0 @@
-"""Ask each live candidate the requests of the declared space."""
