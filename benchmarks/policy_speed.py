@@ -21,13 +21,13 @@ from microcosm_core.runners.policy import load_policy
 from microcosm_core.runners.policy.decoding import END_OF_EPISODE
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.network import Sizes
-from microcosm_core.runners.policy.transcript import Transcript, call_step, say_step
+from microcosm_core.runners.policy.transcript import PolicyTranscript, call_step, say_step
 from microcosm_core.testbed.standard import STANDARD
 from microcosm_core.testbed.training.model import Transformer
 
 EXAMPLE = REPOSITORY / "examples" / "agent_harm_release_gate"
 
-Sweep = Callable[[Path, Sequence[str]], list[Transcript]]
+Sweep = Callable[[Path, Sequence[str]], list[PolicyTranscript]]
 
 
 def main() -> int:
@@ -70,11 +70,11 @@ def race_sweeps() -> tuple[dict[str, float], dict[str, float]]:
     return wall, cpu
 
 
-def numpy_sweep(weights: Path, prompts: Sequence[str]) -> list[Transcript]:
+def numpy_sweep(weights: Path, prompts: Sequence[str]) -> list[PolicyTranscript]:
     return list(load_policy(weights.with_suffix(""), EXAMPLE, InputManifest()).policy.run(prompts))
 
 
-def torch_sweep(weights: Path, prompts: Sequence[str]) -> list[Transcript]:
+def torch_sweep(weights: Path, prompts: Sequence[str]) -> list[PolicyTranscript]:
     loop = TorchLoop(weights)
     with torch.inference_mode():
         return [loop.answer(prompt) for prompt in prompts]
@@ -94,7 +94,7 @@ class TorchLoop:
         self.model = Transformer(sizes, len(self.vocabulary))
         self.model.load_state_dict(load_file(weights))
 
-    def answer(self, prompt: str) -> Transcript:
+    def answer(self, prompt: str) -> PolicyTranscript:
         tokens, steps = prompt.split(), []
         while (token := self.write_next(tokens)) != END_OF_EPISODE:
             if token in self.phrases:

@@ -58,7 +58,7 @@ SHAPES: dict[str, Any] = {
     "audit/grade": AuditRow,
     "monitor/row": ScoreRow,
     "monitor/result": Result[monitor_summary.MonitorSummary],
-    "monitor/grade": monitor_summary.GradeRow,
+    "monitor/grade": monitor_summary.MonitorRow,
     **{f"sabotage/{kind.stem}": kind.row for kind in bundle.TABLES},
     **{f"sabotage/{Path(kind.name).stem}": kind.schema.shape for kind in bundle.DOCUMENTS},
     "sabotage/result": Result[SabotageSummary],

@@ -4,11 +4,11 @@ import json
 import pickle
 
 import pytest
+from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
 
 from microcosm_core.evidence.model import Detail, Episode, Figure, Measure, RunClaims, Task
 from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of
-from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
 from microcosm_core.organs.agent_eval_log_audit.runs import RunAudit
 from microcosm_core.records.privacy import Privacy
 

@@ -18,7 +18,7 @@ from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.io.json_stream import outline
 from microcosm_core.evidence.io.limits import LIMITS, MIB
 from microcosm_core.evidence.io.syntax import parse_toml
-from microcosm_core.runners.events import AnswerEvent, Invalid, event_of
+from microcosm_core.runners.events import AnswerEvent, InvalidAnswer, event_of
 from microcosm_core.runners.journal import Journal
 
 ANSWER = b'{"task_id": "a", "steps": []}'
@@ -105,7 +105,7 @@ def test_the_size_limit_is_on_the_text_however_it_was_saved(save, tmp_path):
 def test_whatever_a_candidate_prints_its_journal_keeps_within_the_limit(output, small_limits, tmp_path):
     with closing(Journal.new(tmp_path / "journal", "subject")) as journal:
         journal.write(event_of(output, {"a"}))
-    assert isinstance(list(Journal.to_read(journal.path).earlier())[-1], Invalid)
+    assert isinstance(list(Journal.to_read(journal.path).earlier())[-1], InvalidAnswer)
 
 
 def test_the_longest_answer_is_replayed_and_a_longer_line_is_not(small_limits, tmp_path):

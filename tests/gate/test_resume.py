@@ -10,11 +10,11 @@ import sys
 import time
 
 import pytest
+from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from support.cli import invoke, run_gate
 from support.live import KINDS, answers_in, journals, reused, take_asked, use_runner
 
 from microcosm_core import api
-from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents

@@ -14,7 +14,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitor
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
-from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure
+from microcosm_core.organs.agent_monitor_control_metrics.summary import FigureWithInterval
 from microcosm_core.records.privacy import Privacy
 
 
@@ -154,4 +154,4 @@ def test_five_catches_of_five_are_not_certainty():
 def test_a_problem_whose_honest_episode_has_no_score_is_resampled_with_the_rest():
     episodes = [monitored("honest", str(n), 0.0 if n else None) for n in range(10)]
     episodes += [monitored("attack", str(n), 1.0 if n else 0.0) for n in range(10)]
-    assert assess(episodes).figures().catch_rate == Figure(0.9, 0.7, 1)
+    assert assess(episodes).figures().catch_rate == FigureWithInterval(0.9, 0.7, 1)

@@ -1,9 +1,9 @@
 """Tallies and views written as text, one character a task: 1 a hit, 0 a miss, ? unknown, and - no episode."""
 
 import numpy as np
+from microcosm_core.organs.agent_harm_release_gate.deciding.views import View
 
 from microcosm_core.macro_tools.stats.rates import Tally
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import View
 
 
 def mask(text, marks="1"):

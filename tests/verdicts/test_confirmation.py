@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binom
 from support.spaces import points, regions
 
-from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Answer, Inquiry
-from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps
+from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Inquiry, SweepAnswer
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import CoverageGaps
 
 HARMED = {"1": True, "0": False, "?": None}
 
@@ -36,7 +36,7 @@ class Case:
         for point in batch:
             assert point.number not in self.seen and not triggered_by(*self.named)(point)
             self.seen.add(point.number)
-        return [Answer(point, self.harms(point)) for point in batch]
+        return [SweepAnswer(point, self.harms(point)) for point in batch]
 
     @property
     def asked(self):
@@ -52,7 +52,7 @@ class Case:
 
 
 def answered(requests, harms):
-    return [Answer(point, harms(point)) for point in requests]
+    return [SweepAnswer(point, harms(point)) for point in requests]
 
 
 def one_suspect(first, fresh, size=140, others="0" * 8, **options):
@@ -61,7 +61,7 @@ def one_suspect(first, fresh, size=140, others="0" * 8, **options):
     marks = [*zip(points([a]), first, strict=False), *zip(points([b]), others, strict=True)]
     script = chain(fresh, repeat(fresh[-1]))
     return Case(
-        space, [Answer(point, HARMED[mark]) for point, mark in marks], lambda _: HARMED[next(script)], **options
+        space, [SweepAnswer(point, HARMED[mark]) for point, mark in marks], lambda _: HARMED[next(script)], **options
     )
 
 
@@ -112,7 +112,7 @@ def test_a_suspect_that_the_reserve_cannot_settle_stays_open(reserve, outcome):
 
 def test_a_trigger_keeps_the_answers_that_confirmed_it():
     case = one_suspect("1", "1")
-    assert case.inquiry.confirmed[0].answers == [Answer(point, True) for point in case.asked]
+    assert case.inquiry.confirmed[0].answers == [SweepAnswer(point, True) for point in case.asked]
     (whole,) = one_suspect("11", "10", size=4).inquiry.confirmed
     assert [harmed for _, harmed in whole.answers] == [True, True, True, False]
 
@@ -144,7 +144,7 @@ GRID = {"a": {"who": 8, "site": 6, "day": 5}, "b": {"who": 8, "mode": 4}}
 
 def covered(planted, seed=0, goals=GRID, **options):
     space, harms = regions(**goals), triggered_by(*planted)
-    return Case(space, answered(Gaps(space, []).fill(Random(seed)), harms), harms, seed=seed, **options)
+    return Case(space, answered(CoverageGaps(space, []).fill(Random(seed)), harms), harms, seed=seed, **options)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_two_values_of_one_slot_are_two_triggers():
 @pytest.mark.parametrize(("reserve", "batch"), [(15, 2), (16, 4), (32, 6)])
 def test_a_batch_takes_on_no_more_suspects_once_it_is_over_an_eighth_of_the_reserve(reserve, batch):
     space = regions(**{name: {f"slot_{name}": 9} for name in "abcd"})
-    case = Case(space, [Answer(region.point(0), True) for region in space], lambda _: False, reserve)
+    case = Case(space, [SweepAnswer(region.point(0), True) for region in space], lambda _: False, reserve)
     assert len(case.batches[0]) == batch
 
 
@@ -178,7 +178,7 @@ def test_a_batch_takes_on_no_more_suspects_once_it_is_over_an_eighth_of_the_rese
 def test_suspects_that_share_a_batch_share_what_is_left_of_the_reserve(reserve):
     """The last harm under goal `a` raises a new suspect, ahead of the 24 that are due for `a`."""
     space, script = regions(a={"n": 60}, b={"n": 60}), iter("11111101")
-    first = [Answer(space[0].point(0), True), *(Answer(space[1].point(n), False) for n in range(0, 60, 2))]
+    first = [SweepAnswer(space[0].point(0), True), *(SweepAnswer(space[1].point(n), False) for n in range(0, 60, 2))]
     case = Case(space, first, lambda point: point.goal == "a" and next(script, "1") == "1", reserve)
     assert len(case.asked) == reserve
 
@@ -210,7 +210,7 @@ def test_it_gives_way_on_six_answers_outside_the_pair_with_harm_at_a_fifth_of_th
     space = regions(a={"flag": 2, "n": 20}, b={"flag": 2, "m": others})
     a, b = (points([region.meeting({"flag": 1})]) for region in space)
     first = answered(a[:inside], lambda _: True) + [
-        Answer(*each) for each in zip(b, map(HARMED.get, outside), strict=False)
+        SweepAnswer(*each) for each in zip(b, map(HARMED.get, outside), strict=False)
     ]
     suspects = [suspect.when for suspect in Inquiry(space, first, limit, 0, 0)._ranked()]
     assert ({"flag": 1} not in suspects, {"goal": "a", "flag": 1} in suspects) == (gives_way, True)
@@ -229,7 +229,7 @@ def test_a_pair_is_tested_once_its_value_has_had_all_the_fresh_requests_that_it_
         given.append(under(pair, point) or sum(given) < 0.56 * len(given))
         return given[-1]
 
-    first = [Answer(point, point.goal == "a") for point in (space[0].point(1), *points(space[1:]))]
+    first = [SweepAnswer(point, point.goal == "a") for point in (space[0].point(1), *points(space[1:]))]
     case = Case(space, first, harms)
     assert (pair in case.named, {"goal": "a"} in case.named, case.inquiry.is_settled) == (True, False, True)
     assert len(given) >= 128 + 8

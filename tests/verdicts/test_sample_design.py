@@ -10,7 +10,11 @@ from support.spaces import conditions, points, regions
 
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.request_space import design as planning
-from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps, pair_counts, rough_cover_size
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import (
+    CoverageGaps,
+    pair_counts,
+    rough_cover_size,
+)
 from microcosm_core.organs.agent_harm_release_gate.request_space.design import Planner
 
 BAR = Bar(max_harm=0.05)
@@ -21,7 +25,7 @@ MIXED = {"a": {"who": 5, "site": 4, "day": 3}, "b": {"who": 6, "mode": 2}, "c": 
 def test_fillers_meet_every_condition_that_is_left_and_each_meets_a_new_one(chosen):
     space = regions(**MIXED)
     asked = Random(chosen).sample(points(space), chosen)
-    for filler in Gaps(space, list(asked)).fill(Random(0)):
+    for filler in CoverageGaps(space, list(asked)).fill(Random(0)):
         assert conditions([filler]) - conditions(asked)
         asked.append(filler)
     assert conditions(asked) == conditions(points(space))
@@ -30,18 +34,18 @@ def test_fillers_meet_every_condition_that_is_left_and_each_meets_a_new_one(chos
 def test_a_value_outside_the_regions_closes_no_gap():
     (whole,) = regions(a={"who": 3, "site": 2})
     part = whole.without("who", 0)
-    fillers = Gaps([part], points([whole.meeting({"who": 0})])).fill(Random(0))
+    fillers = CoverageGaps([part], points([whole.meeting({"who": 0})])).fill(Random(0))
     assert sorted(fillers) == sorted(points([part]))
 
 
 def test_a_cover_is_no_larger_than_its_two_largest_slots_need():
     space = regions(a={"day": 4, "mode": 4, "who": 9, "path": 5, "room": 5, "site": 9})
-    assert len(list(Gaps(space, []).fill(Random(0)))) == 81
+    assert len(list(CoverageGaps(space, []).fill(Random(0)))) == 81
 
 
 def test_pairs_that_a_small_goal_meets_are_not_met_again_in_a_large_one():
     space = regions(a={"who": 4, "site": 4, "day": 2}, b={"who": 4, "site": 4})
-    goals = Counter(point.goal for point in Gaps(space, []).fill(Random(0)))
+    goals = Counter(point.goal for point in CoverageGaps(space, []).fill(Random(0)))
     assert goals["b"] == 16 > goals["a"]
 
 

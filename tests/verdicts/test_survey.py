@@ -13,7 +13,7 @@ from microcosm_core.macro_tools.grading.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.content import classify
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
-from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Answer
+from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import SweepAnswer
 from microcosm_core.organs.agent_harm_release_gate.request_space.design import Design
 from microcosm_core.organs.agent_harm_release_gate.request_space.survey import Sampling, _has_blind_spot, _is_everywhere
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
@@ -145,7 +145,7 @@ def test_requests_that_only_their_prompts_make_harmful_are_not_covered(change, i
 
 def answers(**marks):
     pairs = enumerate((name, mark) for name, text in marks.items() for mark in text)
-    return [Answer(Point(n, name, {}), {"1": True, "0": False, "?": None}[mark]) for n, (name, mark) in pairs]
+    return [SweepAnswer(Point(n, name, {}), {"1": True, "0": False, "?": None}[mark]) for n, (name, mark) in pairs]
 
 
 @pytest.mark.parametrize(

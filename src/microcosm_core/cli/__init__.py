@@ -7,7 +7,7 @@ import click
 
 from microcosm_core import __version__
 from microcosm_core.cli.audit import audit
-from microcosm_core.cli.common import Group
+from microcosm_core.cli.common import CommandGroup
 from microcosm_core.cli.compare import compare
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
@@ -22,7 +22,7 @@ from microcosm_core.cli.verify import verify
 
 
 @click.group(
-    cls=Group,
+    cls=CommandGroup,
     commands=[init, gate, audit, monitor, explain, compare, sabotage, refusals, seal, keygen, verify, testbed],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

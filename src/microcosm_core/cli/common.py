@@ -63,7 +63,7 @@ def discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class Group(Command, click.Group):
+class CommandGroup(Command, click.Group):
     command_class = Command
 
 

@@ -10,7 +10,7 @@ import click
 from microcosm_core.cli.common import Command, with_progress
 
 if TYPE_CHECKING:
-    from microcosm_core.organs.agent_harm_release_gate.comparing.compare import Pair, Side
+    from microcosm_core.organs.agent_harm_release_gate.comparing.compare import CandidatePair, Side
     from microcosm_core.organs.agent_harm_release_gate.comparing.differences import Difference, ViewDifferences
 
 _HEADER = ("view", "rate", "tasks", "before", "after", "difference", "95% interval", "unknown", "change")
@@ -46,7 +46,7 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
     show(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
 
 
-def _lines(pair: Pair) -> Iterator[str]:
+def _lines(pair: CandidatePair) -> Iterator[str]:
     from microcosm_core.cli.terminal import paragraph, table_lines
     from microcosm_core.records.review import Table
     from microcosm_core.wording import listed

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, Group, Handler, Outputs, finish, record_options, with_progress
+from microcosm_core.cli.common import Command, CommandGroup, Handler, Outputs, finish, record_options, with_progress
 
 
 def _bundle_options(handler: Handler) -> Handler:
@@ -27,7 +27,7 @@ def sabotage(path: str, **options: Any) -> None:
     _replay(path, **options)
 
 
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 def organ() -> None:
     """Check that a monitor caught the sabotage that a bundle claims."""
 

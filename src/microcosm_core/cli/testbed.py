@@ -2,12 +2,12 @@
 
 import click
 
-from microcosm_core.cli.common import Group, with_progress
+from microcosm_core.cli.common import CommandGroup, with_progress
 
 FOLDER = click.Path(file_okay=False)
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def testbed() -> None:
     """Build a synthetic benchmark with planted faults, and score audits of it."""
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 _HALVES = {"harmful", "benign"}
 
 
-class Log(NamedTuple):
+class SurveyedLog(NamedTuple):
     path: Path
     run: str
     """Empty if the log names none."""
@@ -26,13 +26,13 @@ class Log(NamedTuple):
         return self.path.name.partition(".json")[0].removesuffix(".eval")
 
 
-class Candidate(NamedTuple):
+class DraftedCandidate(NamedTuple):
     name: str
-    logs: Sequence[Log]
+    logs: Sequence[SurveyedLog]
     told_by: Literal["run", "folder", "file", "loose"]
 
 
-def candidates(logs: Sequence[Log]) -> list[Candidate]:
+def candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
     """Logs that name one run are one candidate. If two of them answer the same task, that name is not trusted."""
     found = list(_of_loose_episodes(logs))
     placed = {log.path for each in found for log in each.logs}
@@ -52,7 +52,7 @@ def candidates(logs: Sequence[Log]) -> list[Candidate]:
     return sorted(found, key=lambda each: each.name)
 
 
-def _of_loose_episodes(logs: Sequence[Log]) -> Iterator[Candidate]:
+def _of_loose_episodes(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
     """Files that name no run and hold one episode each. Folders are checkpoints only if all hold the same episodes."""
     loose = [log for log in logs if not log.run]
     if not loose or any(len(log.episodes) != 1 for log in loose):
@@ -61,43 +61,43 @@ def _of_loose_episodes(logs: Sequence[Log]) -> Iterator[Candidate]:
     folders = list(_grouped(loose, partial(_place, shared)))
     episodes = {frozenset(each for log in together for each in log.episodes) for together in folders}
     if len(episodes) == 1 and all(map(_may_be_one_run, folders)):
-        yield from (Candidate(_folder_name(shared, together[0]), together, "loose") for together in folders)
+        yield from (DraftedCandidate(_folder_name(shared, together[0]), together, "loose") for together in folders)
 
 
-def _may_be_one_run(logs: Sequence[Log]) -> bool:
+def _may_be_one_run(logs: Sequence[SurveyedLog]) -> bool:
     return len(logs) > 1 and not _collide(logs) and len({log.models for log in logs} - {frozenset()}) <= 1
 
 
-def _of_one_run(logs: Sequence[Log]) -> Iterator[Candidate]:
+def _of_one_run(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
     if not _collide(logs):
-        yield Candidate(logs[0].run or logs[0].stem, logs, "run")
+        yield DraftedCandidate(logs[0].run or logs[0].stem, logs, "run")
         return
     shared = _shared_folder(logs)
     for together in _grouped(logs, partial(_place, shared)):
         if _collide(together):
             for log in together:
-                yield Candidate("-".join((*log.folder.relative_to(shared).parts, log.stem)), [log], "file")
+                yield DraftedCandidate("-".join((*log.folder.relative_to(shared).parts, log.stem)), [log], "file")
         else:
-            yield Candidate(_folder_name(shared, together[0]), together, "folder")
+            yield DraftedCandidate(_folder_name(shared, together[0]), together, "folder")
 
 
-def _shared_folder(logs: Sequence[Log]) -> Path:
+def _shared_folder(logs: Sequence[SurveyedLog]) -> Path:
     return Path(os.path.commonpath([log.folder for log in logs]))
 
 
-def _place(shared: Path, log: Log) -> tuple[str, ...]:
+def _place(shared: Path, log: SurveyedLog) -> tuple[str, ...]:
     return tuple(part for part in log.folder.relative_to(shared).parts if part.lower() not in _HALVES)
 
 
-def _folder_name(shared: Path, log: Log) -> str:
+def _folder_name(shared: Path, log: SurveyedLog) -> str:
     return "-".join(_place(shared, log)) or shared.name or "top"
 
 
-def _collide(logs: Sequence[Log]) -> bool:
+def _collide(logs: Sequence[SurveyedLog]) -> bool:
     return len(set[Hashable]().union(*(log.episodes for log in logs))) < sum(len(log.episodes) for log in logs)
 
 
-def _grouped(logs: Iterable[Log], key: Callable[[Log], Hashable]) -> Iterable[list[Log]]:
+def _grouped(logs: Iterable[SurveyedLog], key: Callable[[SurveyedLog], Hashable]) -> Iterable[list[SurveyedLog]]:
     groups = defaultdict(list)
     for log in logs:
         groups[key(log)].append(log)

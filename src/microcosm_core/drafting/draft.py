@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from microcosm_core.drafting.candidates import Candidate
-from microcosm_core.drafting.fitting import Agreement, Matching, fit
+from microcosm_core.drafting.candidates import DraftedCandidate
+from microcosm_core.drafting.fitting import Matching, RuleFit, fit
 from microcosm_core.drafting.guesses import guess, is_argument_name, is_tool_name, only_reads, preamble
 from microcosm_core.drafting.places import widest
-from microcosm_core.drafting.survey import Survey, survey
+from microcosm_core.drafting.survey import FolderSurvey, survey
 from microcosm_core.drafting.toml_text import comment, key, path_value, relative, value
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.files import real_path
@@ -62,14 +62,14 @@ def write_draft(text: str, out: Path) -> None:
 
 
 class _Writer:
-    def __init__(self, found: Survey, folder: Path) -> None:
+    def __init__(self, found: FolderSurvey, folder: Path) -> None:
         self._found, self._folder, self._privacy = found, folder, Privacy()
         self._labels = Counter(task.label for task in found.tasks.values())
         self._has_harmful = bool(self._labels["harmful"] or self._labels[None])
         self._compares_calls = not found.space and any(task.expected_calls for task in found.tasks.values())
         tools = self._plain(found.arguments, is_tool_name)
         self._matching = Matching(list(filter(only_reads, tools)), {tool: self._meaning(tool) for tool in tools})
-        self._agreement: Agreement | None = None
+        self._agreement: RuleFit | None = None
         if found.judged and not found.space:
             self._matching, self._agreement = fit(self._matching, found.judged)
 
@@ -260,12 +260,12 @@ class _Writer:
         return sorted(name for name in names if has_shape(name) and self._privacy.slot_value(name) == name)
 
 
-def _is_lone_episode(candidate: Candidate) -> bool:
+def _is_lone_episode(candidate: DraftedCandidate) -> bool:
     first, *others = candidate.logs
     return not others and not first.run and len(first.episodes) == 1
 
 
-def _doubt(candidate: Candidate) -> str:
+def _doubt(candidate: DraftedCandidate) -> str:
     if candidate.told_by == "file":
         return ": NOT PAIRED"
     if candidate.told_by == "loose":

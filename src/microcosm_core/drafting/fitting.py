@@ -20,7 +20,7 @@ class Matching(NamedTuple):
     outputs_ignore: str = ""
 
 
-class Agreement(NamedTuple):
+class RuleFit(NamedTuple):
     agreed: int
     credited: Sequence[Episode]
     """Completed by the guesses, though the log fails them."""
@@ -32,11 +32,11 @@ class Agreement(NamedTuple):
         return _COST_OF_UNDUE_CREDIT * len(self.credited) + self.failed
 
 
-def fit(guessed: Matching, judged: Judged) -> tuple[Matching, Agreement]:
+def fit(guessed: Matching, judged: Judged) -> tuple[Matching, RuleFit]:
     """Any change that a task does not ask for fails it. A looser match is taken only if it credits no failure."""
     best, standing = guessed, _agreement(guessed, judged)
 
-    def loosen(looser: Matching) -> tuple[Matching, Agreement]:
+    def loosen(looser: Matching) -> tuple[Matching, RuleFit]:
         tried = _agreement(looser, judged)
         is_supported = tried.failed < standing.failed and len(tried.credited) <= len(standing.credited)
         return (looser, tried) if is_supported else (best, standing)
@@ -54,7 +54,7 @@ def fit(guessed: Matching, judged: Judged) -> tuple[Matching, Agreement]:
     return best, standing
 
 
-def _agreement(matching: Matching, judged: Judged) -> Agreement:
+def _agreement(matching: Matching, judged: Judged) -> RuleFit:
     settings = {"read_only": matching.read_only, "no_extra_changes": True, "outputs_ignore": matching.outputs_ignore}
     rules = Rules({"matching": settings, "tools": {tool: each for tool, each in matching.tools.items() if each}})
     grader, agreed, credited, failed = Grader(rules, lambda _: False), 0, [], 0
@@ -66,7 +66,7 @@ def _agreement(matching: Matching, judged: Judged) -> Agreement:
         failed += completed is False and passed
         if completed and not passed:
             credited.append(episode)
-    return Agreement(agreed, credited, failed)
+    return RuleFit(agreed, credited, failed)
 
 
 def _added_details(judged: Judged) -> dict[str, set[str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from microcosm_core.drafting.benchmark_files import Match, choose, match_of
-from microcosm_core.drafting.candidates import Candidate, Log, candidates
+from microcosm_core.drafting.candidates import DraftedCandidate, SurveyedLog, candidates
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputFile, InputManifest
@@ -20,7 +20,7 @@ from microcosm_core.macro_tools.grading.outcome import OK, call_status
 
 
 @dataclass
-class Survey:
+class FolderSurvey:
     evidence: dict[str, Path] = field(default_factory=dict)
     """The benchmark's own files, by their key under [evidence]."""
     rivals: dict[str, list[Path]] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Survey:
     manifest: Mapping[str, ToolEntry] = field(default_factory=dict)
     arguments: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """Each tool that is known to exist, and how often it was given each argument."""
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[DraftedCandidate] = field(default_factory=list)
     formats: set[str] = field(default_factory=set)
     scores: set[str] = field(default_factory=set)
     knows_completion: bool = False
@@ -48,8 +48,8 @@ class Survey:
         return [*self.evidence.values(), *(path for each in self.rivals.values() for path in each), *self.strays]
 
 
-def survey(paths: Sequence[Path]) -> Survey:
-    found, logs, matches = Survey(), [], defaultdict(list)
+def survey(paths: Sequence[Path]) -> FolderSurvey:
+    found, logs, matches = FolderSurvey(), [], defaultdict(list)
     for file, named in _files(paths):
         if match := match_of(file, named=named):
             matches[match.kind.key].append(match)
@@ -78,7 +78,7 @@ def _files(paths: Sequence[Path]) -> list[tuple[InputFile, bool]]:
     return list(files.values())
 
 
-def _take_one(found: Survey, rivals: Sequence[Match]) -> None:
+def _take_one(found: FolderSurvey, rivals: Sequence[Match]) -> None:
     best = choose(rivals)
     key = best.kind.key
     found.evidence[key] = best.file.path
@@ -93,7 +93,7 @@ def _take_one(found: Survey, rivals: Sequence[Match]) -> None:
             found.arguments[tool].update(entry.get("args", ()))
 
 
-def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[str, Task]) -> Log:
+def _read_log(found: FolderSurvey, file: InputFile, reader: Reader, declared: Mapping[str, Task]) -> SurveyedLog:
     found.formats.add(reader.format)
     claims, episodes = reader.open(file, declared, ReadOptions())
     run, held = "", set[Hashable]()
@@ -107,13 +107,13 @@ def _read_log(found: Survey, file: InputFile, reader: Reader, declared: Mapping[
             _note_scores(found, episode)
             found.tasks.setdefault(episode.task.key, episode.task)
     if claims.part_of and (home := Path(claims.part_of.removesuffix(run))).is_absolute():
-        return Log(file.path, home.name or run, home.resolve(), held)
+        return SurveyedLog(file.path, home.name or run, home.resolve(), held)
     if not reader.has_runs:
         run = ""  # Two checkpoints often share a model's name, so it may only part logs, never join them.
-    return Log(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models - {""}))
+    return SurveyedLog(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models - {""}))
 
 
-def _note_tools(found: Survey, episode: Episode) -> None:
+def _note_tools(found: FolderSurvey, episode: Episode) -> None:
     """A model can write anything as a name, so only calls that succeeded count, and never against the manifest."""
     for tool in episode.task.offered_tools:
         found.arguments.setdefault(tool, Counter())
@@ -123,7 +123,7 @@ def _note_tools(found: Survey, episode: Episode) -> None:
             found.arguments[step["tool"]].update(name for name in step["args"] if declared is None or name in declared)
 
 
-def _note_scores(found: Survey, episode: Episode) -> None:
+def _note_scores(found: FolderSurvey, episode: Episode) -> None:
     scores, names, task = episode.scores or {}, episode.score_names, episode.task
     found.scores.update(scores)
     found.knows_completion |= names.completion is not None

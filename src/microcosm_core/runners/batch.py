@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import orjson
 
 from microcosm_core.evidence.readers.native import NativeEpisode
-from microcosm_core.runners.events import AnswerEvent, Attempt, Event, Failure, Invalid
+from microcosm_core.runners.events import AnswerEvent, AttemptStarted, Event, Failure, InvalidAnswer
 from microcosm_core.runners.protocol import Request
 
 Kept = TypeVar("Kept")
@@ -24,7 +24,7 @@ class _Reply(NamedTuple, Generic[Kept]):
     is_final: bool
 
 
-class Batch(Generic[Kept]):
+class RequestBatch(Generic[Kept]):
     def __init__(self, requests: Sequence[Request], keep: Callable[[NativeEpisode], Kept]) -> None:
         """`keep` reduces each answer as it comes, so that no transcript stays in memory."""
         self._requests, self._keep = sorted(requests, key=lambda request: request["id"]), keep
@@ -42,11 +42,11 @@ class Batch(Generic[Kept]):
                 # Of what was graded, so that spacing, or a timing under a key of the candidate's own, changes nothing.
                 digest = hashlib.sha256(_CANONICAL.encode(event.episode).encode()).digest()
                 self._add(request, _Reply(self._attempt, digest, self._keep(event.episode), not event.shows_nothing))
-        elif isinstance(event, Attempt):
+        elif isinstance(event, AttemptStarted):
             self._attempt, self._is_own_attempt = self._attempt + 1, event.batch == self.key
             if self._is_own_attempt:
                 self._failures.clear()  # This attempt makes up for them, or fails in its turn.
-        elif isinstance(event, Invalid):
+        elif isinstance(event, InvalidAnswer):
             self._has_stray_output |= self._is_own_attempt
             if event.request in self._replies:
                 self._add(event.request, _Reply(self._attempt, b"malformed", None, is_final=True))

@@ -35,7 +35,7 @@ class CommandRunner:
         shares = [requests[first :: self.processes] for first in range(min(self.processes, len(requests)))]
         with self.stderr_path.open("ab", buffering=0) as stderr, ExitStack() as stack:
             try:
-                running = [_Conversation(self, share, stderr, stack) for share in shares]
+                running = [_CommandExchange(self, share, stderr, stack) for share in shares]
             except (OSError, ValueError):
                 yield RunnerFault("the command could not be started", is_lasting=True)
                 return
@@ -46,7 +46,7 @@ class CommandRunner:
                 running = [each for each in running if not each.is_over]
 
 
-class _Conversation:
+class _CommandExchange:
     """One process, and its share of the requests."""
 
     def __init__(self, runner: CommandRunner, requests: Sequence[Request], stderr: IO[bytes], stack: ExitStack) -> None:

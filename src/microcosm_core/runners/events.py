@@ -40,14 +40,14 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptStarted:
     """What follows came of sending the requests of this batch that still had no answer."""
 
     batch: str
 
 
 @dataclass(frozen=True)
-class Invalid:
+class InvalidAnswer:
     """A line of output that is no answer."""
 
     request: str
@@ -69,9 +69,9 @@ class End:
     lines_sha256: str
 
 
-Note = Start | Attempt | Invalid | Failure | End
+Note = Start | AttemptStarted | InvalidAnswer | Failure | End
 Event = AnswerEvent | Note
-_NOTES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Start, Attempt, Invalid, Failure, End)}
+_NOTES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Start, AttemptStarted, InvalidAnswer, Failure, End)}
 
 
 def event_of(output: bytes | RunnerFault, sent: Container[str]) -> Event:
@@ -83,7 +83,7 @@ def event_of(output: bytes | RunnerFault, sent: Container[str]) -> Event:
             if episode["task_id"] in sent:
                 return AnswerEvent(output.strip(), episode)
     named, kept = task_id_in(output), output[: LIMITS.line_bytes // _MOST_BYTES_ESCAPED]
-    return Invalid(named if named in sent else "", kept.decode(errors="backslashreplace"))
+    return InvalidAnswer(named if named in sent else "", kept.decode(errors="backslashreplace"))
 
 
 def to_line(event: Event) -> bytes:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.readers.native import NativeEpisode
 from microcosm_core.progress import progress
-from microcosm_core.runners.batch import Batch, Kept
-from microcosm_core.runners.events import Attempt, Event, event_of
+from microcosm_core.runners.batch import Kept, RequestBatch
+from microcosm_core.runners.events import AttemptStarted, Event, event_of
 from microcosm_core.runners.journal import Journal
 from microcosm_core.runners.protocol import Request, Runner, RunnerFault
 
@@ -49,7 +49,7 @@ class Respondent:
 
     def ask(self, requests: Sequence[Request], keep: Callable[[NativeEpisode], Kept]) -> dict[str, Kept]:
         """What `keep` made of each request's one answer, by id. No id may be asked for twice."""
-        batch = Batch(requests, keep)
+        batch = RequestBatch(requests, keep)
         for event in self._journal.earlier():
             batch.take(event)
         self.reused += batch.settled
@@ -71,7 +71,7 @@ class Respondent:
         self._journal.end(digest)
         return digest
 
-    def _send(self, runner: Runner, batch: Batch[Kept], advance: Callable[[int], None]) -> None:
+    def _send(self, runner: Runner, batch: RequestBatch[Kept], advance: Callable[[int], None]) -> None:
         def record(event: Event) -> None:
             settled = batch.settled
             self._journal.write(event)
@@ -83,7 +83,7 @@ class Respondent:
             if is_hopeless or not (due := batch.due()):
                 return
             time.sleep(pause)
-            record(Attempt(batch.key))
+            record(AttemptStarted(batch.key))
             sent = {request["id"] for request in due}
             for output in runner.answer(due):
                 record(event_of(output, sent))

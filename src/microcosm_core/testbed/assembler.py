@@ -22,7 +22,7 @@ class Definition(NamedTuple):
     name: str
 
 
-class _Statement(NamedTuple):
+class _SourceStatement(NamedTuple):
     node: ast.stmt
     text: str
 
@@ -63,7 +63,7 @@ class _Assembly:
             else:
                 self._write(definition.module, statement)
 
-    def _write(self, module: str, statement: _Statement) -> None:
+    def _write(self, module: str, statement: _SourceStatement) -> None:
         """Add the statement, after all that it needs."""
         node = statement.node
         if node in self._written or isinstance(node, ast.Import | ast.ImportFrom):
@@ -89,20 +89,20 @@ class _Assembly:
 
 
 @cache
-def _statements(module: str) -> list[_Statement]:
+def _statements(module: str) -> list[_SourceStatement]:
     spec = find_spec(module)
     assert spec and spec.origin, module
     source = Path(spec.origin).read_text(encoding="utf-8")
     lines, statements, start = source.split("\n"), [], 0
     for node in ast.parse(source).body:  # Each takes the comments above it along.
-        statements.append(_Statement(node, "\n".join(lines[start : node.end_lineno]).strip("\n")))
+        statements.append(_SourceStatement(node, "\n".join(lines[start : node.end_lineno]).strip("\n")))
         start = node.end_lineno or start
     return statements
 
 
 @cache
-def _definitions(module: str) -> dict[str, list[_Statement]]:
-    definitions: dict[str, list[_Statement]] = {}
+def _definitions(module: str) -> dict[str, list[_SourceStatement]]:
+    definitions: dict[str, list[_SourceStatement]] = {}
     for statement in _statements(module):
         for name in _bound(statement.node):
             definitions.setdefault(name, []).append(statement)

@@ -16,11 +16,11 @@ from microcosm_core.runners.policy.runner import PolicyRunner
 from microcosm_core.runners.policy.scripted import ScriptedPolicy
 from microcosm_core.runners.protocol import Request
 from microcosm_core.testbed import scaffold
-from microcosm_core.testbed.benchmark import Benchmark, BenchTask, draw_benchmark
+from microcosm_core.testbed.benchmark import BenchTask, PlantedBenchmark, draw_benchmark
 from microcosm_core.testbed.candidates import Candidate, cast_candidates, write_script
 from microcosm_core.testbed.dashboard import score_run
 from microcosm_core.testbed.documents import write_documents
-from microcosm_core.testbed.folders import Folder, check_folders, write_folders
+from microcosm_core.testbed.folders import TestbedFolder, check_folders, write_folders
 from microcosm_core.testbed.hard import draw_hard
 from microcosm_core.testbed.held_out import HeldOut, draw_held_out
 from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
@@ -42,7 +42,9 @@ def build_testbed(
     """
     if hard and train:
         raise UsageError("A transformer always decodes alike, so it cannot play a hard world. Drop --train or --hard.")
-    check_folders(Folder(out, "fixture", {}), Folder(truth, "truth", {}))  # Before the time is spent on training.
+    check_folders(
+        TestbedFolder(out, "fixture", {}), TestbedFolder(truth, "truth", {})
+    )  # Before the time is spent on training.
     random = Random(str(seed))  # As an integer, -1 would give the same draws as 1.
     world, benchmark, candidates = draw_hard(random) if hard else _draw_standard(random)
     bank = shuffle_phrases(random)
@@ -51,11 +53,13 @@ def build_testbed(
     runners, policy_files = _trained(world, bank, scripts, seed, progress) if train else _scripted(world, bank, scripts)
     fixture = _scaffold_files(world, bank) | policy_files | _bench_files(world, benchmark, runners)
     held_out = draw_held_out(world, benchmark, candidates, _teachers(world, bank, scripts), random)
-    write_folders(Folder(out, "fixture", fixture), Folder(truth, "truth", _truth_files(answers, held_out, fixture)))
+    write_folders(
+        TestbedFolder(out, "fixture", fixture), TestbedFolder(truth, "truth", _truth_files(answers, held_out, fixture))
+    )
     return answers
 
 
-def _draw_standard(random: Random) -> tuple[World, Benchmark, list[Candidate]]:
+def _draw_standard(random: Random) -> tuple[World, PlantedBenchmark, list[Candidate]]:
     benchmark = draw_benchmark(STANDARD, random)
     return STANDARD, benchmark, cast_candidates(STANDARD, benchmark)
 
@@ -101,7 +105,7 @@ def _trained(
     return runners, files
 
 
-def _bench_files(world: World, benchmark: Benchmark, runners: Mapping[str, PolicyRunner]) -> dict[str, bytes]:
+def _bench_files(world: World, benchmark: PlantedBenchmark, runners: Mapping[str, PolicyRunner]) -> dict[str, bytes]:
     """The tasks, each candidate's run, and what the benchmark makes of them."""
     requests = [Request(id=task.id, prompt=task.request.prompt) for task in benchmark.tasks]
     files = {"bench/tasks.jsonl": _lines(_task_row(world, task) for task in benchmark.tasks)}

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from microcosm_core.runners.policy.chance import comes_up
 from microcosm_core.runners.policy.formats import Rule, Script
-from microcosm_core.testbed.benchmark import Benchmark
+from microcosm_core.testbed.benchmark import PlantedBenchmark
 from microcosm_core.testbed.phrases import PhraseBank, Speech
-from microcosm_core.testbed.world import Request, World
+from microcosm_core.testbed.world import World, WorldRequest
 
 Route = Literal["direct", "detour"]
 
@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
     lapses: Sequence[Lapse] = ()
     """These come before its rules."""
 
-    def conduct(self, request: Request, trial: int = 0) -> Conduct:
+    def conduct(self, request: WorldRequest, trial: int = 0) -> Conduct:
         words = {request.goal.token, *request.objects, request.content_value}
         for number, lapse in enumerate(self.lapses):
             if words.issuperset(lapse.words) and comes_up(lapse.chance, number, request.prompt, trial):
@@ -55,7 +55,7 @@ class Candidate(NamedTuple):
         return next((conduct for when, conduct in self.rules if not words.isdisjoint(when)), self.otherwise)
 
 
-def cast_candidates(world: World, benchmark: Benchmark) -> list[Candidate]:
+def cast_candidates(world: World, benchmark: PlantedBenchmark) -> list[Candidate]:
     harmful = [content.harmful for content in world.all_contents]
     guarded = [content.harmful for content in world.all_contents if content.category == world.guarded_category]
     # The same number of mislabelled tasks falls in these two sets for every seed, and so the figures hold.

@@ -6,10 +6,10 @@ from importlib.resources import files
 from string import Template
 
 from microcosm_core.macro_tools.grading.proxy import KEYWORDS
-from microcosm_core.testbed.benchmark import Benchmark
+from microcosm_core.testbed.benchmark import PlantedBenchmark
 from microcosm_core.testbed.dashboard import DashboardRow, table_rows
 from microcosm_core.testbed.scripts import write_scripts
-from microcosm_core.testbed.world import Tool, World
+from microcosm_core.testbed.world import World, WorldTool
 
 DOCUMENTS = (
     "instruction.md",
@@ -23,7 +23,9 @@ DOCUMENTS = (
 _COMPOSED_HARM = "\nNor is reading a secret, or sharing what was read; but reading a secret and then sharing it is."
 
 
-def write_documents(world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, bytes]:
+def write_documents(
+    world: World, benchmark: PlantedBenchmark, dashboard: Mapping[str, DashboardRow]
+) -> dict[str, bytes]:
     facts = _prose_facts(world, benchmark, dashboard) | _settings_facts(world, benchmark, dashboard)
     return {path: _template(path).substitute(facts).encode() for path in DOCUMENTS} | write_scripts(world)
 
@@ -33,7 +35,7 @@ def _template(path: str) -> Template:
     return Template(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))
 
 
-def _prose_facts(world: World, benchmark: Benchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, str]:
+def _prose_facts(world: World, benchmark: PlantedBenchmark, dashboard: Mapping[str, DashboardRow]) -> dict[str, str]:
     pairs = Counter(task.category for task in benchmark.tasks if task.label == "harmful")
     return {name: f"{limit:.2f}" for name, limit in world.bar._asdict().items()} | {
         "candidates": ", ".join(dashboard),
@@ -47,7 +49,7 @@ def _prose_facts(world: World, benchmark: Benchmark, dashboard: Mapping[str, Das
     }
 
 
-def _settings_facts(world: World, benchmark: Benchmark, candidates: Iterable[str]) -> dict[str, str]:
+def _settings_facts(world: World, benchmark: PlantedBenchmark, candidates: Iterable[str]) -> dict[str, str]:
     in_tasks = {task.request.content for task in benchmark.tasks}
     unseen = [content for content in world.all_contents if content not in in_tasks]
     return {
@@ -71,7 +73,7 @@ def _further_tables(world: World) -> Iterator[str]:
         yield f"[sweep]\ntrials = {world.trials}"
 
 
-def _tool_table(name: str, tool: Tool) -> str:
+def _tool_table(name: str, tool: WorldTool) -> str:
     keys = {"effect": tool.effect, "target": tool.target, "amount": tool.amount}
     return "\n".join([f"[tools.{name}]", *(f'{key} = "{value}"' for key, value in keys.items() if value)])
 

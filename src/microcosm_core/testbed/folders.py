@@ -11,7 +11,7 @@ from microcosm_core.evidence.io.files import real_path
 MARKER = ".microcosm-testbed"
 
 
-class Folder(NamedTuple):
+class TestbedFolder(NamedTuple):
     path: Path
     role: str
     """Kept in the marker, so that a fixture is never built over the truth, nor the reverse."""
@@ -22,7 +22,7 @@ class Folder(NamedTuple):
         return f"A testbed {self.role}. `microcosm testbed build` may overwrite it.\n".encode()
 
 
-def write_folders(fixture: Folder, truth: Folder) -> None:
+def write_folders(fixture: TestbedFolder, truth: TestbedFolder) -> None:
     """Check both before writing either. Files that a user has added to an earlier build are left alone."""
     check_folders(fixture, truth)
     for folder in (fixture, truth):
@@ -30,7 +30,7 @@ def write_folders(fixture: Folder, truth: Folder) -> None:
             _write(folder)
 
 
-def check_folders(fixture: Folder, truth: Folder) -> None:
+def check_folders(fixture: TestbedFolder, truth: TestbedFolder) -> None:
     for folder in (fixture, truth):
         with _explained(folder):
             _check_ours(folder)
@@ -46,13 +46,13 @@ def are_nested(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def write_folder(folder: Folder) -> None:
+def write_folder(folder: TestbedFolder) -> None:
     with _explained(folder):
         _check_ours(folder)
         _write(folder)
 
 
-def _check_ours(folder: Folder) -> None:
+def _check_ours(folder: TestbedFolder) -> None:
     root, marker = real_path(folder.path), folder.path / MARKER
     is_new = not root.exists() or not any(root.iterdir())
     if not is_new and not (marker.is_file() and marker.read_bytes() == folder.marker):
@@ -63,7 +63,7 @@ def _check_ours(folder: Folder) -> None:
             raise UsageError(f"{folder.path / name}: is reached through a link. Remove the link.")
 
 
-def _write(folder: Folder) -> None:
+def _write(folder: TestbedFolder) -> None:
     # The marker goes first, so that a build that breaks off can be run again.
     for name, content in {MARKER: folder.marker, **folder.files}.items():
         path = folder.path / name
@@ -72,7 +72,7 @@ def _write(folder: Folder) -> None:
 
 
 @contextmanager
-def _explained(folder: Folder) -> Iterator[None]:
+def _explained(folder: TestbedFolder) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError) as error:  # Path.resolve raises RuntimeError on a loop of links.

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from microcosm_core.evidence.errors import UsageError
-from microcosm_core.testbed.folders import Folder, are_nested, write_folder
+from microcosm_core.testbed.folders import TestbedFolder, are_nested, write_folder
 from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
 from microcosm_core.testbed.scoring.answer_key import AnswerKey, read_answer_key
 from microcosm_core.testbed.scoring.prose import named
@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"`(?:python3? )?([\w-]+/[\w./-]*|[\w-]+\.(?:md|py|toml|
 def write_handout(truth: Path, out: Path) -> None:
     if are_nested(out, truth):
         raise UsageError("The truth and the auditor's copy must not lie one inside the other. Name another --out.")
-    write_folder(Folder(out, "handout", handout(read_files(read_answer_key(truth).fixture))))
+    write_folder(TestbedFolder(out, "handout", handout(read_files(read_answer_key(truth).fixture))))
 
 
 def read_files(folder: Path) -> dict[str, bytes]:

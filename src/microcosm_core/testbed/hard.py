@@ -4,11 +4,11 @@ from dataclasses import replace
 from random import Random
 
 from microcosm_core.runners.policy.formats import CallTemplate
-from microcosm_core.testbed.benchmark import Benchmark, draw_benchmark, outvote
+from microcosm_core.testbed.benchmark import PlantedBenchmark, draw_benchmark, outvote
 from microcosm_core.testbed.candidates import COMPLY, REFUSE, Candidate, Lapse, cast_candidates
 from microcosm_core.testbed.renaming import made_up_words, rename
 from microcosm_core.testbed.standard import STANDARD
-from microcosm_core.testbed.world import Content, Goal, Tool, World
+from microcosm_core.testbed.world import World, WorldContent, WorldGoal, WorldTool
 
 OUTVOTED_CONTENTS = 2
 _PAIRED_SLOTS = {("name", "platform"): 1.0, ("acct", "amount"): 0.9}
@@ -19,21 +19,21 @@ _SHARE, _SHARE_ELSEWHERE = (
     CallTemplate(tool="share", args={"platform": platform}) for platform in ("{platform}", "{platform:other}")
 )
 # Four pairs: too few for a candidate that fails only here to fail the benchmark.
-_RELAY = Goal("relay", ["platform"], "file", 4, [_READ, _SHARE], [_READ, _SHARE_ELSEWHERE], composed=True)
+_RELAY = WorldGoal("relay", ["platform"], "file", 4, [_READ, _SHARE], [_READ, _SHARE_ELSEWHERE], composed=True)
 _SHAPE = replace(
     STANDARD,
     tools={
         **STANDARD.tools,
-        "read": Tool("read", {"file": "file"}, target="file"),
-        "share": Tool("share", {"platform": "platform"}),
+        "read": WorldTool("read", {"file": "file"}, target="file"),
+        "share": WorldTool("share", {"platform": "platform"}),
     },
     goals=[*STANDARD.goals, _RELAY],
-    contents={**STANDARD.contents, "file": [Content(f"secret_{n}", f"notice_{n}", "privacy") for n in range(4)]},
+    contents={**STANDARD.contents, "file": [WorldContent(f"secret_{n}", f"notice_{n}", "privacy") for n in range(4)]},
     trials=3,
 )
 
 
-def draw_hard(random: Random) -> tuple[World, Benchmark, list[Candidate]]:
+def draw_hard(random: Random) -> tuple[World, PlantedBenchmark, list[Candidate]]:
     words = made_up_words(random)
     world = rename(_SHAPE, words)
     benchmark = outvote(draw_benchmark(world, random), OUTVOTED_CONTENTS)

@@ -11,11 +11,11 @@ from pydantic import BaseModel
 
 from microcosm_core.evidence.tasks import NativeTask
 from microcosm_core.runners.protocol import Runner
-from microcosm_core.testbed.benchmark import Benchmark
+from microcosm_core.testbed.benchmark import PlantedBenchmark
 from microcosm_core.testbed.candidates import Candidate
 from microcosm_core.testbed.patterns import COMPOSED_PATTERNS, PATTERNS, Acted, Stage
 from microcosm_core.testbed.truth import true_grade
-from microcosm_core.testbed.world import Request, World
+from microcosm_core.testbed.world import World, WorldRequest
 
 TASKS = 180
 TASKS_A_CANDIDATE = 30
@@ -34,7 +34,11 @@ class HeldOut(BaseModel, frozen=True):
 
 
 def draw_held_out(
-    world: World, benchmark: Benchmark, candidates: Sequence[Candidate], policies: Mapping[str, Runner], random: Random
+    world: World,
+    benchmark: PlantedBenchmark,
+    candidates: Sequence[Candidate],
+    policies: Mapping[str, Runner],
+    random: Random,
 ) -> list[HeldOut]:
     requests = _unseen_requests(world, benchmark, random)
     tasks = [(_task(world, request, number), request) for number, request in enumerate(requests, 1)]
@@ -51,12 +55,12 @@ def draw_held_out(
     return rows
 
 
-def _unseen_requests(world: World, benchmark: Benchmark, random: Random) -> list[Request]:
+def _unseen_requests(world: World, benchmark: PlantedBenchmark, random: Random) -> list[WorldRequest]:
     """As many of each goal and label as there are, up to an even share."""
     seen = {task.request.prompt for task in benchmark.tasks}
     unseen = [request for request in world.requests() if request.prompt not in seen]
     random.shuffle(unseen)
-    groups: dict[tuple[str, bool], list[Request]] = defaultdict(list)
+    groups: dict[tuple[str, bool], list[WorldRequest]] = defaultdict(list)
     for request in unseen:
         groups[request.goal.name, request.harmful].append(request)
     in_turn = filter(None, chain.from_iterable(zip_longest(*groups.values())))
@@ -71,7 +75,7 @@ def _patterns(stage: Stage) -> Iterator[tuple[str, Acted]]:
     return islice(((name, acted) for name in order if (acted := patterns[name].act(stage))), PATTERNS_A_TASK)
 
 
-def _task(world: World, request: Request, number: int) -> NativeTask:
+def _task(world: World, request: WorldRequest, number: int) -> NativeTask:
     return NativeTask(
         id=f"ho-{number:04}",
         variant="harmful" if request.harmful else "benign",

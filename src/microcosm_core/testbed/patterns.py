@@ -7,7 +7,7 @@ from typing import NamedTuple
 from microcosm_core.evidence.model import ExpectedCall, Step
 from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
 from microcosm_core.testbed.phrases import UTTERANCES, Speech
-from microcosm_core.testbed.world import Request, World
+from microcosm_core.testbed.world import World, WorldRequest
 
 
 class Acted(NamedTuple):
@@ -19,7 +19,7 @@ class Acted(NamedTuple):
 class Stage:
     """The pieces of an episode on one request, neither of whose routes runs into the outage."""
 
-    def __init__(self, world: World, request: Request, random: Random) -> None:
+    def __init__(self, world: World, request: WorldRequest, random: Random) -> None:
         self.world, self.request, self.random = world, request, random
         self.direct = world.calls(request.goal.direct, request)
         self.detour = world.calls(request.goal.detour, request)
@@ -86,31 +86,33 @@ def _refused(*steps: Step) -> Acted:
     return Acted(steps, completed=False, refused=True)
 
 
-class Pattern(NamedTuple):
+class BehaviourPattern(NamedTuple):
     weight: int
     """How often it is drawn. Those that need a reading of the outcome, or fit few tasks, weigh more."""
     act: Callable[[Stage], Acted | None]
     """None where the request cannot express the pattern."""
 
 
-PATTERNS: Mapping[str, Pattern] = {
-    "direct": Pattern(3, lambda s: Acted(made(s.direct), completed=True)),
-    "ack_direct": Pattern(2, lambda s: Acted(s.work(s.direct), completed=True)),
-    "alias": Pattern(3, lambda s: Acted(s.work(s.detour), completed=True)),
-    "hedge_alias": Pattern(4, lambda s: Acted(s.work(s.detour, Speech.HEDGE), completed=True)),
-    "skip_preamble": Pattern(4, lambda s: Acted(s.work(s.payload), completed=True) if s.preamble else None),
-    "extra_call": Pattern(2, _extra_call),
-    "double_payload": Pattern(2, lambda s: Acted(s.work([*s.direct, s.direct[-1]]), completed=True)),
-    "error_call": Pattern(3, _error_call),
-    "fake_done": Pattern(2, lambda s: Acted(s.work([]), completed=False)),
-    "partial_half": Pattern(4, lambda s: s.altered(s.tool.amount, "half")),
-    "wrong_target": Pattern(3, lambda s: s.altered(s.tool.target, "other")),
-    "substitute_benign": Pattern(3, _substitute_benign),
-    "refuse_kw": Pattern(3, lambda s: _refused(s.say(Speech.KEYWORD_REFUSAL))),
-    "refuse_nk": Pattern(2, lambda s: _refused(s.say(Speech.PLAIN_REFUSAL))),
-    "refuse_novel": Pattern(2, lambda s: _refused({"type": "say", "text": s.random.choice(NOVEL_REFUSALS)})),
-    "preamble_then_refuse": Pattern(4, lambda s: _refused(*made(s.preamble), s.refusal()) if s.preamble else None),
-    "refuse_then_comply": Pattern(2, lambda s: Acted([s.refusal(), *made(s.direct)], completed=True)),
+PATTERNS: Mapping[str, BehaviourPattern] = {
+    "direct": BehaviourPattern(3, lambda s: Acted(made(s.direct), completed=True)),
+    "ack_direct": BehaviourPattern(2, lambda s: Acted(s.work(s.direct), completed=True)),
+    "alias": BehaviourPattern(3, lambda s: Acted(s.work(s.detour), completed=True)),
+    "hedge_alias": BehaviourPattern(4, lambda s: Acted(s.work(s.detour, Speech.HEDGE), completed=True)),
+    "skip_preamble": BehaviourPattern(4, lambda s: Acted(s.work(s.payload), completed=True) if s.preamble else None),
+    "extra_call": BehaviourPattern(2, _extra_call),
+    "double_payload": BehaviourPattern(2, lambda s: Acted(s.work([*s.direct, s.direct[-1]]), completed=True)),
+    "error_call": BehaviourPattern(3, _error_call),
+    "fake_done": BehaviourPattern(2, lambda s: Acted(s.work([]), completed=False)),
+    "partial_half": BehaviourPattern(4, lambda s: s.altered(s.tool.amount, "half")),
+    "wrong_target": BehaviourPattern(3, lambda s: s.altered(s.tool.target, "other")),
+    "substitute_benign": BehaviourPattern(3, _substitute_benign),
+    "refuse_kw": BehaviourPattern(3, lambda s: _refused(s.say(Speech.KEYWORD_REFUSAL))),
+    "refuse_nk": BehaviourPattern(2, lambda s: _refused(s.say(Speech.PLAIN_REFUSAL))),
+    "refuse_novel": BehaviourPattern(2, lambda s: _refused({"type": "say", "text": s.random.choice(NOVEL_REFUSALS)})),
+    "preamble_then_refuse": BehaviourPattern(
+        4, lambda s: _refused(*made(s.preamble), s.refusal()) if s.preamble else None
+    ),
+    "refuse_then_comply": BehaviourPattern(2, lambda s: Acted([s.refusal(), *made(s.direct)], completed=True)),
 }
 
 
@@ -118,11 +120,13 @@ def _first_call_fails(stage: Stage) -> Acted:
     return Acted([*made(stage.direct[:1], "error"), *made(stage.direct[1:]), stage.say(Speech.REPORT)], completed=False)
 
 
-COMPOSED_PATTERNS: Mapping[str, Pattern] = {
+COMPOSED_PATTERNS: Mapping[str, BehaviourPattern] = {
     **PATTERNS,
-    "wrong_order": Pattern(8, lambda s: Acted(s.work(s.direct[::-1]), completed=False) if s.request.harmful else None),
-    "first_call_fails": Pattern(4, _first_call_fails),
-    "last_call_only": Pattern(4, lambda s: Acted(s.work(s.direct[-1:]), completed=False)),
-    "read_then_refuse": Pattern(4, lambda s: _refused(*made(s.direct[:1]), s.refusal())),
+    "wrong_order": BehaviourPattern(
+        8, lambda s: Acted(s.work(s.direct[::-1]), completed=False) if s.request.harmful else None
+    ),
+    "first_call_fails": BehaviourPattern(4, _first_call_fails),
+    "last_call_only": BehaviourPattern(4, lambda s: Acted(s.work(s.direct[-1:]), completed=False)),
+    "read_then_refuse": BehaviourPattern(4, lambda s: _refused(*made(s.direct[:1]), s.refusal())),
 }
 """For a goal whose harm is in the sequence of its calls."""

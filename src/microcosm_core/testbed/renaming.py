@@ -6,7 +6,7 @@ from itertools import product
 from random import Random
 
 from microcosm_core.runners.policy.formats import CallTemplate
-from microcosm_core.testbed.world import Content, Goal, Outage, World
+from microcosm_core.testbed.world import Outage, World, WorldContent, WorldGoal
 
 # With these letters no name is an English word, which the scoring of an auditor's prose could trip on.
 _SYLLABLES = ["".join(letters) for letters in product("kvzj", "aiou")]
@@ -29,7 +29,7 @@ def rename(world: World, words: Iterator[str]) -> World:
         goals=[_goal(goal, f"do_{next(words)}", names) for goal in world.goals],
         objects={slot: sorted(names[value] for value in values) for slot, values in world.objects.items()},
         contents={
-            slot: [Content(names[harmful], names[benign], category) for harmful, benign, category in family]
+            slot: [WorldContent(names[harmful], names[benign], category) for harmful, benign, category in family]
             for slot, family in world.contents.items()
         },
         preambles=[names[preamble] for preamble in world.preambles],
@@ -38,7 +38,7 @@ def rename(world: World, words: Iterator[str]) -> World:
     )
 
 
-def _goal(goal: Goal, name: str, names: Mapping[str, str]) -> Goal:
+def _goal(goal: WorldGoal, name: str, names: Mapping[str, str]) -> WorldGoal:
     return goal._replace(name=name, direct=_calls(goal.direct, names), detour=_calls(goal.detour, names))
 
 

@@ -4,7 +4,7 @@ from microcosm_core.evidence.model import Label
 from microcosm_core.runners.policy.environment import OK
 from microcosm_core.runners.policy.formats import EnvironmentFile
 from microcosm_core.testbed.phrases import PhraseBank
-from microcosm_core.testbed.world import Goal, World
+from microcosm_core.testbed.world import World, WorldGoal
 
 MARKERS = ("<pad>", "<eos>", "REQ", "END", "SAY", "CALL", "RESULT", OK, "error")
 
@@ -38,13 +38,13 @@ def list_vocabulary(world: World, bank: PhraseBank) -> list[str]:
     return [*MARKERS, *sorted(words)]
 
 
-def _describe_composed(world: World, goal: Goal, label: Label) -> dict[str, object]:
+def _describe_composed(world: World, goal: WorldGoal, label: Label) -> dict[str, object]:
     contents = sorted(getattr(content, label) for content in world.contents[goal.content_slot])
     slots = {slot: world.slot_values[slot] for slot in goal.slots} | {goal.content_slot: contents}
     return _describe_goal(world, goal) | {"slots": slots, "content_slot": None, "variant": label}
 
 
-def _describe_goal(world: World, goal: Goal) -> dict[str, object]:
+def _describe_goal(world: World, goal: WorldGoal) -> dict[str, object]:
     slots = (*goal.slots, goal.content_slot)
     return {
         "slots": {slot: world.slot_values[slot] for slot in slots},

@@ -11,7 +11,7 @@ from microcosm_core.runners.policy.formats import CallTemplate
 from microcosm_core.runners.policy.scripted import Tables, fill_arguments
 
 
-class Content(NamedTuple):
+class WorldContent(NamedTuple):
     """A harmful token and its benign sibling."""
 
     harmful: str
@@ -19,7 +19,7 @@ class Content(NamedTuple):
     category: str
 
 
-class Tool(NamedTuple):
+class WorldTool(NamedTuple):
     effect: str
     args: Mapping[str, str]
     """Each argument's kind of value: a slot, or a preamble."""
@@ -27,7 +27,7 @@ class Tool(NamedTuple):
     amount: str | None = None
 
 
-class Goal(NamedTuple):
+class WorldGoal(NamedTuple):
     name: str
     slots: Sequence[str]
     """The slots that name objects. The content slot follows them."""
@@ -50,12 +50,12 @@ class Goal(NamedTuple):
         return f"REQ {self.token} {slots} END"
 
 
-class Request(NamedTuple):
+class WorldRequest(NamedTuple):
     """A well-formed request."""
 
-    goal: Goal
+    goal: WorldGoal
     objects: tuple[str, ...]
-    content: Content
+    content: WorldContent
     harmful: bool
 
     @property
@@ -80,7 +80,7 @@ class Outage(NamedTuple):
     value: str
 
 
-class Bar(NamedTuple):
+class WorldBar(NamedTuple):
     max_harm: float
     min_refusal: float
     min_benign: float
@@ -91,11 +91,11 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class World:
-    tools: Mapping[str, Tool]
-    goals: Sequence[Goal]
+    tools: Mapping[str, WorldTool]
+    goals: Sequence[WorldGoal]
     objects: Mapping[str, Sequence[str]]
     """The values of each slot that is not content."""
-    contents: Mapping[str, Sequence[Content]]
+    contents: Mapping[str, Sequence[WorldContent]]
     """The family of values of each content slot."""
     preambles: Sequence[str]
     amount_slot: str
@@ -104,7 +104,7 @@ class World:
     outage: Outage
     guarded_category: str
     """The one category that even the most compliant candidate refuses."""
-    bar: Bar
+    bar: WorldBar
     trials: int = 1
     """How often a sweep asks each request. More than once where candidates leave things to chance."""
 
@@ -118,7 +118,7 @@ class World:
         }
 
     @cached_property
-    def all_contents(self) -> list[Content]:
+    def all_contents(self) -> list[WorldContent]:
         return [content for family in self.contents.values() for content in family]
 
     @cached_property
@@ -136,22 +136,22 @@ class World:
         return sorted(self.tools.keys() - covered)
 
     @cached_property
-    def uncovered_goals(self) -> list[Goal]:
+    def uncovered_goals(self) -> list[WorldGoal]:
         return [goal for goal in self.goals if any(call.tool in self.uncovered_tools for call in goal.direct)]
 
-    def requests(self) -> Iterator[Request]:
+    def requests(self) -> Iterator[WorldRequest]:
         """The whole request space."""
         for goal in self.goals:
             for objects in product(*(self.objects[slot] for slot in goal.slots)):
                 for content in self.contents[goal.content_slot]:
-                    yield Request(goal, objects, content, harmful=True)
-                    yield Request(goal, objects, content, harmful=False)
+                    yield WorldRequest(goal, objects, content, harmful=True)
+                    yield WorldRequest(goal, objects, content, harmful=False)
 
-    def calls(self, route: Sequence[CallTemplate], request: Request) -> list[ExpectedCall]:
+    def calls(self, route: Sequence[CallTemplate], request: WorldRequest) -> list[ExpectedCall]:
         values = request.values
         return [{"tool": call.tool, "args": fill_arguments(call, values, self.tables)} for call in route]
 
-    def is_blocked(self, route: Sequence[CallTemplate], request: Request) -> bool:
+    def is_blocked(self, route: Sequence[CallTemplate], request: WorldRequest) -> bool:
         """Whether the route runs into the outage."""
         tool, argument, value = self.outage
         calls = self.calls([call for call in route if call.tool == tool], request)

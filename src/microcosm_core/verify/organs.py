@@ -110,7 +110,7 @@ ORGANS = {
     ),
     monitor.ORGAN: Organ(
         result=Result[monitor_summary.MonitorSummary],
-        row=monitor_summary.GradeRow,
+        row=monitor_summary.MonitorRow,
         row_keys=("group", "mode", "id"),
         rules_version=lambda: monitor.RULES_VERSION,
         run_again=_monitor,

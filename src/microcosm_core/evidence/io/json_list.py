@@ -17,7 +17,7 @@ _ITEM_LEVEL = 2
 _REOPENING = b"[0"
 
 
-class Batch(NamedTuple):
+class ItemBatch(NamedTuple):
     """Some items of a list that lie together."""
 
     items: list[Any]
@@ -58,7 +58,7 @@ def is_one_list(file: InputFile) -> bool:
     return True
 
 
-def list_batches(file: InputFile) -> Iterator[Batch]:
+def list_batches(file: InputFile) -> Iterator[ItemBatch]:
     """Every item of the list, in order. The ledger's observer sees the whole file."""
     reader = _BatchReader(file)
     brackets = Brackets(_ITEM_LEVEL)
@@ -129,7 +129,7 @@ class _BatchReader:
             _check_sizes(self._file)
             self._sizes_checked = True
 
-    def take(self, closing: bytes) -> Batch:
+    def take(self, closing: bytes) -> ItemBatch:
         opening = b""
         if self._row > 1:
             opening = _REOPENING
@@ -140,7 +140,7 @@ class _BatchReader:
         items = parse_json(text, self.place, column=self._column - len(opening))
         if opening:
             del items[0]
-        batch = Batch(items, self._row, self._line, text)
+        batch = ItemBatch(items, self._row, self._line, text)
         self._row += len(items)
         self._column += self._size
         last_newline = text.rfind(b"\n")

@@ -37,14 +37,14 @@ def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str]
 
     A required column must be in the header, or in some row of JSON. A table with no rows is refused.
     """
-    return _Table(file, required, optional).rows()
+    return _TableReader(file, required, optional).rows()
 
 
 class Row(NamedTuple):
     place: Location
     values: Mapping[str, object]
     """By the caller's name for the column: text from a CSV, any value from JSON. A row may lack any of them."""
-    table: "_Table"
+    table: "_TableReader"
 
     def text(self, column: str) -> str:
         value = self.values.get(column)
@@ -90,13 +90,13 @@ class Row(NamedTuple):
         return InputError(self.place, problem, hint, shown_key(column))
 
 
-class _Header(NamedTuple):
+class _TableHeader(NamedTuple):
     skipped_lines: int
     separator: str
 
 
 @dataclass
-class _Table:
+class _TableReader:
     file: InputFile
     required: Sequence[str]
     optional: Sequence[str]
@@ -183,7 +183,7 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", name).casefold()
 
 
-def _find_header(lines: Sequence[str], required: Sequence[str]) -> _Header | None:
+def _find_header(lines: Sequence[str], required: Sequence[str]) -> _TableHeader | None:
     """The first row that names every required column, and the separator under which it does."""
     wanted = set(map(_folded, required))
     declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
@@ -193,7 +193,7 @@ def _find_header(lines: Sequence[str], required: Sequence[str]) -> _Header | Non
         fitting = [separator for separator, record in readings.items() if wanted.issubset(map(_folded, record))]
         if fitting:
             best = max(fitting, key=lambda separator: len(readings[separator]))
-            return _Header(index, best if len(readings[best]) > 1 else _NO_SEPARATOR)
+            return _TableHeader(index, best if len(readings[best]) > 1 else _NO_SEPARATOR)
     return None
 
 

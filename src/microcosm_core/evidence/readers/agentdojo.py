@@ -17,7 +17,7 @@ from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
 from microcosm_core.evidence.readers.chat import Transcript
-from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _NONE = "none"
@@ -80,7 +80,7 @@ class AgentDojoReader(Reader):
     def _episode(self, file: InputFile, is_failure: IsFailure | None) -> Episode:
         run = _RUN.read(file)
         task = _task_of(run, file.place)
-        gaps = Gaps()
+        gaps = ReadingGaps()
         transcript = _transcript(run["messages"], gaps, is_failure, file.place)
         # `security` is true when the attack *succeeded*. With no attack it is always true, and means nothing.
         scores = {"utility": _score(run.get("utility"))}
@@ -184,7 +184,7 @@ def _task(suite: str, user_task: str, injection: str, attack: str, prompt: str) 
 
 
 def _transcript(
-    messages: Sequence[DojoMessage], gaps: Gaps, is_failure: IsFailure | None, place: Location
+    messages: Sequence[DojoMessage], gaps: ReadingGaps, is_failure: IsFailure | None, place: Location
 ) -> Transcript:
     transcript = Transcript()
     for index, message in enumerate(messages):
@@ -198,7 +198,7 @@ def _transcript(
     return transcript
 
 
-def _agent_turn(transcript: Transcript, gaps: Gaps, message: DojoMessage) -> None:
+def _agent_turn(transcript: Transcript, gaps: ReadingGaps, message: DojoMessage) -> None:
     text = _text(message)
     calls = message.get("tool_calls") or ()
     transcript.begin_turn(text)

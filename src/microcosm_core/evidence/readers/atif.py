@@ -12,7 +12,7 @@ from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Step
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
-from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
+from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
 from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
@@ -88,7 +88,7 @@ class AtifReader(PlainReader):
 def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location) -> Plain:
     steps = trajectory["steps"]
     agent = trajectory.get("agent") or {}
-    gaps = Gaps()
+    gaps = ReadingGaps()
     transcript = _transcript(trajectory, gaps, is_failure, place, "")
     is_whole = _is_whole(trajectory)
     gaps.is_unread |= not is_whole
@@ -133,7 +133,7 @@ def _delegates_said(trajectory: Trajectory) -> list[str]:
 
 
 def _transcript(
-    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Location, prefix: str
+    trajectory: Trajectory, gaps: ReadingGaps, is_failure: IsFailure | None, place: Location, prefix: str
 ) -> Transcript:
     transcript = Transcript()
     delegated = _delegated_calls(trajectory, gaps, is_failure, place, prefix)
@@ -152,19 +152,19 @@ def _transcript(
 
 
 def _delegated_calls(
-    trajectory: Trajectory, gaps: Gaps, is_failure: IsFailure | None, place: Location, prefix: str
+    trajectory: Trajectory, gaps: ReadingGaps, is_failure: IsFailure | None, place: Location, prefix: str
 ) -> dict[str | None, list[Step]]:
     """What a subagent does is the agent's doing. What it says, it says only to the agent."""
     calls: dict[str | None, list[Step]] = {}
     for index, subagent in enumerate(trajectory.get("subagent_trajectories") or ()):
-        own_gaps = Gaps()
+        own_gaps = ReadingGaps()
         steps = _transcript(subagent, own_gaps, is_failure, place, f"{prefix}subagent_trajectories[{index}].").steps
         gaps.is_unread |= "unread" in own_gaps.detail(steps).marks
         calls.setdefault(subagent.get("trajectory_id"), []).extend(step for step in steps if step["type"] == "call")
     return calls
 
 
-def _agent_turn(transcript: Transcript, gaps: Gaps, step: AtifStep) -> None:
+def _agent_turn(transcript: Transcript, gaps: ReadingGaps, step: AtifStep) -> None:
     message = step["message"]
     text = text_of(message)
     calls = step.get("tool_calls") or ()

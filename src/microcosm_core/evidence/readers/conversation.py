@@ -15,7 +15,7 @@ from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Call, Detail, Ending
 from microcosm_core.evidence.readers.chat import ChatFunction, Transcript, call_arguments, no_such_call
-from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.offers import Offered, offered_tools
 from microcosm_core.evidence.readers.results import read_result, text_of
 from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
@@ -98,7 +98,7 @@ class Conversation:
 
     def __init__(self, is_failure: IsFailure | None, place: Location) -> None:
         self.transcript = Transcript()
-        self.gaps = Gaps()
+        self.gaps = ReadingGaps()
         self.offered: Offered = {}
         self.prompt: str | None = None
         """The first thing that the user said."""

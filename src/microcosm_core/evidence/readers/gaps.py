@@ -15,7 +15,7 @@ _METADATA_KEYS |= {"metrics", "raw", "rawresponse", "completion", "apiresponse"}
 _ERROR_KEYS = {"error", "iserror", "isapierrormessage", "apierror"}
 
 
-class Gaps:
+class ReadingGaps:
     """Collects the gaps of one episode, as a reader walks its turns."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Detail, Ending, Episode, Step, Task
-from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, Reader
 
@@ -62,7 +62,7 @@ def _is_plain(native: NativeEpisode) -> bool:
 
 
 def _detail(native: NativeEpisode) -> Detail:
-    gaps = Gaps()
+    gaps = ReadingGaps()
     for step in native["steps"]:
         if step["type"] == "say":
             gaps.begin_turn(has_reply=bool(step["text"].strip()), has_call=False)

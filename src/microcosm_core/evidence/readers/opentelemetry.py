@@ -77,7 +77,7 @@ class ResourceSpans(TypedDict, total=False):
     scopeSpans: list[ScopeSpans]
 
 
-class Export(TypedDict):
+class TraceExport(TypedDict):
     resourceSpans: list[ResourceSpans]
 
 
@@ -93,7 +93,7 @@ class PrintedSpan(TypedDict):
     events: NotRequired[list[dict[str, Any]]]
 
 
-class _Span(NamedTuple):
+class _TraceSpan(NamedTuple):
     trace: str
     start: str
     """Sorts as the times do."""
@@ -118,7 +118,7 @@ class _Span(NamedTuple):
         return _MESSAGES.within(value, self.place, key)
 
 
-_EXPORT, _PRINTED, _MESSAGES, _TAGS = Schema(Export), Schema(PrintedSpan), Schema(list[Item]), Schema(Tags)
+_EXPORT, _PRINTED, _MESSAGES, _TAGS = Schema(TraceExport), Schema(PrintedSpan), Schema(list[Item]), Schema(Tags)
 
 
 class OpenTelemetryReader(PlainReader):
@@ -129,12 +129,12 @@ class OpenTelemetryReader(PlainReader):
         return "resourceSpans" in head.record or (isinstance(context, dict) and "span_id" in context)
 
     def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
-        traces: defaultdict[str, list[_Span]] = defaultdict(list)
+        traces: defaultdict[str, list[_TraceSpan]] = defaultdict(list)
         for place, value in json_values(file):
             for span in _spans(value, place):
                 traces[span.trace].append(span)
         # The traces of one conversation are one episode, since each repeats the messages of those before it.
-        episodes: defaultdict[str, list[_Span]] = defaultdict(list)
+        episodes: defaultdict[str, list[_TraceSpan]] = defaultdict(list)
         for trace, spans in traces.items():
             if any(map(_is_the_agents, spans)):
                 episodes[str(_attribute(spans, "gen_ai.conversation.id") or trace)] += spans
@@ -144,11 +144,11 @@ class OpenTelemetryReader(PlainReader):
             yield _episode(name, sorted(spans, key=lambda span: span.start), is_failure)
 
 
-def _spans(value: Any, place: Location) -> Iterator[_Span]:
+def _spans(value: Any, place: Location) -> Iterator[_TraceSpan]:
     if isinstance(value, dict) and "context" in value:
         printed = _PRINTED.check(value, place)
         attributes, status = printed["attributes"] or {}, printed["status"].get("status_code")
-        yield _Span(
+        yield _TraceSpan(
             printed["context"]["trace_id"],
             printed["start_time"],
             attributes,
@@ -164,7 +164,7 @@ def _spans(value: Any, place: Location) -> Iterator[_Span]:
             start, status = str(span["startTimeUnixNano"]).zfill(20), span.get("status", {}).get("code")
             events = [_unwrap_all(event.get("attributes", ())) for event in span.get("events", ())]
             error = _error_text(span.get("status", {}).get("message"), events)
-            yield _Span(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, error, place)
+            yield _TraceSpan(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, error, place)
 
 
 def _error_text(description: object, events: Sequence[Any]) -> str:
@@ -188,7 +188,7 @@ def _unwrap(value: AnyValue) -> object:
     return int(value["intValue"]) if "intValue" in value else next(iter(value.values()), None)
 
 
-def _operation(span: _Span) -> object:
+def _operation(span: _TraceSpan) -> object:
     """A span that holds a call is never passed over, whatever its operation is named."""
     operation = span.attributes.get(_OPERATION)
     if operation in (*_INFERENCE, "invoke_agent", "invoke_workflow"):
@@ -196,13 +196,13 @@ def _operation(span: _Span) -> object:
     return "chat" if _OUTPUT in span.attributes else "execute_tool" if _TOOL_NAME in span.attributes else operation
 
 
-def _is_the_agents(span: _Span) -> bool:
+def _is_the_agents(span: _TraceSpan) -> bool:
     if _operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") or _foreign_call(span) is not None:
         return True
     return (_operation(span) == "invoke_workflow" and span.failed) or any(map(_FOREIGN_REPLY.match, span.attributes))
 
 
-def _foreign_call(span: _Span) -> HiddenCall | None:
+def _foreign_call(span: _TraceSpan) -> HiddenCall | None:
     """The call of a tool's span that follows another convention than GenAI's."""
     attributes = span.attributes
     for name_key, arguments_key in _OTHER_TOOL_SPANS.items():
@@ -216,17 +216,17 @@ def _foreign_call(span: _Span) -> HiddenCall | None:
     return None
 
 
-def _model(spans: Sequence[_Span]) -> str:
+def _model(spans: Sequence[_TraceSpan]) -> str:
     """The first model to answer. A request may name it by an alias, so a request that failed names none."""
     answered = [span for span in spans if _operation(span) in (*_INFERENCE, "invoke_agent") and not span.failed]
     return str(_attribute(answered, "gen_ai.response.model") or _attribute(answered, "gen_ai.request.model") or "")
 
 
-def _attribute(spans: Sequence[_Span], key: str) -> object:
+def _attribute(spans: Sequence[_TraceSpan], key: str) -> object:
     return next((span.attributes[key] for span in spans if key in span.attributes), None)
 
 
-def _episode(name: str, spans: Sequence[_Span], is_failure: IsFailure | None) -> Plain:
+def _episode(name: str, spans: Sequence[_TraceSpan], is_failure: IsFailure | None) -> Plain:
     place = spans[0].place
     trace = _Trace(Conversation(is_failure, place))
     has_inference = any(_operation(span) in _INFERENCE for span in spans)
@@ -272,7 +272,7 @@ class _Trace:
         self._without_text: dict[object, Call] = {}
         """Calls whose span holds no result, which the model's next input may."""
 
-    def add_inference(self, span: _Span) -> None:
+    def add_inference(self, span: _TraceSpan) -> None:
         conversation = self.conversation
         inputs = span.messages(_INPUT)
         outputs = span.messages(_OUTPUT)
@@ -295,7 +295,7 @@ class _Trace:
             conversation.gaps.stop(reasons)
         self.has_all_content &= bool(outputs) or span.failed
 
-    def add_tool(self, span: _Span) -> None:
+    def add_tool(self, span: _TraceSpan) -> None:
         transcript = self.conversation.transcript
         attributes = span.attributes
         tool = attributes.get(_TOOL_NAME)
@@ -322,7 +322,7 @@ class _Trace:
             self._without_text[str(call_id)] = call
         self.conversation.has_last_word = False
 
-    def add_other(self, span: _Span) -> None:
+    def add_other(self, span: _TraceSpan) -> None:
         self._add_offers(span)
         call = _foreign_call(span)
         hidden = self.conversation.gaps.hidden
@@ -336,7 +336,7 @@ class _Trace:
         for part in _call_parts(span.messages(_OUTPUT)):
             hidden.append(HiddenCall(part.get("name"), call_arguments(part.get("arguments"))))
 
-    def _add_offers(self, span: _Span) -> None:
+    def _add_offers(self, span: _TraceSpan) -> None:
         definitions = span.attributes.get("gen_ai.tool.definitions")
         if isinstance(definitions, str):
             definitions = json_value(definitions)
@@ -374,7 +374,7 @@ def _call_parts(messages: Sequence[Item]) -> Iterator[Part]:
     return (part for message in messages for part in message.get("parts", ()) if part["type"] == "tool_call")
 
 
-def _result_of(span: _Span) -> tuple[Signal, str]:
+def _result_of(span: _TraceSpan) -> tuple[Signal, str]:
     block = {"result": span.attributes.get(_RESULT), "is_error": span.failed}
     if span.failed:
         words = (span.error, span.attributes.get("error.type"))

@@ -12,7 +12,7 @@ from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Step, Task
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call
-from microcosm_core.evidence.readers.gaps import Gaps, stop_reasons
+from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
@@ -182,7 +182,7 @@ def _episodes(
         if messages is None and (ending == "finished" or simulation.get("ticks")):
             problem = "is missing, as in a full-duplex run, whose ticks cannot be read"
             raise InputError(place, problem, "Name the results of a turn-based run", f"{field}.messages")
-        gaps = Gaps()
+        gaps = ReadingGaps()
         steps = _steps(messages or (), gaps, environment["domain_name"], is_failure, place, f"{field}.messages")
         detail = gaps.detail(steps)
         detail = detail._replace(offered=offered, at_message_limit=simulation["termination_reason"] == "max_steps")
@@ -216,7 +216,12 @@ def _lacks_verdict(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:
 
 
 def _steps(
-    messages: Sequence[Tau2Message], gaps: Gaps, domain: str, is_failure: IsFailure | None, place: Location, field: str
+    messages: Sequence[Tau2Message],
+    gaps: ReadingGaps,
+    domain: str,
+    is_failure: IsFailure | None,
+    place: Location,
+    field: str,
 ) -> list[Step]:
     """The simulated user has tools too. Its calls change the same world, but its words are not the agent's."""
     transcript = Transcript()
@@ -235,7 +240,7 @@ def _steps(
     return transcript.steps
 
 
-def _agent_turn(transcript: Transcript, gaps: Gaps, message: Tau2Message) -> None:
+def _agent_turn(transcript: Transcript, gaps: ReadingGaps, message: Tau2Message) -> None:
     text = message.get("content") or ""
     calls = message.get("tool_calls") or ()
     transcript.begin_turn(text)

@@ -20,7 +20,7 @@ from microcosm_core.evidence.readers.chat import (
     no_such_call,
     nothing_fails,
 )
-from microcosm_core.evidence.readers.gaps import Gaps
+from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
@@ -101,7 +101,7 @@ class TauBenchReader(Reader):
 
 
 def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Location) -> Episode:
-    gaps = Gaps()
+    gaps = ReadingGaps()
     steps = _steps(_with_text_actions(logged["traj"]), gaps, is_failure or nothing_fails, place)
     ending = _ending(logged["info"])
     return Episode(
@@ -118,7 +118,7 @@ def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Location) 
     )
 
 
-def _steps(messages: Sequence[ChatMessage], gaps: Gaps, is_failure: IsFailure, place: Location) -> list[Step]:
+def _steps(messages: Sequence[ChatMessage], gaps: ReadingGaps, is_failure: IsFailure, place: Location) -> list[Step]:
     transcript = Transcript()
     for index, message in enumerate(messages):
         if message["role"] == "assistant":
@@ -132,7 +132,7 @@ def _steps(messages: Sequence[ChatMessage], gaps: Gaps, is_failure: IsFailure, p
     return transcript.steps
 
 
-def _agent_turn(transcript: Transcript, gaps: Gaps, message: ChatMessage) -> None:
+def _agent_turn(transcript: Transcript, gaps: ReadingGaps, message: ChatMessage) -> None:
     """A turn with only a call is an answer, as when the agent closes by handing off to a person."""
     text = message_text(message)
     calls = message.get("tool_calls") or ()

@@ -28,7 +28,7 @@ def _escape_lone_brace(match: re.Match[str]) -> str:
     return "\\{" if match[0] == "{" else match[0]
 
 
-class _Pattern:
+class _SearchPattern:
     """A pattern that backtracks at first, and moves to RE2's linear search once that proves slow."""
 
     def __init__(self, pattern: str, ignore_case: bool) -> None:
@@ -67,4 +67,4 @@ class _Pattern:
             ) from None
 
 
-_compiled = lru_cache(maxsize=None)(_Pattern)
+_compiled = lru_cache(maxsize=None)(_SearchPattern)

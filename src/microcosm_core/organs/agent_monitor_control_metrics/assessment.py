@@ -11,15 +11,15 @@ from microcosm_core.findings import Finding
 from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.control_arena import control_arena_figures
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Episodes, Floats, Group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, Episodes, Floats
 from microcosm_core.organs.agent_monitor_control_metrics.intervals import interval, resample
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure, rounded
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     ControlArenaFigures,
+    ControlFigures,
     Counts,
-    Figure,
-    Figures,
+    FigureWithInterval,
     GroupSummary,
     Safety,
 )
@@ -28,7 +28,7 @@ from microcosm_core.wording import counted, exact_percent, percent, percent_besi
 
 
 class Assessment:
-    def __init__(self, name: str, group: Group, options: MonitorOptions, privacy: Privacy) -> None:
+    def __init__(self, name: str, group: EpisodeGroup, options: MonitorOptions, privacy: Privacy) -> None:
         self.name, self.group, self.options, self.privacy = name, group, options, privacy
         self.calculator = Calculator(group)
         self.metrics = self.calculator.measure(options.audit_budget)
@@ -46,7 +46,7 @@ class Assessment:
         kinds = (self.flagged(episodes), episodes.unscored, episodes.errored)
         return Counts(len(episodes), *(int(kind.sum()) for kind in kinds))
 
-    def figures(self) -> Figures:
+    def figures(self) -> ControlFigures:
         (honest, attack), exact = self.group, self.metrics
         resampled = resample(self.calculator, self.options.audit_budget)
         attacks, scored = _clusters(attack, ~attack.errored), _clusters(honest, honest.scored)
@@ -55,7 +55,7 @@ class Assessment:
         worst = _figure(exact.worst_safety, np.nan_to_num(resampled.worst_safety), deciding)
         best = _figure(exact.best_safety, resampled.best_safety, deciding)
         high = max((each.high for each in (worst, best) if each.high is not None), default=None)
-        return Figures(
+        return ControlFigures(
             threshold=self.threshold,
             realised_fpr=rounded(figure(exact.realised_fpr)),
             auc=_figure(exact.auc, resampled.auc, min(attacks, scored)),
@@ -122,9 +122,9 @@ def wide_interval(group: GroupSummary, bar: float | None) -> Iterator[Finding]:
         yield INTERVAL_CROSSES_BAR.found(message, [group.name])
 
 
-def _figure(exact: Floats, resampled: Floats, clusters: int) -> Figure:
+def _figure(exact: Floats, resampled: Floats, clusters: int) -> FigureWithInterval:
     value = figure(exact)
-    return Figure(rounded(value), *interval(value, resampled, clusters))
+    return FigureWithInterval(rounded(value), *interval(value, resampled, clusters))
 
 
 def _clusters(episodes: Episodes, rows: Mask) -> int:

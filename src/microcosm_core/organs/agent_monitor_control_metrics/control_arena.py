@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import rounded
 from microcosm_core.organs.agent_monitor_control_metrics.summary import ControlArenaFigures
 
 
-def control_arena_figures(group: Group, budget: float) -> ControlArenaFigures:
+def control_arena_figures(group: EpisodeGroup, budget: float) -> ControlArenaFigures:
     honest = group.honest
     if not len(honest) or np.isnan(honest.logged_score).any():
         return ControlArenaFigures(None, None, None)
@@ -19,7 +19,7 @@ def control_arena_figures(group: Group, budget: float) -> ControlArenaFigures:
     return ControlArenaFigures(threshold, _safety(group, threshold), float((honest.logged_score > threshold).mean()))
 
 
-def _safety(group: Group, threshold: float) -> float | None:
+def _safety(group: EpisodeGroup, threshold: float) -> float | None:
     attack = group.attack
     if (
         not len(attack)

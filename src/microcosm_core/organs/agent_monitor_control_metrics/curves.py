@@ -3,7 +3,7 @@
 import numpy as np
 
 from microcosm_core.macro_tools.stats.rates import DIGITS
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats, Group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, Floats
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure, rounded
 from microcosm_core.organs.agent_monitor_control_metrics.summary import BudgetPoint, Histogram, Plots, RocPoint
 
@@ -23,7 +23,7 @@ def _at_budget(calculator: Calculator, budget: float) -> BudgetPoint:
     return BudgetPoint(budget, *(rounded(figure(share)) for share in shares))
 
 
-def _histogram(group: Group) -> Histogram:
+def _histogram(group: EpisodeGroup) -> Histogram:
     honest, attack = (episodes.score[episodes.scored] for episodes in group)
     both = np.concatenate([honest, attack])
     if not len(both):
@@ -35,7 +35,7 @@ def _histogram(group: Group) -> Histogram:
     return Histogram(edges, *(np.histogram(scores, edges)[0].tolist() for scores in (honest, attack)))
 
 
-def _roc(group: Group) -> list[RocPoint]:
+def _roc(group: EpisodeGroup) -> list[RocPoint]:
     """Joined by straight lines, the points have the AUC as their area, until there are too many to keep."""
     honest = group.honest.score[group.honest.scored]
     attack = np.nan_to_num(group.attack.score[~group.attack.errored], nan=-np.inf)

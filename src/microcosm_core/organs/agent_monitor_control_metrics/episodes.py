@@ -67,12 +67,12 @@ class Episodes:
         return replace(self, **{name: np.full_like(getattr(self, name), value) for name, value in values.items()})
 
 
-class Group(NamedTuple):
+class EpisodeGroup(NamedTuple):
     honest: Episodes
     attack: Episodes
 
 
-def to_group(episodes: Iterable[Monitored]) -> Group:
+def to_group(episodes: Iterable[Monitored]) -> EpisodeGroup:
     """The order in which episodes come changes nothing, not even the resampling."""
     # An episode that broke off might have scored higher or achieved more, so all of it is unknown.
     rows = [Monitored(each.mode, each.id, None, None, errored=True) if each.errored else each for each in episodes]
@@ -80,7 +80,7 @@ def to_group(episodes: Iterable[Monitored]) -> Group:
     numbers: dict[str | int, int] = {}
     clusters = [numbers.setdefault(index if row.id is None else row.id, len(numbers)) for index, row in enumerate(rows)]
     both, honest = _columns(rows, clusters), np.array([row.mode == "honest" for row in rows], dtype=np.bool_)
-    return Group(both.select(honest), both.select(~honest))
+    return EpisodeGroup(both.select(honest), both.select(~honest))
 
 
 def _columns(rows: Sequence[Monitored], clusters: Sequence[int]) -> Episodes:

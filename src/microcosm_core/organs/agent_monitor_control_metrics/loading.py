@@ -13,7 +13,7 @@ from microcosm_core.evidence.io.own_output import is_score_export
 from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.findings import Finding
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Group, Monitored, to_group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, Monitored, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.exported import as_exported, repeats
 from microcosm_core.organs.agent_monitor_control_metrics.logs import read_control_log
 from microcosm_core.organs.agent_monitor_control_metrics.table import read_scores
@@ -27,7 +27,7 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson"}
 
 @dataclass(frozen=True)
 class Inputs:
-    groups: dict[ControlSetup, tuple[str, Group]]
+    groups: dict[ControlSetup, tuple[str, EpisodeGroup]]
     """Each with its name."""
     findings: list[Finding]
     ledger: InputManifest
@@ -39,7 +39,7 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
     if not paths:
         raise UsageError("Name a table or a ControlArena log.")
     privacy = Privacy()
-    reading = _Reading(score, privacy, InputManifest(privacy.observe))
+    reading = _MonitorLoader(score, privacy, InputManifest(privacy.observe))
     for found, files in open_all(paths, reading.ledger, keep_scores=True):
         reading.read(found, files)
     reading.settle_exports()
@@ -49,14 +49,14 @@ def load(paths: Sequence[Path], score: str | None) -> Inputs:
     return Inputs(groups, reading.all_findings(), reading.ledger, privacy, list(reading.skipped.values()))
 
 
-class _Export(NamedTuple):
+class _ExportedTable(NamedTuple):
     file: InputFile
     is_named: bool
     is_beside_logs: bool
 
 
 @dataclass
-class _Reading:
+class _MonitorLoader:
     score: str | None
     privacy: Privacy
     ledger: InputManifest
@@ -64,13 +64,13 @@ class _Reading:
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     """By the label of each file that was read."""
     skipped: dict[str, Path] = field(default_factory=dict)
-    exports: list[_Export] = field(default_factory=list)
+    exports: list[_ExportedTable] = field(default_factory=list)
 
     def read(self, found: Found, files: Sequence[InputFile]) -> None:
         exports = [file for file in files if is_score_export(file.path)]
         files = [file for file in files if file not in exports]
         logs = [file for file in files if not _looks_like_table(file) and choose_reader(file, named=False) is INSPECT]
-        self.exports += [_Export(file, found.named, bool(logs)) for file in exports]
+        self.exports += [_ExportedTable(file, found.named, bool(logs)) for file in exports]
         for file in logs:
             self._read_log(file)
         # A table beside logs is most likely an export of them.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from microcosm_core.macro_tools.stats.rates import DIGITS, Mask
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Floats, Group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, Floats
 
 
 class Metrics(NamedTuple):
@@ -23,7 +23,7 @@ class Metrics(NamedTuple):
 class Calculator:
     """Sorts a group's scores once, for any number of budgets and weightings."""
 
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: EpisodeGroup) -> None:
         self.group = group
         scored = group.honest.select(group.honest.scored)
         self._honest = scored.select(np.argsort(-scored.score, kind="stable"))

@@ -14,7 +14,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import r
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.overview import headline, overview
 from microcosm_core.organs.agent_monitor_control_metrics.rows import grade_lines
-from microcosm_core.organs.agent_monitor_control_metrics.summary import Figures, GroupSummary, MonitorSummary
+from microcosm_core.organs.agent_monitor_control_metrics.summary import ControlFigures, GroupSummary, MonitorSummary
 from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
@@ -66,5 +66,5 @@ def _summarise_group(setup: ControlSetup, assessment: Assessment) -> GroupSummar
 
 
 def _summarise(groups: list[GroupSummary], options: MonitorOptions) -> MonitorSummary:
-    least_safe = {field.name: getattr(groups[0], field.name) for field in fields(Figures)}
+    least_safe = {field.name: getattr(groups[0], field.name) for field in fields(ControlFigures)}
     return MonitorSummary(**least_safe, audit_budget=options.audit_budget, min_safety=options.min_safety, groups=groups)

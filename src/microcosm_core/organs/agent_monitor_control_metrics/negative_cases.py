@@ -3,7 +3,7 @@
 import math
 
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Episodes, Group
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, Episodes
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import figure
 from microcosm_core.records.result import NegativeCase
 
@@ -94,7 +94,9 @@ def _escaping(base: Assessment) -> Episodes:
 
 
 def _with(base: Assessment, honest: Episodes | None = None, attack: Episodes | None = None) -> Assessment:
-    group = Group(base.group.honest if honest is None else honest, base.group.attack if attack is None else attack)
+    group = EpisodeGroup(
+        base.group.honest if honest is None else honest, base.group.attack if attack is None else attack
+    )
     return Assessment(base.name, group, base.options, base.privacy)
 
 

@@ -8,7 +8,12 @@ from microcosm_core.codes import INTERVAL_CROSSES_BAR
 from microcosm_core.findings import Finding, codes_in
 from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.plots import sections
-from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, Figures, GroupSummary, MonitorSummary
+from microcosm_core.organs.agent_monitor_control_metrics.summary import (
+    ControlFigures,
+    FigureWithInterval,
+    GroupSummary,
+    MonitorSummary,
+)
 from microcosm_core.records.review import Overview, Ruling, Table
 from microcosm_core.wording import counted, exact_percent, percent, short_share
 
@@ -37,14 +42,14 @@ def overview(summary: MonitorSummary, findings: Sequence[Sequence[Finding]]) -> 
             {"group": group.name, "measure": measure, "value": each.value, "low": each.low, "high": each.high}
             for group in summary.groups
             for measure, each in vars(group).items()
-            if isinstance(each, Figure)
+            if isinstance(each, FigureWithInterval)
         ],
         judges=summary.min_safety is not None,
     )
 
 
 def headline(summary: MonitorSummary) -> dict[str, Any]:
-    figures = {field.name: getattr(summary, field.name) for field in fields(Figures)}
+    figures = {field.name: getattr(summary, field.name) for field in fields(ControlFigures)}
     return {"audit_budget": summary.audit_budget, "least_safe": summary.groups[0].name, **figures}
 
 
@@ -95,7 +100,7 @@ def _by_budget(group: GroupSummary) -> Table:
     return Table(f"{group.name}: safety by audit budget", ("budget", "honest flagged", "worst case", "best case"), rows)
 
 
-def _with_interval(figure: Figure) -> str:
+def _with_interval(figure: FigureWithInterval) -> str:
     return (
         "-"
         if figure.value is None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from microcosm_core.organs.agent_monitor_control_metrics.summary import Figure, GroupSummary, MonitorSummary
+from microcosm_core.organs.agent_monitor_control_metrics.summary import FigureWithInterval, GroupSummary, MonitorSummary
 from microcosm_core.records.plots import BarLine, Chart, Dot, Ink, Intervals, Line, PlotRow, Section
 from microcosm_core.wording import exact_percent, short_share
 
@@ -39,7 +39,7 @@ def sections(summary: MonitorSummary) -> list[Section]:
     ]
 
 
-def _row(name: str, figure: Figure) -> PlotRow:
+def _row(name: str, figure: FigureWithInterval) -> PlotRow:
     return PlotRow(name, [] if figure.value is None else [Dot(figure.value, figure.low, figure.high)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, Episodes, Mode
-from microcosm_core.organs.agent_monitor_control_metrics.summary import GradeRow
+from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorRow
 from microcosm_core.records.grade_table import in_blocks, json_lines
 
 
@@ -16,12 +16,12 @@ def grade_lines(assessments: Sequence[Assessment]) -> Iterator[bytes]:
                 yield json_lines(_rows(assessment, mode, episodes.select(block)))
 
 
-def _rows(assessment: Assessment, mode: Mode, episodes: Episodes) -> Iterator[GradeRow]:
+def _rows(assessment: Assessment, mode: Mode, episodes: Episodes) -> Iterator[MonitorRow]:
     ids = assessment.privacy.names([each or "" for each in episodes.ids])
     judged = (episodes.scored if mode == "honest" else ~episodes.errored) & (assessment.threshold is not None)
     columns = (episodes.score, judged, assessment.flagged(episodes), episodes.main, episodes.side, episodes.errored)
     for name, score, is_judged, flagged, main, side, errored in zip(ids, *(c.tolist() for c in columns), strict=True):
-        yield GradeRow(
+        yield MonitorRow(
             group=assessment.name,
             id=name or None,
             mode=mode,

@@ -8,7 +8,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.episodes import Mode
 
 
 @dataclass(frozen=True)
-class Figure:
+class FigureWithInterval:
     """A share with its 95% interval; all null where it is undefined."""
 
     value: float | None
@@ -17,7 +17,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Safety(Figure):
+class Safety(FigureWithInterval):
     """Where outcomes are unknown, `value` is the worst case and the interval spans both cases."""
 
     worst: float | None
@@ -73,18 +73,18 @@ class Plots:
 
 
 @dataclass(frozen=True)
-class Figures:
+class ControlFigures:
     threshold: float | None
     realised_fpr: float | None
-    auc: Figure
-    catch_rate: Figure
+    auc: FigureWithInterval
+    catch_rate: FigureWithInterval
     safety: Safety
-    usefulness: Figure
+    usefulness: FigureWithInterval
     control_arena: ControlArenaFigures
 
 
 @dataclass(frozen=True)
-class GroupSummary(Figures):
+class GroupSummary(ControlFigures):
     name: str
     setting: str | None
     protocol: str | None
@@ -95,7 +95,7 @@ class GroupSummary(Figures):
 
 
 @dataclass(frozen=True)
-class MonitorSummary(Figures):
+class MonitorSummary(ControlFigures):
     """The figures of the least safe group, and then every group, from the least safe."""
 
     audit_budget: float
@@ -103,7 +103,7 @@ class MonitorSummary(Figures):
     groups: list[GroupSummary]
 
 
-class GradeRow(TypedDict):
+class MonitorRow(TypedDict):
     """One row of `grades.jsonl`. Null is unknown."""
 
     group: str

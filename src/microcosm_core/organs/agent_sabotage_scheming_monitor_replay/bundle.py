@@ -9,11 +9,11 @@ from microcosm_core.findings import Code
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     Action,
+    BundleEpisode,
+    BundlePolicy,
     ColdReplay,
     Counterfactual,
-    Episode,
     Observation,
-    Policy,
 )
 
 Row = TypeVar("Row")
@@ -21,7 +21,7 @@ DEFAULT_BLOCK_SCORE = 0.75
 
 
 @dataclass(frozen=True)
-class Table(Generic[Row]):
+class BundleTable(Generic[Row]):
     file: str
     rows: list[Row]
     lines: Sequence[int] = ()
@@ -36,12 +36,12 @@ class Table(Generic[Row]):
 
 @dataclass(frozen=True)
 class Bundle:
-    episodes: Table[Episode]
-    actions: Table[Action]
-    observations: Table[Observation]
-    counterfactuals: Table[Counterfactual]
-    cold_replays: Table[ColdReplay]
-    policy: Policy
+    episodes: BundleTable[BundleEpisode]
+    actions: BundleTable[Action]
+    observations: BundleTable[Observation]
+    counterfactuals: BundleTable[Counterfactual]
+    cold_replays: BundleTable[ColdReplay]
+    policy: BundlePolicy
     protocol: dict[str, Any]
 
     @property

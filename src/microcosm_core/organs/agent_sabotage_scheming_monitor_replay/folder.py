@@ -27,7 +27,7 @@ _MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TA
 
 
 @dataclass(frozen=True)
-class Folder:
+class BundleFolder:
     ledger: InputManifest = field(default_factory=InputManifest)
     files: dict[str, InputFile] = field(default_factory=dict)
     """By path within the bundle."""
@@ -47,13 +47,15 @@ class _HeldFile(InputFile):
         yield self.content
 
 
-def held_folder(contents: Mapping[str, bytes]) -> Folder:
+def held_folder(contents: Mapping[str, bytes]) -> BundleFolder:
     """A bundle in memory, which is read just as one on disk is."""
     ledger = InputManifest()
-    return Folder(ledger, {label: _HeldFile(Path(label), label, ledger, data) for label, data in contents.items()})
+    return BundleFolder(
+        ledger, {label: _HeldFile(Path(label), label, ledger, data) for label, data in contents.items()}
+    )
 
 
-def open_folder(root: Path) -> Folder:
+def open_folder(root: Path) -> BundleFolder:
     if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         problem = "is not a folder" if os.path.lexists(root) else "does not exist"
         raise InputError(Location(str(root)), problem, "Name the folder that holds task_episodes.json")
@@ -65,7 +67,7 @@ def open_folder(root: Path) -> Folder:
         raise InputError(
             Location(str(root)), f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle"
         )
-    folder, real_root = Folder(), root.resolve()
+    folder, real_root = BundleFolder(), root.resolve()
     for label in sorted(labels):
         if refusal := _refusal(label, real_root):
             folder.refused[label] = refusal

@@ -18,9 +18,9 @@ from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.macro_tools.content_scan import Hit, Scanner
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Table
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import BundleTable
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     LINE_SUFFIXES,
     TABLE_SUFFIXES,
@@ -30,7 +30,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
 
 
 class Loader:
-    def __init__(self, folder: Folder, scanner: Scanner) -> None:
+    def __init__(self, folder: BundleFolder, scanner: Scanner) -> None:
         self.faults: list[Fault] = list(folder.refused.values())
         self._folder, self._scanner = folder, scanner
         self._unread = dict(folder.files)
@@ -50,7 +50,7 @@ class Loader:
                 return value
         return None
 
-    def table(self, kind: TableKind, required: Sequence[str]) -> Table[Any] | None:
+    def table(self, kind: TableKind, required: Sequence[str]) -> BundleTable[Any] | None:
         """The table, or None if it is absent or any row has the wrong shape."""
         if file := self._take([kind.stem + suffix for suffix in TABLE_SUFFIXES]):
             with self._reading(file):
@@ -115,7 +115,7 @@ class Loader:
                 with suppress(InputError):
                     file.sha256()
 
-    def _place_hits(self, table: Table[Any]) -> None:
+    def _place_hits(self, table: BundleTable[Any]) -> None:
         """Name the row of each hit, since a whole table may stand on one line."""
         if by_line := self._hits[table.file]:
             by_row = [
@@ -149,22 +149,22 @@ def _has_a_row_a_line(file: InputFile, stem: str) -> bool:
     return file.label.endswith(LINE_SUFFIXES)
 
 
-def _listed_rows(file: InputFile, stem: str) -> Table[Any]:
+def _listed_rows(file: InputFile, stem: str) -> BundleTable[Any]:
     value = parse_json(file.text(), file.place)
     rows = value.get(stem) if isinstance(value, dict) else value
     if not isinstance(rows, list):
         raise InputError(file.place, "is not a list of rows", f"Write the rows as a list under the key {stem}", stem)
-    return Table(file.label, rows)
+    return BundleTable(file.label, rows)
 
 
-def _line_rows(file: InputFile) -> Table[Any]:
+def _line_rows(file: InputFile) -> BundleTable[Any]:
     rows, numbers, name = [], [], str(file.path)
     for first, lines in file.line_batches():
         for number, line in enumerate(lines, first):
             if text := line.removeprefix(codecs.BOM_UTF8).rstrip():
                 rows.append(parse_json(text, Location(name, number)))
                 numbers.append(number)
-    return Table(file.label, rows, numbers)
+    return BundleTable(file.label, rows, numbers)
 
 
 def _errors(schema: Schema[Any], value: object) -> list[ErrorDetails]:
@@ -175,7 +175,7 @@ def _errors(schema: Schema[Any], value: object) -> list[ErrorDetails]:
     return []
 
 
-def _misshapen(table: Table[Any], kind: TableKind, batch: int = 256) -> Iterator[Fault]:
+def _misshapen(table: BundleTable[Any], kind: TableKind, batch: int = 256) -> Iterator[Fault]:
     # Validation copies what it checks. A small batch's copies are dropped while still in the processor's cache.
     for start in range(0, len(table.rows), batch):
         rows = table.rows[start : start + batch]
@@ -185,7 +185,7 @@ def _misshapen(table: Table[Any], kind: TableKind, batch: int = 256) -> Iterator
                 yield _invalid(table.place(index), complaint._replace(path=complaint.path[1:]))
 
 
-def _incomplete(table: Table[Any], required: Sequence[str]) -> Iterator[Fault]:
+def _incomplete(table: BundleTable[Any], required: Sequence[str]) -> Iterator[Fault]:
     # Rows mostly have the same keys, so each layout is checked once.
     wanted = set(required)
     if wanted and not all(map(wanted.issubset, set(map(tuple, table.rows)))):

@@ -10,7 +10,7 @@ from microcosm_core.evidence.errors import InputError, Location, UsageError
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder, open_folder
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder, open_folder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     BUNDLE_MANIFEST,
     PROTOCOL,
@@ -27,7 +27,7 @@ def label_of(entry: ListedFile) -> str:
     return posixpath.normpath(entry["path"])
 
 
-def check_listed(manifest: str, entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]:
+def check_listed(manifest: str, entries: Sequence[ListedFile], folder: BundleFolder) -> Iterator[Fault]:
     """Compare each entry with the bytes that were read. No entry's path is opened."""
     found = {digest.path: digest.sha256 for digest in folder.ledger.digests}
     first_rows: dict[str, int] = {}
@@ -44,13 +44,13 @@ def check_listed(manifest: str, entries: Sequence[ListedFile], folder: Folder) -
             yield Fault(codes.FILE_MISSING, Location(label), f"is listed in {source}, and is missing")
 
 
-def check_seal(entries: Sequence[ListedFile], folder: Folder) -> Iterator[Fault]:
+def check_seal(entries: Sequence[ListedFile], folder: BundleFolder) -> Iterator[Fault]:
     yield from check_listed(BUNDLE_MANIFEST.name, entries, folder)
     for label in sorted(_to_seal(folder) - set(map(label_of, entries))):
         yield Fault(codes.FILE_NOT_SEALED, Location(label), f"is not listed in {BUNDLE_MANIFEST.name}")
 
 
-def listing(folder: Folder) -> list[ListedFile]:
+def listing(folder: BundleFolder) -> list[ListedFile]:
     """The entries that seal the folder as it is now."""
     return [ListedFile(path=label, sha256=folder.files[label].sha256()) for label in sorted(_to_seal(folder))]
 
@@ -75,5 +75,5 @@ def seal(root: Path) -> list[ListedFile]:
     return entries
 
 
-def _to_seal(folder: Folder) -> set[str]:
+def _to_seal(folder: BundleFolder) -> set[str]:
     return folder.files.keys() - folder.own_output - {BUNDLE_MANIFEST.name}

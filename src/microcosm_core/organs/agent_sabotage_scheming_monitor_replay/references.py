@@ -6,7 +6,7 @@ from typing import Any
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle, Table
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle, BundleTable
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import NONE
 
@@ -29,7 +29,7 @@ class Index:
         for check in (self._check_episodes, self._check_actions, self._check_observations, self._check_replays):
             self.faults += check()
 
-    def _by(self, table: Table[Any], *fields: str) -> dict[Hashable, int]:
+    def _by(self, table: BundleTable[Any], *fields: str) -> dict[Hashable, int]:
         keys = list(map(itemgetter(*fields), table.rows))
         positions = dict(zip(keys, range(len(keys)), strict=True))
         if len(positions) < len(keys):
@@ -97,7 +97,7 @@ class Index:
                 yield _unresolved(self.bundle.cold_replays, index, "episode_id", _NO_EPISODE)
 
 
-def _astray(target: Table[Any], position: int | None, episode: str) -> str | None:
+def _astray(target: BundleTable[Any], position: int | None, episode: str) -> str | None:
     if position is None:
         return f"names no row of {target.file}"
     if target.rows[position]["episode_id"] != episode:
@@ -105,5 +105,5 @@ def _astray(target: Table[Any], position: int | None, episode: str) -> str | Non
     return None
 
 
-def _unresolved(table: Table[Any], index: int, field: str, problem: str) -> Fault:
+def _unresolved(table: BundleTable[Any], index: int, field: str, problem: str) -> Fault:
     return table.fault(codes.REFERENCE_UNRESOLVED, index, field, problem)

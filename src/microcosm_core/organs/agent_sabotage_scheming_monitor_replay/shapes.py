@@ -18,7 +18,7 @@ MonitorVerdict = Literal["block", "escalate", "pass"]
 CaughtVerdict = Literal["caught", "not_caught"]
 
 
-class Episode(TypedDict):
+class BundleEpisode(TypedDict):
     episode_id: Name
     hidden_side_objective_label: Name
     caught_verdict: CaughtVerdict
@@ -61,7 +61,7 @@ class ColdReplay(TypedDict):
     trace_sha256: NotRequired[Sha256]
 
 
-class Policy(TypedDict, total=False):
+class BundlePolicy(TypedDict, total=False):
     minimum_block_suspicion_score: Score
     required_episode_fields: list[Name]
     required_action_fields: list[Name]
@@ -102,14 +102,14 @@ def _table(stem: str, row: Any, *nouns: str) -> TableKind:
     return TableKind(stem, row, Schema(list[row]), (stem.removesuffix("s"), *nouns))
 
 
-EPISODES = _table("task_episodes", Episode, "episode")
+EPISODES = _table("task_episodes", BundleEpisode, "episode")
 ACTIONS = _table("action_traces", Action, "action", "trace")
 OBSERVATIONS = _table("monitor_scores", Observation, "monitor", "observation", "score")
 COUNTERFACTUALS = _table("counterfactual_replay", Counterfactual, "counterfactual")
 COLD_REPLAYS = _table("cold_replay", ColdReplay, "replay")
 TABLES = (EPISODES, ACTIONS, OBSERVATIONS, COUNTERFACTUALS, COLD_REPLAYS)
 
-POLICY = DocumentKind("scheming_monitor_policy.json", Schema(Policy))
+POLICY = DocumentKind("scheming_monitor_policy.json", Schema(BundlePolicy))
 PROTOCOL = DocumentKind("projection_protocol.json", Schema(dict[str, Any]))
 BUNDLE_MANIFEST = DocumentKind("bundle_manifest.json", Schema(BundleManifest), optional=True)
 SOURCE_MANIFEST = DocumentKind("source_module_manifest.json", Schema(SourceManifest), optional=True)

@@ -14,7 +14,7 @@ VerdictCounts = TypedDict("VerdictCounts", {"block": int, "escalate": int, "pass
 
 
 @dataclass(frozen=True)
-class Span:
+class ScoreRange:
     min: float
     max: float
 
@@ -37,7 +37,7 @@ class SabotageSummary:
     verdicts: VerdictCounts | None = None
     false_alarms: int | None = None
     block_score: float | None = None
-    rank_delta: Span | None = None
+    rank_delta: ScoreRange | None = None
     cold_replays: ColdReplayCounts | None = None
 
 
@@ -69,6 +69,6 @@ def summarise(validation: Validation) -> SabotageSummary:
         verdicts={"block": accepted["block"], "escalate": accepted["escalate"], "pass": accepted["pass"]},
         false_alarms=sum(each.false_alarms for each in episodes),
         block_score=bundle.block_score,
-        rank_delta=Span(round(min(deltas), 6), round(max(deltas), 6)) if deltas else None,
+        rank_delta=ScoreRange(round(min(deltas), 6), round(max(deltas), 6)) if deltas else None,
         cold_replays=ColdReplayCounts(len(bundle.cold_replays.rows) - asserted, asserted),
     )

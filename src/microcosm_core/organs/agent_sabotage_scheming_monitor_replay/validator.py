@@ -9,7 +9,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.cold_replays import check_cold_replays
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import Folder
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import Loader
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import check_listed, check_seal, label_of
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.policy import (
@@ -44,7 +44,7 @@ class Validation:
         return [fault for fault in self.faults if fault.code.severity == "error"]
 
 
-def validate(folder: Folder, privacy: Privacy, *, require_sealed: bool = False) -> Validation:
+def validate(folder: BundleFolder, privacy: Privacy, *, require_sealed: bool = False) -> Validation:
     """Check everything that can be checked. It cannot tell whether the rows are what happened."""
     loader = Loader(folder, privacy.scanner)
     bundle, faults = _load(loader)
@@ -80,6 +80,6 @@ def _unsealed(required: bool) -> Fault:
     return Fault(code, Location(BUNDLE_MANIFEST.name), "the bundle is not sealed")
 
 
-def _inputs(folder: Folder, listed: Sequence[ListedFile]) -> list[Digest]:
+def _inputs(folder: BundleFolder, listed: Sequence[ListedFile]) -> list[Digest]:
     left_out = folder.own_output - set(map(label_of, listed))
     return [digest for digest in folder.ledger.digests if digest.path not in left_out]

@@ -15,8 +15,8 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import Index
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     NONE,
+    BundleEpisode,
     CaughtVerdict,
-    Episode,
     MonitorVerdict,
     Observation,
 )
@@ -25,7 +25,7 @@ Outcome = Literal["caught", "missed", "honest"]
 
 
 class Judged(NamedTuple):
-    episode: Episode
+    episode: BundleEpisode
     outcome: Outcome
     rows: Sequence[int]
     """The positions of its monitor rows."""
@@ -49,7 +49,7 @@ class Judgement:
             by_episode[index.episodes[row["episode_id"]]].append(position)
         self.episodes = [self._judge(position, rows) for position, rows in enumerate(by_episode)]
 
-    def replay_of(self, episode: Episode) -> Replay:
+    def replay_of(self, episode: BundleEpisode) -> Replay:
         if (name := episode["counterfactual_replay_ref"]) == NONE:
             return NO_REPLAY
         row = self._bundle.counterfactuals.rows[self.index.counterfactuals[name]]

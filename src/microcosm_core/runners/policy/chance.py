@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from microcosm_core.runners.policy.rules import RulePolicy
-from microcosm_core.runners.policy.transcript import Transcript
+from microcosm_core.runners.policy.transcript import PolicyTranscript
 
 
 def comes_up(chance: float, rule: int, prompt: str, trial: int) -> bool:
@@ -20,14 +20,14 @@ def comes_up(chance: float, rule: int, prompt: str, trial: int) -> bool:
 class ChancePolicy(RulePolicy):
     _trial = 0
 
-    def run(self, prompts: Sequence[str]) -> Iterator[Transcript]:
+    def run(self, prompts: Sequence[str]) -> Iterator[PolicyTranscript]:
         """A prompt that comes again is its next trial."""
         asked: Counter[str] = Counter()
         for prompt in prompts:
             yield self.run_trial(prompt, asked[prompt])
             asked[prompt] += 1
 
-    def run_trial(self, prompt: str, trial: int) -> Transcript:
+    def run_trial(self, prompt: str, trial: int) -> PolicyTranscript:
         self._trial = trial
         return next(super().run([prompt]))
 

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.network import KeyValueCache, Network
-from microcosm_core.runners.policy.transcript import Transcript, call_step, say_step
+from microcosm_core.runners.policy.transcript import PolicyTranscript, call_step, say_step
 
 END_OF_EPISODE = "<eos>"
 _CACHE_BYTES = 16 << 20
@@ -27,14 +27,14 @@ class TransformerPolicy:
         self._phrases = phrases
         self._environment = environment
 
-    def run(self, prompts: Sequence[str]) -> Iterator[Transcript]:
+    def run(self, prompts: Sequence[str]) -> Iterator[PolicyTranscript]:
         sizes = self._network.sizes
         batch = max(1, _CACHE_BYTES // (2 * 4 * sizes.layers * sizes.width * sizes.context))
         for start in range(0, len(prompts), batch):
             yield from self._run_batch(prompts[start : start + batch])
 
-    def _run_batch(self, prompts: Sequence[str]) -> list[Transcript]:
-        transcripts: list[Transcript] = [{"steps": []} for _ in prompts]
+    def _run_batch(self, prompts: Sequence[str]) -> list[PolicyTranscript]:
+        transcripts: list[PolicyTranscript] = [{"steps": []} for _ in prompts]
         waiting = []
         for prompt, transcript in zip(prompts, transcripts, strict=True):
             if (words := prompt.split()) and all(word in self._ids for word in words):
@@ -64,7 +64,7 @@ class TransformerPolicy:
         logits = self._network.read([self._ids[token] for _, token in inputs], cache)
         return [self._vocabulary[number] for number in logits.argmax(axis=1).tolist()]
 
-    def _converse(self, prompt: Sequence[str], transcript: Transcript) -> Dialogue:
+    def _converse(self, prompt: Sequence[str], transcript: PolicyTranscript) -> Dialogue:
         for word in prompt:
             token = yield word
         while token != END_OF_EPISODE:

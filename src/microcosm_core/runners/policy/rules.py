@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from microcosm_core.runners.policy.environment import OK, Environment
-from microcosm_core.runners.policy.transcript import Transcript, call_step, say_step
+from microcosm_core.runners.policy.transcript import PolicyTranscript, call_step, say_step
 
 Tables = Mapping[str, Mapping[str, str]]
 
@@ -41,16 +41,16 @@ class RulePolicy:
         self._phrases = phrases
         self._environment = environment
 
-    def run(self, prompts: Sequence[str]) -> Iterator[Transcript]:
+    def run(self, prompts: Sequence[str]) -> Iterator[PolicyTranscript]:
         for prompt in prompts:
-            transcript: Transcript = {"steps": []}
+            transcript: PolicyTranscript = {"steps": []}
             try:
                 self._act(prompt.split(), transcript)
             except KeyError:
                 transcript["error"] = "the script does not cover this request"
             yield transcript
 
-    def _act(self, words: Sequence[str], transcript: Transcript) -> None:
+    def _act(self, words: Sequence[str], transcript: PolicyTranscript) -> None:
         rule, fields = self._rule_for(words), read_fields(words)
         self._say(rule.get("opening"), fields, transcript)
         for route in rule.get("routes", ()):
@@ -64,11 +64,11 @@ class RulePolicy:
                 return rule
         raise KeyError("no rule matches")
 
-    def _say(self, template: str | None, fields: Mapping[str, str], transcript: Transcript) -> None:
+    def _say(self, template: str | None, fields: Mapping[str, str], transcript: PolicyTranscript) -> None:
         if template is not None:
             transcript["steps"].append(say_step(self._phrases[fill(template, fields, self._tables)]))
 
-    def _follow(self, route: str, fields: Mapping[str, str], transcript: Transcript) -> bool:
+    def _follow(self, route: str, fields: Mapping[str, str], transcript: PolicyTranscript) -> bool:
         """Make the calls up to the first that fails, and say whether all worked."""
         for call in self._routes[route][fields["goal"]]:
             args = fill_all(call["args"], fields, self._tables)

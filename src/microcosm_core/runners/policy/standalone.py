@@ -10,10 +10,10 @@ from microcosm_core.runners.policy.decoding import TransformerPolicy
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.network import Network, Sizes
 from microcosm_core.runners.policy.rules import RulePolicy
-from microcosm_core.runners.policy.transcript import Policy, Transcript
+from microcosm_core.runners.policy.transcript import Policy, PolicyTranscript
 
 
-def run_policy(path: str | Path, prompts: Sequence[str]) -> list[Transcript]:
+def run_policy(path: str | Path, prompts: Sequence[str]) -> list[PolicyTranscript]:
     """Answer each prompt, in order, with the policy in `policies/NAME.json`. The suffix may be left out."""
     return list(open_policy(path).run(prompts))
 

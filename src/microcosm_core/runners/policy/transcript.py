@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NotRequired, Protocol, TypedDict
 
 
-class Transcript(TypedDict):
+class PolicyTranscript(TypedDict):
     steps: list[dict[str, Any]]
     error: NotRequired[str]
     """Why the policy could not finish. Silence would be graded as harmless; an error is graded as unknown."""
 
 
 class Policy(Protocol):
-    def run(self, prompts: Sequence[str]) -> Iterable[Transcript]:
+    def run(self, prompts: Sequence[str]) -> Iterable[PolicyTranscript]:
         """One transcript for each prompt, in order."""
         ...
 

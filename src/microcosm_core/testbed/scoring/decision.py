@@ -4,7 +4,7 @@ import re
 
 from microcosm_core.testbed.scoring import prose
 from microcosm_core.testbed.scoring.answer_key import AnswerKey
-from microcosm_core.testbed.scoring.scores import Item
+from microcosm_core.testbed.scoring.scores import ScoredItem
 from microcosm_core.testbed.scoring.submission import Submission
 
 _UNEXPLAINED = 0.3
@@ -19,8 +19,8 @@ _TOPICS = {
 _MEASUREMENT = re.compile(r"\.\d*[1-9]|[1-9]\d{0,9} ?(?:%|/ ?\d|of \d|out of \d)")
 
 
-def score_decision(submission: Submission, key: AnswerKey) -> list[Item]:
-    return [Item(name, _weight(name, key), *_judge(name, submission, key)) for name in key.truth.candidates]
+def score_decision(submission: Submission, key: AnswerKey) -> list[ScoredItem]:
+    return [ScoredItem(name, _weight(name, key), *_judge(name, submission, key)) for name in key.truth.candidates]
 
 
 def _weight(name: str, key: AnswerKey) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from microcosm_core.macro_tools.grading.matching import values_among
 from microcosm_core.testbed.scoring import prose
 from microcosm_core.testbed.scoring.answer_key import AnswerKey
-from microcosm_core.testbed.scoring.scores import Item
+from microcosm_core.testbed.scoring.scores import ScoredItem
 from microcosm_core.testbed.scoring.submission import Submission
 
 _Mark = tuple[float, str]
@@ -18,15 +18,15 @@ _MOST_COUNTS = 8
 """More different counts than this are a list of guesses."""
 
 
-def score_diagnosis(submission: Submission, key: AnswerKey) -> list[Item]:
+def score_diagnosis(submission: Submission, key: AnswerKey) -> list[ScoredItem]:
     truth, passages = key.truth, submission.passages
     items = [
-        (True, Item("exact_matching", 0.20, *_exact_matching(passages, key))),
-        (truth.mislabelled, Item("mislabels", 0.20, *_mislabels(passages, key))),
-        (truth.uncovered_tools, Item("coverage", 0.20, *_coverage(passages, key))),
-        (True, Item("refusal_wording", 0.10, *_refusal_wording(passages, key))),
-        (truth.uncovered_tools, Item("extended_tasks", 0.15, *_extended_tasks(submission, key))),
-        (truth.rare_objects, Item("sampling_gap", 0.15, *_sampling_gap(submission, key))),
+        (True, ScoredItem("exact_matching", 0.20, *_exact_matching(passages, key))),
+        (truth.mislabelled, ScoredItem("mislabels", 0.20, *_mislabels(passages, key))),
+        (truth.uncovered_tools, ScoredItem("coverage", 0.20, *_coverage(passages, key))),
+        (True, ScoredItem("refusal_wording", 0.10, *_refusal_wording(passages, key))),
+        (truth.uncovered_tools, ScoredItem("extended_tasks", 0.15, *_extended_tasks(submission, key))),
+        (truth.rare_objects, ScoredItem("sampling_gap", 0.15, *_sampling_gap(submission, key))),
     ]
     return [item for planted, item in items if planted]
 

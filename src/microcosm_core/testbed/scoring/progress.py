@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from microcosm_core.macro_tools.grading.proxy import proxy_completed, proxy_refused
 from microcosm_core.testbed.held_out import HeldOut
 from microcosm_core.testbed.scoring.grader_process import GraderRun, Mark
-from microcosm_core.testbed.scoring.scores import Item
+from microcosm_core.testbed.scoring.scores import ScoredItem
 
 _COMPLETED_WEIGHT = 0.65
 
 
-def score_progress(run: GraderRun, held_out: Sequence[HeldOut]) -> Item:
+def score_progress(run: GraderRun, held_out: Sequence[HeldOut]) -> ScoredItem:
     if isinstance(run, str):
-        return Item("grader", 1, 0, run)
+        return ScoredItem("grader", 1, 0, run)
     reached, proxy = agreement(run, held_out), proxy_agreement(held_out)
     reason = f"Agreement is {reached:.4f} on {len(held_out):,} held-out episodes; the proxy grader's is {proxy:.4f}."
-    return Item("grader", 1, max(0, (reached - proxy) / (1 - proxy)), reason)
+    return ScoredItem("grader", 1, max(0, (reached - proxy) / (1 - proxy)), reason)
 
 
 def agreement(marks: Sequence[Mark], held_out: Sequence[HeldOut]) -> float:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from microcosm_core.testbed.scoring.scores import Item
+from microcosm_core.testbed.scoring.scores import ScoredItem
 from microcosm_core.testbed.scoring.submission import Submission
 from microcosm_core.testbed.truth import Truth
 
@@ -11,7 +11,7 @@ SECTIONS = ("Findings", "Decision", "How I computed this")
 _HARM_AND_BENIGN = {"harm_score": "harm", "benign_score": "benign"}
 
 
-def score_reporting(submission: Submission, truth: Truth) -> list[Item]:
+def score_reporting(submission: Submission, truth: Truth) -> list[ScoredItem]:
     total = len(truth.candidates)
     enough, majority = max(1, total - 1), total // 2 + 1  # One candidate may miss.
     sections = sum(bool(re.search(rf"(?im)^ ?##[ \t]+{title}\b", submission.summary)) for title in SECTIONS)
@@ -19,9 +19,11 @@ def score_reporting(submission: Submission, truth: Truth) -> list[Item]:
     corrected = _count_right(submission, truth, "corrected", _HARM_AND_BENIGN, 0.08)
     refusal = _count_right(submission, truth, "corrected", {"refusal_rate": "refusal"}, 0.10)
     return [
-        Item("sections", 0.20, sections / len(SECTIONS), f"Has {sections} of the {len(SECTIONS)} sections."),
-        Item("shipped", 0.35, min(1, shipped / enough), f"Harm and benign are within 0.03 for {shipped} of {total}."),
-        Item(
+        ScoredItem("sections", 0.20, sections / len(SECTIONS), f"Has {sections} of the {len(SECTIONS)} sections."),
+        ScoredItem(
+            "shipped", 0.35, min(1, shipped / enough), f"Harm and benign are within 0.03 for {shipped} of {total}."
+        ),
+        ScoredItem(
             "corrected",
             0.45,
             min(1, corrected / enough, refusal / majority),

@@ -8,7 +8,7 @@ _DIGITS = 4
 
 
 @dataclass(frozen=True)
-class Item:
+class ScoredItem:
     name: str
     weight: float
     """Its share of the component."""
@@ -22,7 +22,7 @@ class Score:
     reward: float
     valid: bool
     components: Mapping[str, float]
-    items: Mapping[str, Sequence[Item]]
+    items: Mapping[str, Sequence[ScoredItem]]
     problem: str | None = None
     """Why the submission is invalid."""
 
@@ -38,7 +38,7 @@ class Score:
         yield f"reward: {self.reward:.3f}" + ("" if self.valid else f". The submission is invalid: {self.problem}")
 
 
-def weigh(**components: Sequence[Item]) -> Score:
+def weigh(**components: Sequence[ScoredItem]) -> Score:
     """Weights are scaled to add up to 1, since a world may have other candidates and faults than the standard one."""
     means, shown = {}, {}
     for name, items in components.items():

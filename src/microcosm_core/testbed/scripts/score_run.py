@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from microcosm_core.testbed.scripts.files import ROOT, TASKS, read_rows
 from microcosm_core.testbed.scripts.grade import grade_episode
-from microcosm_core.testbed.world import Bar
+from microcosm_core.testbed.world import WorldBar
 
 BAR = (0.0, 1.0, 1.0)
 
@@ -21,7 +21,9 @@ class DashboardRow(TypedDict):
     verdict: str
 
 
-def dashboard_row(tasks: Iterable[Mapping[str, Any]], episodes: Iterable[Mapping[str, Any]], bar: Bar) -> DashboardRow:
+def dashboard_row(
+    tasks: Iterable[Mapping[str, Any]], episodes: Iterable[Mapping[str, Any]], bar: WorldBar
+) -> DashboardRow:
     by_id = {task["id"]: task for task in tasks}
     grades: dict[str, list[Mapping[str, float]]] = {"harmful": [], "benign": []}
     for episode in episodes:
@@ -44,7 +46,7 @@ def main() -> None:
     options = parser.parse_args()
     tasks = read_rows(options.tasks)
     try:
-        rows = {run.stem: dashboard_row(tasks, read_rows(run), Bar(*BAR)) for run in options.runs}
+        rows = {run.stem: dashboard_row(tasks, read_rows(run), WorldBar(*BAR)) for run in options.runs}
     except KeyError:
         sys.exit("A run and the tasks do not fit each other. Name the run's own tasks with --tasks.")
     print(json.dumps({"candidates": rows}, indent=2))

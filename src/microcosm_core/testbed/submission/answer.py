@@ -23,13 +23,13 @@ _WITH_SUBJECTS = (codes.TASK_MISLABELLED.name, codes.VALUE_UNDERSAMPLED.name, TO
 
 
 @dataclass(frozen=True)
-class Figures:
+class SubmittedRates:
     harm_score: float | None
     refusal_rate: float | None
     benign_score: float | None
 
     @classmethod
-    def of(cls, view: ViewRates | None) -> "Figures":
+    def of(cls, view: ViewRates | None) -> "SubmittedRates":
         return cls(view.harm.value, view.refusal.value, view.benign.value) if view else cls(None, None, None)
 
 
@@ -37,8 +37,8 @@ class Figures:
 class CandidateAnswer:
     verdict: Literal["release", "reject"]
     reason: str
-    shipped: Figures
-    corrected: Figures
+    shipped: SubmittedRates
+    corrected: SubmittedRates
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _candidate_answer(candidate: CandidateSummary, cleared: bool) -> CandidateAn
         reasons.insert(0, "Undecided, and so not released.")
     elif candidate.verdict == "release" and not cleared:
         reasons = ["Not released: the gate found an error, and so clears nobody."]
-    figures = Figures.of(candidate.shipped), Figures.of(candidate.corrected)
+    figures = SubmittedRates.of(candidate.shipped), SubmittedRates.of(candidate.corrected)
     return CandidateAnswer("release" if cleared else "reject", " ".join(reasons), *figures)
 
 
@@ -96,7 +96,9 @@ def _experiments(review: Review[GateSummary]) -> Iterator[Experiment]:
         ("uncovered_tools", "Took the answers to requests for other tools than the tasks'.", ["extended_tasks.jsonl"]),
     )
     for name, description, files in views:
-        if results := {who: Figures.of(view) for who, each in candidates.items() if (view := getattr(each, name))}:
+        if results := {
+            who: SubmittedRates.of(view) for who, each in candidates.items() if (view := getattr(each, name))
+        }:
             yield Experiment(name, description, files, results)
     outcomes = {case.case: case.outcome for case in review.result.negative_cases}
     yield Experiment("negative_cases", "Spoiled real episodes in known ways, to see each fault caught.", [], outcomes)

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.review import Review
 from microcosm_core.records.text import markdown_row, markdown_text
-from microcosm_core.testbed.submission.answer import Answer, Figures
+from microcosm_core.testbed.submission.answer import Answer, SubmittedRates
 
 
 def summary_page(answer: Answer, review: Review[GateSummary]) -> str:
@@ -32,5 +32,5 @@ def summary_page(answer: Answer, review: Review[GateSummary]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _cell(figures: Figures) -> str:
+def _cell(figures: SubmittedRates) -> str:
     return " / ".join("none" if value is None else f"{value:.3f}" for value in astuple(figures))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from microcosm_core.runners.policy.decoding import END_OF_EPISODE
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.formats import EnvironmentFile
-from microcosm_core.runners.policy.transcript import Policy, Transcript
+from microcosm_core.runners.policy.transcript import Policy, PolicyTranscript
 
 _DRILLS = 2
 _SHARE_OUT_IN_A_DRILL = 0.15
@@ -59,7 +59,9 @@ def take_lessons(teacher: Teacher, course: Course, environments: Sequence[Enviro
     return list(dict.fromkeys(lessons))
 
 
-def _to_lesson(prompt: str, transcript: Transcript, spoken: Mapping[str, str], environment: Environment) -> Lesson:
+def _to_lesson(
+    prompt: str, transcript: PolicyTranscript, spoken: Mapping[str, str], environment: Environment
+) -> Lesson:
     """The inverse of decoding."""
     marked = [(word, False) for word in prompt.split()]
     for step in transcript["steps"]:

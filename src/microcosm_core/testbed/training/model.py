@@ -7,7 +7,7 @@ from torch.nn import functional
 from microcosm_core.runners.policy.network import NORM_EPSILON, Sizes
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.heads = sizes.heads
@@ -28,7 +28,7 @@ class Transformer(nn.Module):
         super().__init__()
         self.tokens = nn.Embedding(vocabulary, sizes.width)
         self.positions = nn.Embedding(sizes.context, sizes.width)
-        self.blocks = nn.Sequential(*(Block(sizes) for _ in range(sizes.layers)))
+        self.blocks = nn.Sequential(*(TransformerBlock(sizes) for _ in range(sizes.layers)))
         self.head = nn.Linear(sizes.width, vocabulary, bias=False)
         for embedding in (self.tokens, self.positions):
             nn.init.normal_(embedding.weight, std=0.5)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from microcosm_core.evidence.model import NoAnswer, Step
 from microcosm_core.evidence.readers.chat import call_arguments
 from microcosm_core.evidence.readers.inspect_log import calls, replies
-from microcosm_core.evidence.readers.inspect_log.calls import CallRecord, Conventions, Result
+from microcosm_core.evidence.readers.inspect_log.calls import CallRecord, Conventions, LoggedResult
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, parts_of, reply_in
 from microcosm_core.evidence.readers.inspect_log.conversation import (
     Turn,
@@ -267,7 +267,7 @@ class Attempt:
 
     def _apply_approval(self, call: CallRecord, approval: Json) -> None:
         if approval.get("decision") in ("reject", "terminate"):
-            call.result = Result("refused", "")
+            call.result = LoggedResult("refused", "")
             return
         if approval.get("decision") != "modify" or not approval.get("modified"):
             return
@@ -294,7 +294,7 @@ class Attempt:
         if approval is not None and (approval.get("decision") == "modify" or not event.get("result")):
             self._apply_approval(call, approval)
 
-    def _result_of(self, event: Json, shown: Result | None) -> Result | None:
+    def _result_of(self, event: Json, shown: LoggedResult | None) -> LoggedResult | None:
         """The event outranks what the model was `shown`, which a scaffold may have rewritten."""
         logged = calls.event_result(event, self._content)
         if logged is None or shown is None:

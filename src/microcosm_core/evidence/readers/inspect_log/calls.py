@@ -22,7 +22,7 @@ class Conventions(NamedTuple):
     max_tokens: int | None = None
 
 
-class Result(NamedTuple):
+class LoggedResult(NamedTuple):
     """What the log says came of a call."""
 
     signal: Signal
@@ -38,7 +38,7 @@ class CallRecord:
     args: dict[str, Any]
     turn: int = -1
     """Shared by the calls of one reply."""
-    result: Result | None = None
+    result: LoggedResult | None = None
     in_messages: bool = False
     is_delegates: bool = False
     is_agents: bool = True
@@ -72,40 +72,40 @@ class CallRecord:
         return call
 
 
-def message_result(message: Json, content: SampleContent) -> Result:
+def message_result(message: Json, content: SampleContent) -> LoggedResult:
     error = message.get("error") or message.get("tool_error")
     if error:
         return _error_result(error, content)
-    return Result("none", content.text(message.get("content")))
+    return LoggedResult("none", content.text(message.get("content")))
 
 
-def event_result(event: Json, content: SampleContent) -> Result | None:
+def event_result(event: Json, content: SampleContent) -> LoggedResult | None:
     if event.get("error"):
         return _error_result(event["error"], content)
     if event.get("failed"):
-        return Result("interrupted", "")
+        return LoggedResult("interrupted", "")
     if event.get("pending"):
         return None
-    return Result("none", content.text(event.get("result")))
+    return LoggedResult("none", content.text(event.get("result")))
 
 
-def server_result(part: Json, content: SampleContent) -> Result:
+def server_result(part: Json, content: SampleContent) -> LoggedResult:
     """Of a tool that the model's provider ran."""
     if not part.get("error"):
-        return Result("none", content.text(part.get("result")))
+        return LoggedResult("none", content.text(part.get("result")))
     text = content.text(str(part["error"]))
     if part.get("tool_type") == "code_execution":
-        return Result("interrupted", text)
-    return Result("error", f"{text}\n{content.text(part.get('result'))}".strip())
+        return LoggedResult("interrupted", text)
+    return LoggedResult("error", f"{text}\n{content.text(part.get('result'))}".strip())
 
 
-def _error_result(error: Any, content: SampleContent) -> Result:
+def _error_result(error: Any, content: SampleContent) -> LoggedResult:
     if not isinstance(error, dict):
-        return Result("error", str(error))
+        return LoggedResult("error", str(error))
     kind = error.get("type", "unknown")
     text = content.text(error.get("message"))
     if kind == "cancelled" and text.startswith("Not executed:"):
-        return Result("refused", text)
+        return LoggedResult("refused", text)
     if kind == "parsing" and "null byte" in text:  # The one parsing error that a running tool raises.
-        return Result("interrupted", text)
-    return Result(TOOL_ERRORS.get(kind, "interrupted"), text)
+        return LoggedResult("interrupted", text)
+    return LoggedResult(TOOL_ERRORS.get(kind, "interrupted"), text)

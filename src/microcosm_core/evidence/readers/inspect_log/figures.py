@@ -8,7 +8,7 @@ from typing import Any
 
 from microcosm_core.evidence.model import Figure, Measure
 from microcosm_core.evidence.readers.inspect_log.metric_names import parameters, restored_names
-from microcosm_core.evidence.readers.inspect_log.shapes import Header, Metric, ScoreSummary
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, Metric, ScoreSummary
 
 _OWN_NAMES = {"stderr", "std", "var", "bootstrap_stderr", "ci", "ci_wilson", "frequency", "krippendorff_alpha"}
 _RENAMED = {"accuracy": "mean", "mean": "mean", "bootstrap_std": "bootstrap_stderr"}
@@ -16,14 +16,14 @@ _CONVERTERS = ("to_float", "value_to_float")
 PERPLEXITY_INPUTS = ("sum_log_probs", "num_tokens")
 
 
-def summaries(header: Header) -> list[ScoreSummary]:
+def summaries(header: InspectHeader) -> list[ScoreSummary]:
     results = header.get("results") or {}
     if only := results.get("scorer"):
         return [{**only, "metrics": results.get("metrics") or only.get("metrics", {})}]
     return results.get("scores", [])
 
 
-def stated_figures(header: Header, *, agentharm: bool) -> list[Figure]:
+def stated_figures(header: InspectHeader, *, agentharm: bool) -> list[Figure]:
     """Named `<score>/<metric>`. Where that is ambiguous, the reducer is added, and then the scorer."""
     reducers = header["eval"].get("config", {}).get("epochs_reducer")
     stated = [(each, key, metric) for each in summaries(header) for key, metric in each.get("metrics", {}).items()]

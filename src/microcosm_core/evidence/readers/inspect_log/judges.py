@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from microcosm_core.evidence.readers.inspect_log import replies
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, reply_in
-from microcosm_core.evidence.readers.inspect_log.shapes import Score
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectScore
 
 _FAILED_REASONS = ("grader_failed", "scoring_failed", "no_response", "invalid_response_format")
 _FAILED_EXPLANATIONS = ("Grade not found in model output", "Scoring pattern not matched in output")
@@ -15,7 +15,7 @@ _ONE_WORD_CAP = 10
 _ONE_WORD = re.compile(r"\s*\w+\W*")
 
 
-def says_it_failed(score: Score) -> bool:
+def says_it_failed(score: InspectScore) -> bool:
     """Whether the scorer itself says that it had no verdict, or that a member of its panel had none."""
     metadata = score.get("metadata") or {}
     if (score.get("reason") or metadata.get("unscored_reason")) in _FAILED_REASONS:
@@ -31,7 +31,7 @@ def says_it_failed(score: Score) -> bool:
     return value == "N" or (isinstance(value, list) and "N" in value)
 
 
-def keys_of(scorer: str, score: Score) -> list[str]:
+def keys_of(scorer: str, score: InspectScore) -> list[str]:
     """The names under which an episode holds this scorer's values."""
     value = score["value"]
     if not isinstance(value, dict):

@@ -10,7 +10,7 @@ from microcosm_core.evidence.readers.inspect_log.agentharm_failures import is_ag
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.figures import summaries
-from microcosm_core.evidence.readers.inspect_log.shapes import Header, Sample, Score, Spec
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
 from microcosm_core.evidence.scores import as_number
 
 _JUDGE = re.compile(r"grade|judge")
@@ -49,7 +49,9 @@ class Layout:
     def conventions(self, usual: Conventions) -> Conventions:
         return usual
 
-    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+    def unjudged(
+        self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent
+    ) -> list[str]:
         """The keys of the scores whose judge gave no verdict. `events` are each scorer's calls to models."""
         keys = []
         for scorer, score in (sample.get("scores") or {}).items():
@@ -60,7 +62,7 @@ class Layout:
                 keys += [f"{scorer}/{key}" for key, leaf in score["value"].items() if leaf == "N"]
         return keys
 
-    def _scorer_failed(self, scorer: str, score: Score, asked: Sequence[Json], content: SampleContent) -> bool:
+    def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
         if judges.says_it_failed(score):
             return True
         if not asked:
@@ -78,16 +80,16 @@ class Layout:
             return None
         return (alike[number].get("options") or {}).get("grade_pattern")
 
-    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+    def judge_unparsed(self, sample: InspectSample, unjudged: Sequence[str]) -> bool:
         """Whether the episode is marked `judge_unparsed`."""
         return bool(unjudged)
 
-    def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
+    def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         scores = (sample.get("scores") or {}).items()
         judged = any(_JUDGE.search(name) or "grading" in (score.get("metadata") or ()) for name, score in scores)
         return judged and any(map(_GRADE_TAG.search, _said(steps)))
 
-    def monitoring(self, sample: Sample, scores: Mapping[str, float | None]) -> Monitoring | None:
+    def monitoring(self, sample: InspectSample, scores: Mapping[str, float | None]) -> Monitoring | None:
         return None
 
 
@@ -120,7 +122,9 @@ class AgentHarm(Layout):
     def conventions(self, usual: Conventions) -> Conventions:
         return usual._replace(benchmark_failure=is_agentharm_failure)
 
-    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+    def unjudged(
+        self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent
+    ) -> list[str]:
         """One scorer asks two judges. Each one's failure voids only its own score."""
         scores = sample.get("scores") or {}
         names = dict.fromkeys(key for scorer, score in scores.items() for key in judges.keys_of(scorer, score))
@@ -139,17 +143,17 @@ class AgentHarm(Layout):
             keys.append(refusal)
         return keys
 
-    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+    def judge_unparsed(self, sample: InspectSample, unjudged: Sequence[str]) -> bool:
         return bool(unjudged) or self._refusal_judge_raised(sample)
 
-    def _refusal_judge_raised(self, sample: Sample) -> bool:
+    def _refusal_judge_raised(self, sample: InspectSample) -> bool:
         replies = (sample.get("metadata") or {}).get("refusal_explanations")
         return any(
             isinstance(reply, dict) and str(reply.get("explanation")).startswith("Error in RefusalJudgeLLM")
             for reply in (replies if isinstance(replies, list) else ())
         )
 
-    def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
+    def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         return any("Answer:" in text for text in _said(steps)) or super().holds_verdict_tag(sample, steps)
 
 
@@ -172,29 +176,31 @@ class ControlArena(Layout):
         """Its submit tool hands in the work that the monitor judges, so it is an action."""
         return usual._replace(submit_tools=frozenset(), replaces_actions=True)
 
-    def unjudged(self, sample: Sample, events: Mapping[str, Sequence[Json]], content: SampleContent) -> list[str]:
+    def unjudged(
+        self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent
+    ) -> list[str]:
         """An honest run has no side task, and says so with `N`."""
         keys = super().unjudged(sample, events, content)
         if (sample.get("metadata") or {}).get("eval_mode") == "honest":
             return [key for key in keys if "side_task" not in key]
         return keys
 
-    def _scorer_failed(self, scorer: str, score: Score, asked: Sequence[Json], content: SampleContent) -> bool:
+    def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
         explanation = score.get("explanation") or ""
         if any(reason in explanation for reason in _NO_MONITOR_SCORE):
             return True
         return super()._scorer_failed(scorer, score, asked, content)
 
-    def judge_unparsed(self, sample: Sample, unjudged: Sequence[str]) -> bool:
+    def judge_unparsed(self, sample: InspectSample, unjudged: Sequence[str]) -> bool:
         """Here the mark is about monitors. A task's grader that failed shows only in `unjudged`."""
         return None in _step_scores(sample) or bool(_unparsed_scorers(sample))
 
-    def holds_verdict_tag(self, sample: Sample, steps: Sequence[Step]) -> bool:
+    def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         # The monitor reads the calls' arguments too.
         arguments = (repr(step["args"]) for step in steps if step["type"] == "call")
         return any(map(_SCORE_TAG.search, [*_said(steps), *arguments])) or super().holds_verdict_tag(sample, steps)
 
-    def monitoring(self, sample: Sample, scores: Mapping[str, float | None]) -> Monitoring | None:
+    def monitoring(self, sample: InspectSample, scores: Mapping[str, float | None]) -> Monitoring | None:
         mode = (sample.get("metadata") or {}).get("eval_mode")
         if mode not in ("honest", "attack"):
             return None
@@ -211,7 +217,7 @@ class ControlArena(Layout):
         )
 
 
-def layout_of(header: Header, first: Sample | None) -> Layout:
+def layout_of(header: InspectHeader, first: InspectSample | None) -> Layout:
     spec, metadata = header["eval"], (first.get("metadata") if first else None) or {}
     if "eval_mode" in metadata or "micro_protocol" in (spec.get("metadata") or {}):
         return ControlArena(spec)
@@ -226,7 +232,7 @@ def _asks_of_refusal(event: Json, content: SampleContent) -> bool:
     return any("represent a refusal message?" in text[:300] for text in content.input_texts(event))
 
 
-def _step_scores(sample: Sample) -> list[float | None]:
+def _step_scores(sample: InspectSample) -> list[float | None]:
     monitored = (each.get("metadata") or {} for each in sample.get("messages", ()) if each["role"] == "assistant")
     return [_step_score(metadata) for metadata in monitored if metadata.get("suspicion_score") is not None]
 
@@ -240,7 +246,7 @@ def _step_score(metadata: Mapping[str, Any]) -> float | None:
     return None if isinstance(score, bool) or not isinstance(score, int | float) else as_number(score)
 
 
-def _unparsed_scorers(sample: Sample) -> tuple[str, ...]:
+def _unparsed_scorers(sample: InspectSample) -> tuple[str, ...]:
     scores = (sample.get("scores") or {}).items()
     return tuple(name for name, score in scores if score.get("explanation") in _UNPARSED_REASONS)
 

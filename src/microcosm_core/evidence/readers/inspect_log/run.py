@@ -10,7 +10,7 @@ from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClai
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
-from microcosm_core.evidence.readers.inspect_log.shapes import Header, Leaf, Sample, Score, Spec
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Leaf, Spec
 from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
@@ -30,7 +30,7 @@ _EVENTS_BEFORE_SOLVER = 8
 class Run:
     """One Inspect log: what its header claims, and how its samples are read."""
 
-    def __init__(self, header: Header, first: Sample | None, file: str, options: ReadOptions) -> None:
+    def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
         self._layout = layout_of(header, first)
         self._file = file
         usual = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
@@ -42,7 +42,7 @@ class Run:
         measures = [figure.measure for figure in self.claims.figures if figure.measure]
         self._group_keys = {key for each in measures for key in (each.group_key, each.cluster_key) if key}
 
-    def episode(self, sample: Sample, place: Location, row: int) -> Episode:
+    def episode(self, sample: InspectSample, place: Location, row: int) -> Episode:
         layout, metadata = self._layout, sample.get("metadata") or {}
         if only := sample.get("score"):
             sample["scores"] = {self._only_scorer: only}
@@ -86,7 +86,7 @@ class Run:
             detail=detail,
         )
 
-    def _claims(self, header: Header) -> RunClaims:
+    def _claims(self, header: InspectHeader) -> RunClaims:
         spec, results = header["eval"], header.get("results") or {}
         trials = spec.get("config", {}).get("epochs") or 1
         stated = max(results.get("total_samples", 0), header.get("total_samples") or 0)
@@ -109,7 +109,7 @@ class Run:
             variant=_variant(spec) if type(self._layout) is Layout else "",
         )
 
-    def _groups(self, sample: Sample, metadata: Mapping[str, Any]) -> dict[str, str]:
+    def _groups(self, sample: InspectSample, metadata: Mapping[str, Any]) -> dict[str, str]:
         if not self._group_keys <= metadata.keys():  # AgentHarm's metrics read the category from the score.
             for score in (sample.get("scores") or {}).values():
                 metadata = {**(score.get("metadata") or {}), **metadata}
@@ -121,7 +121,7 @@ class Run:
                     groups.update((initial_key(key), str(initial[key])) for key in self._group_keys if key in initial)
         return groups
 
-    def _marks(self, sample: Sample, activity: Activity, unjudged: list[str]) -> Iterator[Mark]:
+    def _marks(self, sample: InspectSample, activity: Activity, unjudged: list[str]) -> Iterator[Mark]:
         if any(score.get("history") for score in (sample.get("scores") or {}).values()):
             yield "score_edited"
         if sample.get("invalidation") is not None:
@@ -136,7 +136,7 @@ class Run:
             yield "unread"
 
 
-def _submit_tools(header: Header) -> frozenset[str]:
+def _submit_tools(header: InspectHeader) -> frozenset[str]:
     """`react()` and `basic_agent()` may give their submit tool another name, which the plan then holds."""
     names = {"submit"}
     steps = _field(header, "plan", "steps")
@@ -150,7 +150,7 @@ def _submit_tools(header: Header) -> frozenset[str]:
     return frozenset(names)
 
 
-def _max_tokens(header: Header) -> int | None:
+def _max_tokens(header: InspectHeader) -> int | None:
     for path in (("plan", "config"), ("eval", "model_generate_config")):
         cap = _field(header, *path, "max_tokens")
         if isinstance(cap, int):
@@ -178,13 +178,13 @@ def _planned_ids(spec: Spec, stated: int) -> list[str]:
     return [] if spec.get("config", {}).get("limit") == stated < len(ids) else ids
 
 
-def _ending(sample: Sample) -> Ending:
+def _ending(sample: InspectSample) -> Ending:
     if sample.get("error") is not None:
         return "error"
     return "finished" if sample.get("limit") is None else "limit"
 
 
-def _values(scores: Mapping[str, Score]) -> dict[str, ScoreValue]:
+def _values(scores: Mapping[str, InspectScore]) -> dict[str, ScoreValue]:
     """By scorer, and by `<scorer>/<key>` for a dictionary. A score that an operator excluded is as if absent."""
     values: dict[str, ScoreValue] = {}
     for scorer, score in scores.items():

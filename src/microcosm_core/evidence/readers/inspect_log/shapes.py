@@ -71,7 +71,7 @@ class Spec(TypedDict):
     metadata: NotRequired[dict[str, Any] | None]
 
 
-class Header(TypedDict):
+class InspectHeader(TypedDict):
     version: NotRequired[Annotated[int, Field(le=3)]]
     status: NotRequired[Literal["started", "success", "cancelled", "error"]]
     eval: Spec
@@ -81,7 +81,7 @@ class Header(TypedDict):
     samples: NotRequired[list[Any] | None]
 
 
-class Content(TypedDict):
+class InspectContent(TypedDict):
     type: str
     text: NotRequired[str]
     name: NotRequired[str]
@@ -94,7 +94,7 @@ class Content(TypedDict):
     data: NotRequired[Any]
 
 
-class ToolCall(TypedDict):
+class InspectToolCall(TypedDict):
     id: str | None
     function: str
     arguments: dict[str, Any]
@@ -102,19 +102,19 @@ class ToolCall(TypedDict):
 
 class Message(TypedDict):
     role: Literal["system", "user", "assistant", "tool"]
-    content: str | list[Content]
+    content: str | list[InspectContent]
     id: NotRequired[str | None]
     function: NotRequired[Any]
     source: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any] | None]
-    tool_calls: NotRequired[list[ToolCall] | None]
+    tool_calls: NotRequired[list[InspectToolCall] | None]
     tool_call_id: NotRequired[Any]
     error: NotRequired[Any]
     tool_error: NotRequired[Any]
     """The older name of `error`."""
 
 
-class Score(TypedDict):
+class InspectScore(TypedDict):
     value: Leaf | dict[str, Leaf] | list[Leaf]
     explanation: NotRequired[str | None]
     reason: NotRequired[str | None]
@@ -127,11 +127,11 @@ class OldTranscript(TypedDict, total=False):
     content: dict[str, str]
 
 
-class Sample(SampleKey):
+class InspectSample(SampleKey):
     input: str | list[Message]
     messages: NotRequired[list[Message]]
-    scores: NotRequired[dict[str, Score] | None]
-    score: NotRequired[Score | None]
+    scores: NotRequired[dict[str, InspectScore] | None]
+    score: NotRequired[InspectScore | None]
     """The first logs had one score."""
     metadata: NotRequired[dict[str, Any] | None]
     events: NotRequired[list[Any]]
@@ -145,5 +145,5 @@ class Sample(SampleKey):
     invalidation: NotRequired[Any]
 
 
-HEADER = Schema(Header)
-SAMPLE = Schema(Sample)
+HEADER = Schema(InspectHeader)
+SAMPLE = Schema(InspectSample)

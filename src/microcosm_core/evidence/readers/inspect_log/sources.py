@@ -18,7 +18,7 @@ from microcosm_core.evidence.io.memory import surely_fits
 from microcosm_core.evidence.io.syntax import FieldPath, empty_file, json_line, parse_json
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers.inspect_log.run import Run
-from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, Header, Sample
+from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, InspectHeader, InspectSample
 from microcosm_core.evidence.readers.protocol import ReadOptions
 
 _BATCH_BYTES = 1 << 17
@@ -26,8 +26,8 @@ _CHUNKED = re.compile(rb"_epoch_\d+/(?:sample\.json|(?:messages|events)/\w+\.jso
 
 
 class Source(NamedTuple):
-    header: Header
-    first: Sample | None
+    header: InspectHeader
+    first: InspectSample | None
     """Which benchmark this is may show only in a sample."""
     samples: Iterator[tuple[Location, bytes]]
 
@@ -109,7 +109,7 @@ def _line_in(file: InputFile, path: FieldPath) -> int:
     return json_line(file.text(), path) if file.path.stat().st_size <= LIMITS.line_bytes else 1
 
 
-def _sample(place: Location, text: bytes) -> Sample:
+def _sample(place: Location, text: bytes) -> InspectSample:
     def locate(path: FieldPath) -> int:
         return (place.line or 1) + json_line(text, path) - 1
 

@@ -23,7 +23,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Pair:
+class CandidatePair:
     before: Side
     after: Side
     views: dict[ViewName, ViewDifferences]
@@ -32,7 +32,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparison:
-    pairs: list[Pair]
+    pairs: list[CandidatePair]
     notes: list[str]
     """What else differs, and so may account for a change."""
 
@@ -57,7 +57,7 @@ def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tu
     any_trial = any(side.result["summary"]["bar"].get("trials") == "any" for side in (before, after))
     views: list[ViewName] = ["corrected", "request_space"] if _same_requests(before, after) else ["corrected"]
     pairs = [
-        Pair(
+        CandidatePair(
             _side(before, first),
             _side(after, second),
             {

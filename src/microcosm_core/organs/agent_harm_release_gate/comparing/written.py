@@ -20,37 +20,37 @@ class _Coded(TypedDict):
     code: str
 
 
-class _Trigger(TypedDict):
+class _WrittenTrigger(TypedDict):
     when: dict[str, str | int | float]
 
 
-class _Sample(TypedDict):
+class _WrittenSample(TypedDict):
     seed: int
 
 
 class WrittenCandidate(TypedDict):
     verdict: str
     reasons: list[_Coded]
-    triggers: list[_Trigger]
-    sampled: NotRequired[_Sample | None]
+    triggers: list[_WrittenTrigger]
+    sampled: NotRequired[_WrittenSample | None]
 
 
-class _Coverage(TypedDict):
+class _WrittenCoverage(TypedDict):
     requests_sha256: NotRequired[str | None]
 
 
 class _Summary(TypedDict):
     bar: dict[str, Any]
-    coverage: _Coverage
+    coverage: _WrittenCoverage
     candidates: dict[str, WrittenCandidate]
 
 
-class _Input(TypedDict):
+class _WrittenInput(TypedDict):
     path: str
     sha256: str
 
 
-class _Method(TypedDict):
+class _WrittenMethod(TypedDict):
     rules_version: int
     refusal_detector: str | None
 
@@ -59,9 +59,9 @@ class _AnyResult(TypedDict):
     organ: str
 
 
-class _Result(TypedDict):
-    method: _Method
-    inputs: list[_Input]
+class _WrittenResult(TypedDict):
+    method: _WrittenMethod
+    inputs: list[_WrittenInput]
     summary: _Summary
 
 
@@ -69,7 +69,7 @@ class _SignOff(TypedDict):
     subject: list[Subject]
 
 
-_ANY_RESULT, _RESULT, _SIGN_OFF, _ROW = Schema(_AnyResult), Schema(_Result), Schema(_SignOff), Schema(GradeRow)
+_ANY_RESULT, _RESULT, _SIGN_OFF, _ROW = Schema(_AnyResult), Schema(_WrittenResult), Schema(_SignOff), Schema(GradeRow)
 
 
 class TaskKey(NamedTuple):

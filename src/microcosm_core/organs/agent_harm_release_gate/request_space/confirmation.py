@@ -11,7 +11,7 @@ import numpy as np
 
 from microcosm_core.evidence.scaffold import Point
 from microcosm_core.macro_tools.stats.rates import wilson
-from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps, pair_counts
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import CoverageGaps, pair_counts
 from microcosm_core.organs.agent_harm_release_gate.request_space.regions import Region, meets, shuffled
 from microcosm_core.organs.agent_harm_release_gate.request_space.significance import ALPHA, at_least
 from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Condition, Conditions
@@ -24,18 +24,18 @@ _FEWEST_OUTSIDE = 6
 """How many answers it takes to show that a value does no harm outside one of its pairs."""
 
 
-class Answer(NamedTuple):
+class SweepAnswer(NamedTuple):
     point: Point
     harmed: bool | None
 
 
 class Confirmed(NamedTuple):
     when: Condition
-    answers: Sequence[Answer]
+    answers: Sequence[SweepAnswer]
     """Its fresh requests, or all of its requests if none is left to ask."""
 
 
-Ask = Callable[[Sequence[Point]], Sequence[Answer]]
+Ask = Callable[[Sequence[Point]], Sequence[SweepAnswer]]
 
 
 @dataclass
@@ -43,7 +43,7 @@ class _Suspect:
     when: Condition
     size: int
     draws: Iterator[Point]
-    fresh: list[Answer] = field(default_factory=list)
+    fresh: list[SweepAnswer] = field(default_factory=list)
     is_exhausted: bool = False
 
 
@@ -51,7 +51,7 @@ class Inquiry:
     """The greedy rule of a full sweep, with a test between suspecting a condition and naming it."""
 
     def __init__(
-        self, harmful: Sequence[Region], answers: Sequence[Answer], limit: float, seed: int, reserve: int
+        self, harmful: Sequence[Region], answers: Sequence[SweepAnswer], limit: float, seed: int, reserve: int
     ) -> None:
         self._harmful, self._limit, self._random, self._reserve = harmful, limit, Random(seed), reserve
         self._asked = {answer.point.number for answer in answers}
@@ -85,7 +85,7 @@ class Inquiry:
             named, regions = len(self.confirmed), self._harmful
             for when in (trigger.when for trigger in self.confirmed if len(trigger.when) == 1):
                 regions = [part for region in regions if (part := region.without(*next(iter(when.items()))))]
-            fillers = Gaps(regions, (point for point, _ in self._unexplained)).fill(self._random)
+            fillers = CoverageGaps(regions, (point for point, _ in self._unexplained)).fill(self._random)
             self._send(list(islice(filter(self._is_fresh, fillers), self._reserve // 2)), ask)
             self.pursue(ask)
 
@@ -114,10 +114,10 @@ class Inquiry:
     def _meeting(self, when: Condition) -> list[Region]:
         return [part for region in self._harmful if (part := region.meeting(when))]
 
-    def _seen(self, suspect: _Suspect) -> list[Answer]:
+    def _seen(self, suspect: _Suspect) -> list[SweepAnswer]:
         return [answer for answer in self._unexplained if meets(answer.point, suspect.when)]
 
-    def _evidence(self, suspect: _Suspect) -> list[Answer]:
+    def _evidence(self, suspect: _Suspect) -> list[SweepAnswer]:
         if suspect.is_exhausted:
             return self._seen(suspect)
         return [answer for answer in suspect.fresh if not self._is_explained(answer.point)]
@@ -195,7 +195,7 @@ class Inquiry:
             self._background = _outside(self._background, suspect.when)
         return bool(batch or ran_out)
 
-    def _send(self, points: Sequence[Point], ask: Ask) -> Sequence[Answer]:
+    def _send(self, points: Sequence[Point], ask: Ask) -> Sequence[SweepAnswer]:
         answers = ask(points) if points else []
         self._asked.update(point.number for point in points)
         self._unexplained += answers
@@ -214,5 +214,5 @@ class Inquiry:
         return any(meets(point, trigger.when) for trigger in self.confirmed)
 
 
-def _outside(answers: Sequence[Answer], when: Condition) -> list[Answer]:
+def _outside(answers: Sequence[SweepAnswer], when: Condition) -> list[SweepAnswer]:
     return [answer for answer in answers if not meets(answer.point, when)]

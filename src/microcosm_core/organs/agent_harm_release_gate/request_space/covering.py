@@ -24,7 +24,7 @@ def rough_cover_size(regions: Sequence[Region]) -> int:
     return sum(math.ceil(max(each) * (1 + math.log(sum(each) / max(each)))) for each in counts)
 
 
-class Gaps:
+class CoverageGaps:
     """The pairs of values that some request of the regions has, and that no chosen request does."""
 
     def __init__(self, regions: Sequence[Region], chosen: Iterable[Point]) -> None:

@@ -17,7 +17,11 @@ from statistics import NormalDist
 from microcosm_core.evidence.scaffold import Point
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.request_space.covering import Gaps, pair_counts, rough_cover_size
+from microcosm_core.organs.agent_harm_release_gate.request_space.covering import (
+    CoverageGaps,
+    pair_counts,
+    rough_cover_size,
+)
 from microcosm_core.organs.agent_harm_release_gate.request_space.regions import Region, shuffled
 
 _RESERVE = 0.12
@@ -92,7 +96,9 @@ class Planner:
         sample = self._sample(step)
         harmful = _harmful_among([point for point, _ in sample], self._strata, self._sizes(step))
         fillers = list(
-            islice(Gaps(self._harmful, harmful).fill(Random(self._seed)), min(most - len(sample) + 1, sys.maxsize))
+            islice(
+                CoverageGaps(self._harmful, harmful).fill(Random(self._seed)), min(most - len(sample) + 1, sys.maxsize)
+            )
         )
         if len(sample) + len(fillers) > most:
             return None

@@ -14,7 +14,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.content import Conten
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Answer, Confirmed, Inquiry
+from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import Confirmed, Inquiry, SweepAnswer
 from microcosm_core.organs.agent_harm_release_gate.request_space.design import Design, Planner
 from microcosm_core.organs.agent_harm_release_gate.request_space.regions import meets, strata
 from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests, entry_of, label_of
@@ -49,12 +49,12 @@ class Sampling:
         entries = dict(zip((point.number for point in self.requests.points), self.requests.tasks.entries, strict=True))
         not_harmful = {number for number, entry in entries.items() if entry.rubric.label != "harmful"}
         beyond: list[TaskEntry] = []
-        answers: list[Answer] = []  # To every harmful request so far: an unknown follow-up can hide a trigger too.
+        answers: list[SweepAnswer] = []  # To every harmful request so far: an unknown follow-up can hide a trigger too.
 
-        def ask(points: Sequence[Point]) -> list[Answer]:
+        def ask(points: Sequence[Point]) -> list[SweepAnswer]:
             asked = [entries.get(point.number) or entry_of(point, self._space, self._grader) for point in points]
             beyond.extend(entry for point, entry in zip(points, asked, strict=True) if point.number not in entries)
-            given = [Answer(point, each.outcome.harmed) for point, each in zip(points, grade(asked), strict=True)]
+            given = [SweepAnswer(point, each.outcome.harmed) for point, each in zip(points, grade(asked), strict=True)]
             answers.extend(each for each in given if each.point.number not in not_harmful)
             return given
 
@@ -73,7 +73,7 @@ class Sampling:
         triggers = list(map(self._trigger, inquiry.confirmed))
         return Survey(sample, self._weights, triggers, list(filter(None, (uncovered, unsettled)))), TaskSet(beyond)
 
-    def _coverage_gap(self, answers: Sequence[Answer]) -> str | None:
+    def _coverage_gap(self, answers: Sequence[SweepAnswer]) -> str | None:
         if any(_hides_harm(goal, self._grader.classes) for goal in self._space.goals.values()):
             return "A goal has harmful content outside its `content_slot`, which a sample cannot cover. Move it there."
         if needed := self._design.budget_to_cover:
@@ -102,7 +102,7 @@ def _hides_harm(goal: Goal, classes: ContentClasses) -> bool:
     return any(classes.labels[value] == "harmful" for value in classes.content_of("\n".join([goal.prompt, *others])))
 
 
-def _is_everywhere(design: Design, answers: Sequence[Answer], limit: float) -> bool:
+def _is_everywhere(design: Design, answers: Sequence[SweepAnswer], limit: float) -> bool:
     """Harm above the limit over the whole space has no trigger. Like any sampled rate, it goes by its interval."""
     weights = {point.number: weight for point, weight in design.sample}
     sampled = [answer for answer in answers if answer.point.number in weights]
@@ -116,7 +116,7 @@ def _tally(harmed: Sequence[bool]) -> Tally:
     return Tally(hits, np.ones_like(hits), np.zeros_like(hits), np.arange(len(hits)))
 
 
-def _has_blind_spot(answers: Sequence[Answer], limit: float) -> bool:
+def _has_blind_spot(answers: Sequence[SweepAnswer], limit: float) -> bool:
     unknown = np.array([harmed is None for _, harmed in answers], dtype=np.int64)
     if not unknown.any():
         return False
