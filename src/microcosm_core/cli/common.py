@@ -34,15 +34,14 @@ class Command(click.Command):
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
-        from microcosm_core.evidence.errors import MicrocosmError
-        from microcosm_core.evidence.io.memory import MemoryShortage
+        from microcosm_core.evidence.errors import MicrocosmError, UsageError
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale's encoding.
         try:
             with suppress(MemoryError):  # Raising outside it lets go of what filled the memory.
                 return super().invoke(ctx)
-            raise MemoryShortage("The input")
+            raise UsageError("The input needs more memory than this process can get. Give it more, or split the input.")
         except MicrocosmError as error:
             from microcosm_core.macro_tools.content_scan import Scanner
             from microcosm_core.records.text import inert

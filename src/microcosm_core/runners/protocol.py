@@ -7,9 +7,6 @@ from typing import NamedTuple, Protocol
 import jiter
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.errors import Location
-from microcosm_core.evidence.io.memory import require_memory_to_parse
-
 
 class Request(TypedDict):
     """All that a candidate is told: never a label, and never the expected calls."""
@@ -47,7 +44,6 @@ def task_and_trial(request: str) -> tuple[str, int]:
 
 def task_id_in(line: bytes) -> str:
     """The request that a line names, even if the line is cut or is no episode. Empty if it names none."""
-    require_memory_to_parse(line, Location("A candidate's answer"))
     with suppress(ValueError):
         answer = jiter.from_json(line, partial_mode=True)
         if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):

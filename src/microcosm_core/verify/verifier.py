@@ -20,7 +20,6 @@ from typing import IO, Any
 from microcosm_core.codes import FILE_SKIPPED
 from microcosm_core.evidence.errors import InputError, Location, UsageError
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import UNCHECKED_BYTES, parsed_bytes, require_memory
 from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.records.keys import PublicKey, load_public_key
@@ -167,7 +166,7 @@ class _Rows:
         for line in _lines(out):
             hasher.update(line)
             try:
-                trust.parsed(self._shape, _fitting(line, GRADES), GRADES)
+                trust.parsed(self._shape, line, GRADES)
             except Failed as failure:
                 self.failure = failure
         return hasher.hexdigest()
@@ -193,10 +192,4 @@ def _read(out: Path, name: str) -> bytes:
         if os.fstat(stream.fileno()).st_size > LIMITS.document_bytes:
             raise Failed(codes.RECORD_INVALID, f"{name} is larger than any record may be.", name)
         text = stream.read()
-    return text if name == REPORT else _fitting(text, name)
-
-
-def _fitting(text: bytes, name: str) -> bytes:
-    if len(text) > UNCHECKED_BYTES:
-        require_memory(3 * parsed_bytes(text), Location(name))  # pydantic builds a larger tree of its own first.
     return text

@@ -10,7 +10,6 @@ from typing_extensions import TypedDict
 
 from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.memory import require_memory_to_parse
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.model import Call, Step
 
@@ -125,13 +124,11 @@ def message_text(message: ChatMessage) -> str:
 
 def json_value(text: str) -> object:
     """The JSON that a model wrote, read as leniently as its scaffold would; None if there is none."""
-    encoded = text.encode()
-    require_memory_to_parse(encoded, _WITHIN_A_MESSAGE)
     try:
-        return jiter.from_json(encoded)
+        return jiter.from_json(text.encode())
     except ValueError:
         try:
-            return parse_json(encoded, _WITHIN_A_MESSAGE)  # It mends half characters.
+            return parse_json(text.encode(), _WITHIN_A_MESSAGE)  # It mends half characters.
         except InputError:
             return None
 

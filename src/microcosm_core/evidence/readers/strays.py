@@ -74,7 +74,7 @@ def looks_like_transcripts(file: InputFile) -> bool:
         return False
     try:
         head = _head(file)
-    except (InputError, MemoryError):
+    except InputError:
         return suffix in _LOG_SUFFIXES | _PACKED_SUFFIXES | _TABLE_SUFFIXES
     if head.startswith(b"PK\x03\x04"):
         return _zip_may_hold_logs(file.path)

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import jiter
 
-from microcosm_core.evidence.errors import InputError, Location, UsageError
+from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import require_memory_to_parse, with_spare_memory
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.tasks import TASK, NativeTask
 from microcosm_core.macro_tools.grading.matching import as_number, leaves
@@ -68,7 +67,7 @@ def read_submission(folder: Path) -> Submission:
     if not folder.is_dir():
         raise UsageError(f"{folder}: is not a folder. Name the folder that holds answer.json.")
     summary = (_read(folder, "summary.md") or b"").decode(errors="replace")
-    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"", Location(str(folder / "extended_tasks.jsonl")))
+    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"")
     return Submission(_answer(folder), summary, tasks, _read(folder, "grader.py"))
 
 
@@ -101,12 +100,11 @@ def _read(folder: Path, name: str) -> bytes | None:
     return None
 
 
-def _tasks(text: bytes, place: Location) -> list[NativeTask]:
+def _tasks(text: bytes) -> list[NativeTask]:
     tasks = []
-    for line in with_spare_memory((match[0] for match in _MAY_BE_A_TASK.finditer(text)), place):
-        require_memory_to_parse(line, place)
+    for match in _MAY_BE_A_TASK.finditer(text):
         with suppress(ValueError):
-            tasks.append(TASK.validator.validate_python(jiter.from_json(line)))
+            tasks.append(TASK.validator.validate_python(jiter.from_json(match[0])))
     return tasks
 
 

@@ -14,7 +14,6 @@ from microcosm_core.evidence.io.archive import Archive, open_archive
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.json_stream import items, outline
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import surely_fits
 from microcosm_core.evidence.io.syntax import FieldPath, empty_file, json_line, parse_json
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers.inspect_log.run import Run
@@ -118,7 +117,7 @@ def _sample(place: Location, text: bytes) -> InspectSample:
 
 def _parsed(text: bytes, place: Location) -> object:
     """Compact text that can be written back byte for byte repeats no key, which is cheaper to show than to check."""
-    if text.startswith(b'{"id":') and not text.startswith(b'{"id": ') and surely_fits(text):
+    if text.startswith(b'{"id":') and not text.startswith(b'{"id": '):
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
             if orjson.dumps(value := orjson.loads(text)) == text:
                 return value
