@@ -13,7 +13,7 @@ from support.cli import counts, invoke, read_rows, run_gate
 from testbed.expected import MEASURES
 
 from microcosm_core import api
-from microcosm_core.organs.agent_harm_release_gate.grading.content import elected
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import elected
 from microcosm_core.testbed import Truth
 from microcosm_core.testbed.hard import draw_hard
 from microcosm_core.testbed.standard import STANDARD
