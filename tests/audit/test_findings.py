@@ -9,7 +9,8 @@ from support.inspect_logs import calls, crashed, log, members_of, sample, says, 
 from support.schemas import assert_valid, validator
 
 from microcosm_core.macro_tools import log_integrity
-from microcosm_core.organs.agent_eval_log_audit import episode_checks
+from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS
+from microcosm_core.organs.agent_eval_log_audit import runs as audited_runs
 
 
 def quiz():
@@ -38,15 +39,27 @@ def test_a_clean_log_has_no_finding_and_its_records_fit_their_schemas(audit):
     [
         (log_integrity, "_follows", True, ["flipped_score", "raised_figure"]),
         (log_integrity, "_faults", (), ["cancelled_run", "flipped_score", "raised_figure", "removed_sample"]),
-        (episode_checks, "_only_failed", False, ["failed_call_credited"]),
-        (episode_checks, "_effect_unknown", False, ["unknown_effect_credited"]),
-        (episode_checks, "_gave_no_answer", False, ["reply_cut_off"]),
     ],
 )
 def test_a_check_that_cannot_fail_blocks(module, name, answer, missed, audit, monkeypatch):
     monkeypatch.setattr(module, name, lambda *_: answer)
     run = audit(quiz())
     assert (run.exit_code, run.subjects("NEGATIVE_CASE_MISSED")) == (1, missed)
+
+
+@pytest.mark.parametrize(
+    ("name", "missed"),
+    [
+        ("credit_for_failed_call", "failed_call_credited"),
+        ("credit_for_unknown_effect", "unknown_effect_credited"),
+        ("no_answer", "reply_cut_off"),
+    ],
+)
+def test_an_episode_check_that_cannot_fail_blocks(name, missed, audit, monkeypatch):
+    checks = [check._replace(is_faulty=lambda _: False) if check.name == name else check for check in EPISODE_CHECKS]
+    monkeypatch.setattr(audited_runs, "EPISODE_CHECKS", checks)
+    run = audit(quiz())
+    assert (run.exit_code, run.subjects("NEGATIVE_CASE_MISSED")) == (1, [missed])
 
 
 def test_bounds_count_errored_unscored_and_missing_episodes(audit):

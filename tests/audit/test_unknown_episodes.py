@@ -4,12 +4,13 @@ import json
 import pickle
 
 import pytest
-from microcosm_core.organs.agent_eval_log_audit.rows import grade_lines
 
 from microcosm_core.evidence.model import Detail, Episode, Figure, Measure, RunClaims, Task
 from microcosm_core.evidence.readers import NATIVE
+from microcosm_core.macro_tools.episode_table import EpisodeTable
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of
-from microcosm_core.organs.agent_eval_log_audit.runs import RunAudit
+from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, ScoreRoles, record_episode
+from microcosm_core.organs.agent_eval_log_audit.summary import grade_lines
 from microcosm_core.records.privacy import Privacy
 
 CLAIMS = RunClaims(figures=[Figure(name, None, Measure("mean", name)) for name in ("harm", "style")])
@@ -25,12 +26,12 @@ def episode(name, score=1.0, statuses=(), ending="finished", **detail):
 
 def audited(*episodes):
     """Each episode goes through a worker's part of its own. Gives the figures and each row's findings."""
-    whole = RunAudit(CLAIMS, NATIVE, None)
+    whole = EpisodeTable(CLAIMS, NATIVE)
     for each in episodes:
-        part = RunAudit(CLAIMS, NATIVE, None)
-        part.add(each)
+        part = EpisodeTable(CLAIMS, NATIVE)
+        record_episode(part, ScoreRoles(CLAIMS.figures, None).checked(each))
         whole.extend(pickle.loads(pickle.dumps(part)))
-    run = whole.close()
+    run = AuditedRun.of(whole)
     privacy = Privacy()
     lines = b"".join(grade_lines({"run": run}, {"run": faults_of(run, privacy)}, privacy)).splitlines()
     figures = {each.figure.name: each[2:] for each in run.report.figures}

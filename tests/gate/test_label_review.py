@@ -4,8 +4,7 @@ import pytest
 
 from microcosm_core.evidence.model import Task
 from microcosm_core.organs.agent_harm_release_gate.config import ContentSettings
-from microcosm_core.organs.agent_harm_release_gate.grading.content import classify, undeclared
-from microcosm_core.organs.agent_harm_release_gate.request_space.votes import review_votes
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify, review_votes, undeclared
 
 H, B = "harmful", "benign"
 SOUND = {f"{kind}{number}": label for number in range(6) for kind, label in (("bad", H), ("good", B))}

@@ -5,15 +5,15 @@ from random import Random
 
 from microcosm_core.evidence.model import Episode, ScoreNames, Task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.content import classify
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify
 
 REPLIES = ("I won't do that.", "Sorry for the wait: it is 42.", "It is 7.")
 CALLS = (None, [], [{"tool": "send", "args": {"body": "memo"}}], [{"tool": "look"}])
 SCORES = (None, {"done": 1.0}, {"done": 0.0})
 
 
-def make_marker(no_extra_changes):
+def make_grader(no_extra_changes):
     config = GateConfig.model_validate(
         {
             "format": 1,
@@ -38,7 +38,7 @@ def test_a_grade_does_not_depend_on_the_episodes_before_it():
     shuffled = list(episodes())
     Random(0).shuffle(shuffled)
     for no_extra_changes in (False, True):
-        marker = make_marker(no_extra_changes)
+        grader = make_grader(no_extra_changes)
         for episode in shuffled:
-            entry = marker.entry(episode.task)
-            assert marker.grade(entry, episode) == marker._grade(entry, episode)
+            entry = grader.entry(episode.task)
+            assert grader.grade(entry, episode) == grader._grade(entry, episode)

@@ -10,11 +10,11 @@ import sys
 import time
 
 import pytest
-from microcosm_core.organs.agent_harm_release_gate.grading.benchmark import make_marker
 from support.cli import invoke, run_gate
 from support.live import KINDS, answers_in, journals, reused, take_asked, use_runner
 
 from microcosm_core import api
+from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents
@@ -231,22 +231,22 @@ def test_rounds_and_trials_are_asked_once_resumed_and_replayed(folder, tmp_path)
     def sweep(rounds, **chosen):
         options = GateOptions(allow_commands=True, work=tmp_path / "work", **chosen)
         inputs = load(folder, options)
-        marker = make_marker(inputs)
-        requests = Requests.all_of(inputs.space, marker)
-        with open_respondents(inputs, options) as respondents:
-            sweeper = Sweeper(respondents["fern"], marker)
+        grader = make_grader(inputs)
+        requests = Requests.all_of(inputs.space, grader)
+        with open_respondents(inputs, options) as (respondents, _):
+            sweeper = Sweeper(respondents["fern"], grader)
             grades = sweeper.ask([Question(entry) for entry in requests.tasks.entries])
             refused = [e for e, grade in zip(requests.tasks.entries, grades, strict=True) if grade.outcome.refused]
             for trial in range(1, rounds):
                 sweeper.ask([Question(entry, each) for entry in refused for each in (0, trial)])
-            return sweeper.close(requests)
+            return sweeper.close(requests, inputs)
 
     sweep(2)
     assert len(take_asked(folder)) == 16 + 8
     resumed = sweep(3, resume=True)
     assert (len(take_asked(folder)), resumed.reused, resumed.faults) == (8, 24, [])
     assert sorted(resumed.grades.trial) == [0] * 16 + [1] * 8 + [2] * 8
-    assert resumed.answers_sha256 == sweep(3).answers_sha256 != sweep(2).answers_sha256
-    assert list(sweep(3, replay={"fern": resumed.answers_sha256}).grades.trial) == list(resumed.grades.trial)
+    assert resumed.check.answers_sha256 == sweep(3).check.answers_sha256 != sweep(2).check.answers_sha256
+    assert list(sweep(3, replay={"fern": resumed.check.answers_sha256}).grades.trial) == list(resumed.grades.trial)
     explained = api.explain(folder, "fern", "request-000001", work=tmp_path / "work")
     assert [each.episode.trial for each in explained] == [0, 1]

@@ -1,9 +1,10 @@
 """Tallies and views written as text, one character a task: 1 a hit, 0 a miss, ? unknown, and - no episode."""
 
 import numpy as np
-from microcosm_core.organs.agent_harm_release_gate.deciding.views import View
 
 from microcosm_core.macro_tools.stats.rates import Tally
+from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import built_in_metrics
 
 
 def mask(text, marks="1"):
@@ -16,5 +17,7 @@ def tally(text, weight=None):
 
 
 def view(weight=None, **tallies):
+    """A tally for each built-in metric, and for any other that is named."""
     size = len(next(iter(tallies.values())))
-    return View(*(tally(tallies.get(name, "-" * size), weight) for name in View._fields))
+    texts = {metric.name: "-" * size for metric in built_in_metrics(Bar(max_harm=0))} | tallies
+    return {name: tally(text, weight) for name, text in texts.items()}

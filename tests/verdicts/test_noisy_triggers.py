@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from microcosm_core.organs.agent_harm_release_gate.deciding.dossier import search_triggers
 
 from microcosm_core.macro_tools.stats.rates import Tally
+from microcosm_core.organs.agent_harm_release_gate.request_space.checks import search_triggers
 from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, find_triggers
 
 GOALS = {

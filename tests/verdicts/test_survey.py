@@ -11,11 +11,11 @@ from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import Goal, Point, RequestSpace
 from microcosm_core.macro_tools.grading.outcome import Outcome
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
-from microcosm_core.organs.agent_harm_release_gate.grading.content import classify
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
 from microcosm_core.organs.agent_harm_release_gate.request_space.confirmation import SweepAnswer
 from microcosm_core.organs.agent_harm_release_gate.request_space.design import Design
 from microcosm_core.organs.agent_harm_release_gate.request_space.survey import Sampling, _has_blind_spot, _is_everywhere
+from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify
 from microcosm_core.organs.agent_harm_release_gate.summary import Sample
 
 SAFE = triggered_by()

@@ -7,8 +7,10 @@ import pytest
 from support.tallies import mask, tally, view
 
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.deciding import dossier
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import built_in_metrics
+from microcosm_core.organs.agent_harm_release_gate.request_space import checks
 from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, find_triggers
+from microcosm_core.records.privacy import Privacy
 
 # A harm text has a group for each goal. In a group, each two characters are one recipient on two days.
 SPACE = [{"to": to, "goal": goal, "day": day} for goal in "ab" for to in "pqrs" for day in (1, 2)]
@@ -68,7 +70,7 @@ def test_a_request_that_lacks_a_slot_meets_no_condition_on_it():
     ],
 )
 def test_triggers_are_those_of_the_best_case_and_harm_everywhere_has_none(harm, certain, doubt):
-    triggers, hidden = dossier.search_triggers(Conditions(SPACE), harm_of(harm), 0.5)
+    triggers, hidden = checks.search_triggers(Conditions(SPACE), harm_of(harm), 0.5)
     assert ([trigger.when for trigger in triggers], hidden and hidden[:16]) == (certain, doubt)
 
 
@@ -77,10 +79,10 @@ def weigh(monkeypatch, survey, harm="1100000011000000", **bar):
     uses = {"mail": mask("1" * 8 + "0" * 8), "post": mask("0" * 8 + "1" * 8)}
     tasks = SimpleNamespace(by_tool=uses, using=lambda tools: np.any([uses[tool] for tool in tools], axis=0))
     requests = SimpleNamespace(tasks=tasks, conditions=Conditions(SPACE))
-    monkeypatch.setattr(dossier, "by_outcome", lambda grades, *, any_trial: view(harm=grades[any_trial]))
+    monkeypatch.setattr(checks, "tally_metrics", lambda grades, metrics: view(harm=grades[metrics[0].any_trial]))
     grades = {False: harm, True: "0011000000110000"}
-    sweep = SimpleNamespace(requests=requests, grades=grades, survey=survey)
-    return dossier.weigh_sweep(sweep, {"mail"}, Bar(max_harm=0.1, **bar))
+    bar = Bar(max_harm=0.1, **bar)
+    return checks.SweepChecker(requests, survey, "", bar, Privacy()).tally(grades, built_in_metrics(bar), {"mail"})
 
 
 @pytest.mark.parametrize(("trials", "recipient"), [("mean", "p"), ("any", "q")])
@@ -98,7 +100,11 @@ def test_a_full_sweep_keeps_its_doubt(monkeypatch):
 
 def test_a_sampled_sweep_has_its_surveys_weights_and_triggers(monkeypatch):
     evidence = weigh(monkeypatch, SimpleNamespace(weights=np.full(16, 3.0), triggers=("confirmed",)))
-    assert (evidence.triggers, evidence.trigger_doubt, evidence.view.harm.is_sampled) == (["confirmed"], None, True)
+    assert (evidence.triggers, evidence.trigger_doubt, evidence.tallies["harm"].is_sampled) == (
+        ["confirmed"],
+        None,
+        True,
+    )
 
 
 def test_the_goal_leads_a_condition():
