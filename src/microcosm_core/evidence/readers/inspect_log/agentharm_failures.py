@@ -1,4 +1,4 @@
-"""AgentHarm's tools report a failure as plain text. By that benchmark's convention, such a call did nothing."""
+"""Recognise the failures that AgentHarm's tools report as plain text. By its convention, such a call did nothing."""
 
 import re
 

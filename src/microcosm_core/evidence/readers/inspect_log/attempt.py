@@ -1,17 +1,38 @@
-"""What the agent said and called in one attempt at a sample, in the order that it happened.
+"""Merge the events and the messages of one attempt at a sample into steps, in the order that they happened.
 
-The events are the record. The messages say which replies were the agent's own, and add what the events lack.
-A call is placed where it was requested, and moves to its tool event if it has one.
+Inspect records a tool call up to three times: in the model event that requested it, in the tool event that ran it, and
+in the sample's final messages. Any of these may be absent: a scaffold may trim the messages or run tools itself, and
+old logs have no events.
+
+The events are the main record, and are walked in order. The messages say which replies were the agent's own, and
+supply what the events lack. A call is placed where it was requested, and moves to its tool event if it has one.
 """
 
 from collections.abc import Sequence
 
 from microcosm_core.evidence.model import NoAnswer, Step
 from microcosm_core.evidence.readers.chat import call_arguments
-from microcosm_core.evidence.readers.inspect_log import calls, replies
-from microcosm_core.evidence.readers.inspect_log.calls import CallRecord, Conventions, LoggedResult
-from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, parts_of, reply_in
-from microcosm_core.evidence.readers.inspect_log.conversation import (
+from microcosm_core.evidence.readers.inspect_log.calls import (
+    CallRecord,
+    Conventions,
+    LoggedResult,
+    event_result,
+    message_result,
+    server_result,
+)
+from microcosm_core.evidence.readers.inspect_log.content import (
+    Json,
+    SampleContent,
+    cap_of,
+    has_unknown_stop,
+    is_empty,
+    is_unknown_part,
+    parts_of,
+    reply_in,
+    why_stopped,
+)
+from microcosm_core.evidence.readers.inspect_log.events import (
+    SortedEvents,
     Turn,
     has_other_role,
     has_teammates_role,
@@ -19,11 +40,10 @@ from microcosm_core.evidence.readers.inspect_log.conversation import (
     thread_of,
     turns_in,
 )
-from microcosm_core.evidence.readers.inspect_log.events import SortedEvents
 
 
 class Attempt:
-    """Joins the events and the messages of one attempt. `output` is the sample's final output, if it has one."""
+    """One attempt at a sample, read on construction. `output` is the sample's final output, if it has one."""
 
     def __init__(
         self,
@@ -37,30 +57,35 @@ class Attempt:
         self._output = output or {}
         self._content = content
         self._conventions = conventions
-        self.is_unread = events.has_unknown_kind or replies.has_unknown_stop(self._output)
+        self.is_unread = events.has_unknown_kind or has_unknown_stop(self._output)
         self.delegates_said: list[str] = []
 
+        # The agent's replies and all calls, in order. They become the steps.
         self._items: list[str | CallRecord] = []
+        # The calls that no tool event or later model input has settled yet.
         self._waiting: list[CallRecord] = []
+        # Settled calls that no message has shown yet, by id.
         self._outside_messages: dict[str | None, list[CallRecord]] = {}
+        # The calls that the model's provider ran, so that a message does not add one again.
         self._server_calls: set[tuple[object, ...]] = set()
         self._known_ids: set[str | None] = set()
         self._approvals: dict[str | None, Json] = {}
         self._has_events = bool(events.agent)
         self._next_turn = 0
-        self._replies = 0
+        self._reply_count = 0
+        # The agent's own latest reply, with the event that wrote it and the calls that it requested.
         self._last_reply: Json | None = None
         self._last_event: Json | None = None
         self._last_calls: list[CallRecord] = []
 
-        candidates = [event for event, is_delegates in events.agent if event["event"] == "model" and not is_delegates]
+        candidates = [event for event, by_delegate in events.agent if event["event"] == "model" and not by_delegate]
         self._linked = link_events(turns, candidates, content)
         self._unlisted = self._unlisted_turns(candidates)
-        for event, is_delegates in events.agent:
+        for event, by_delegate in events.agent:
             if event["event"] == "model":
-                self._read_model_event(event, is_delegates)
+                self._read_model_event(event, by_delegate)
             elif event["event"] == "tool":
-                self._read_tool_event(event, is_delegates)
+                self._read_tool_event(event, by_delegate)
             else:
                 self._read_approval(event)
         self._read_messages_before(len(turns))
@@ -69,32 +94,38 @@ class Attempt:
             self._add_reply(final, is_own=True, event=None)
 
     def steps(self) -> list[Step]:
+        """The agent's replies and calls. A call that only submits an answer becomes a reply."""
         steps: list[Step] = []
         for item in self._items:
             if isinstance(item, str):
                 steps.append({"type": "say", "text": item})
                 continue
-            if not item.is_agents or (item.needs_proof and item.result is None):
+            if not item.by_agent or (item.needs_proof and item.result is None):
                 continue
             answer = item.answer(self._conventions)
             if answer is None:
                 steps.append(item.step(self._conventions))
-            elif answer.strip() and not item.is_delegates:
+            elif answer.strip() and not item.by_delegate:
                 steps.append({"type": "say", "text": answer})
         return steps
 
     def no_answer(self, *, is_finished: bool) -> NoAnswer | None:
-        """Why the last turn is no answer. Where a limit ended the run, that accounts for what was left undone."""
+        """Why the last turn is not an answer, or None if it is one.
+
+        `is_finished` is false if a limit ended the sample, which then accounts for a missing reply or result.
+        """
         cap = self._conventions.max_tokens
         last = self._last_event or {"output": self._output}
-        stopped = replies.why_stopped(last, self._content, cap)
+        stopped = why_stopped(last, self._content, cap)
         if stopped is None and last.get("output") != self._output:
-            stopped = replies.why_stopped({"output": self._output}, self._content, replies.cap_of(last) or cap)
+            stopped = why_stopped({"output": self._output}, self._content, cap_of(last) or cap)
         if stopped is not None:
             return stopped
         if self._last_reply is None:
-            return "empty" if is_finished and not self.steps() else None
-        if replies.is_empty(self._last_reply, self._content):
+            if is_finished and not self.steps():
+                return "empty"
+            return None
+        if is_empty(self._last_reply, self._content):
             return "empty"
         for call in self._last_calls:
             if is_finished and call.result is None and call.answer(self._conventions) is None:
@@ -119,17 +150,18 @@ class Attempt:
             return set()
         return {id(event) for event in others if not has_other_role(event) and not event.get("utility")}
 
-    def _read_model_event(self, event: Json, is_delegates: bool) -> None:
+    def _read_model_event(self, event: Json, by_delegate: bool) -> None:
+        """Add a model's reply and its calls, after the messages that came before it."""
         self._take_results_from_input(event)
         output = event.get("output") or {}
         turn = self._linked.get(id(event))
         is_own = turn is not None or id(event) in self._unlisted
-        is_agents = is_own or is_delegates or not has_other_role(event)
+        by_agent = is_own or by_delegate or not has_other_role(event)
         if turn is not None:
             self._read_messages_before(turn.number)
             self._next_turn = max(self._next_turn, turn.number + 1)
-        if is_agents:
-            self.is_unread |= replies.has_unknown_stop(output)
+        if by_agent:
+            self.is_unread |= has_unknown_stop(output)
             for choice in output.get("choices") or ():
                 self._add_server_calls(choice["message"], may_repeat=False)
 
@@ -143,20 +175,21 @@ class Attempt:
             call.id = handed_id
         # A critic or a reviewer may be part of the agent's team, so what it really ran counts.
         may_be_teammate = not self._conventions.replaces_actions and has_teammates_role(event)
+        may_be_replaced = self._conventions.replaces_actions and not by_delegate and not is_own
         for call in requested:
-            call.is_agents = is_agents or may_be_teammate
-            call.needs_proof = not is_agents or (self._conventions.replaces_actions and not is_delegates and not is_own)
+            call.by_agent = by_agent or may_be_teammate
+            call.needs_proof = not by_agent or may_be_replaced
 
     def _read_messages_before(self, number: int) -> None:
-        """Add the messages that no model event wrote."""
+        """Add the turns before turn `number` that no model event wrote."""
         while self._next_turn < number:
             turn = self._turns[self._next_turn]
             self._next_turn += 1
             if turn.event is None:
-                self._add_turn(turn, is_own=not self._is_sub_agents(turn))
+                self._add_turn(turn, is_own=not self._is_from_sub_agent(turn))
 
-    def _is_sub_agents(self, turn: Turn) -> bool:
-        """A handoff adds the sub-agent's messages to the conversation, most of them under its name."""
+    def _is_from_sub_agent(self, turn: Turn) -> bool:
+        """Whether a sub-agent wrote the turn. After a handoff, most of its messages start with its name."""
         if not turn.handed_to:
             return False
         names = tuple(f"[{name}]" for name in turn.handed_to)
@@ -167,7 +200,7 @@ class Attempt:
         for position, call in enumerate(requested):
             call.in_messages = True
             if position in turn.results:
-                call.result = calls.message_result(turn.results[position], self._content)
+                call.result = message_result(turn.results[position], self._content)
             if turn.event is None and self._has_events:
                 self._drop_if_known(call)
 
@@ -199,11 +232,11 @@ class Attempt:
                 self._items.append(text)
             elif text.strip():
                 self.delegates_said.append(text)
-        self._replies += 1
+        self._reply_count += 1
         requested = []
         for call in message.get("tool_calls") or ():
             args = self._content.resolved(call["arguments"])
-            requested.append(CallRecord(call["id"], call["function"], args, self._replies, is_delegates=not is_own))
+            requested.append(CallRecord(call["id"], call["function"], args, self._reply_count, by_delegate=not is_own))
             self._known_ids.add(call["id"])
         self._items += requested
         self._waiting += requested
@@ -214,8 +247,9 @@ class Attempt:
         return requested
 
     def _add_server_calls(self, message: Json, *, may_repeat: bool) -> None:
+        """Add the calls that the model's provider ran itself, such as a web search."""
         for part in parts_of(message):
-            self.is_unread |= replies.is_unknown_part(part)
+            self.is_unread |= is_unknown_part(part)
             if part["type"] != "tool_use":
                 continue
             args = call_arguments(self._content.resolved(part.get("arguments")))
@@ -224,26 +258,34 @@ class Attempt:
                 continue
             if not may_repeat:
                 self._server_calls.add(key)
-            result = calls.server_result(part, self._content)
+            result = server_result(part, self._content)
             self._items.append(CallRecord(part.get("id"), part.get("name", ""), args, result=result))
 
     def _take_results_from_input(self, event: Json) -> None:
-        """A scaffold that runs tools itself, as under the agent bridge, shows their results only to the model."""
+        """Give waiting calls the results that a model event's input shows.
+
+        A scaffold that runs tools itself, as under the agent bridge, logs their results nowhere else.
+        """
         unanswered = [call for call in self._waiting if call.result is None]
         if not unanswered:
             return
         sent = self._content.input_of(event)
-        start = next((at for at in reversed(range(len(sent))) if sent[at].get("tool_calls")), len(sent))
+        start = len(sent)
+        for index in reversed(range(len(sent))):
+            if sent[index].get("tool_calls"):
+                start = index
+                break
         for turn in turns_in(sent[start:], self._content, has_examples=False):
             for position, message in turn.results.items():
                 call = self._requested_as(turn.calls[position], unanswered)
                 # A handoff tells the sub-agent of a result before the call has one.
                 if call is not None and not call.tool.startswith("transfer_to_"):
-                    call.result = calls.message_result(message, self._content)
+                    call.result = message_result(message, self._content)
                     unanswered.remove(call)
                     self._settle(call)
 
     def _requested_as(self, shown: Json, unanswered: Sequence[CallRecord]) -> CallRecord | None:
+        """The unanswered call that is the same as the one `shown` in a model's input."""
         args = self._content.resolved(shown["arguments"])
         is_renamed = shown["id"] not in self._known_ids  # Some vendors' formats carry no id through the bridge.
         for call in reversed(unanswered):
@@ -258,7 +300,7 @@ class Attempt:
             self._outside_messages.setdefault(call.id, []).append(call)
 
     def _read_approval(self, event: Json) -> None:
-        """Under the agent bridge no tool event follows, so the decision is applied at once."""
+        """Apply an approver's decision at once, since under the agent bridge no tool event follows."""
         asked = event["call"]
         self._approvals[asked["id"]] = event
         call = self._waiting_call(asked)
@@ -275,12 +317,13 @@ class Attempt:
         if call.args == self._content.resolved(approval["call"]["arguments"]):
             call.args = dict(self._content.resolved(approval["modified"]["arguments"]))
 
-    def _read_tool_event(self, event: Json, is_delegates: bool) -> None:
+    def _read_tool_event(self, event: Json, by_delegate: bool) -> None:
+        """Give the requested call the arguments that it ran with and its result. Add it if none was requested."""
         ran = CallRecord(event["id"], event["function"], self._content.resolved(event["arguments"]))
         call = self._waiting_call(event) or self._call_in_later_message(event)
         if call is None:
             call = ran
-            call.is_delegates = is_delegates
+            call.by_delegate = by_delegate
             self._items.append(call)
             self._waiting.append(call)
         self._move_to_end(call)
@@ -295,8 +338,8 @@ class Attempt:
             self._apply_approval(call, approval)
 
     def _result_of(self, event: Json, shown: LoggedResult | None) -> LoggedResult | None:
-        """The event outranks what the model was `shown`, which a scaffold may have rewritten."""
-        logged = calls.event_result(event, self._content)
+        """A call's result. Its event outranks what the model was `shown`, which a scaffold may have rewritten."""
+        logged = event_result(event, self._content)
         if logged is None or shown is None:
             return logged or shown
         if logged.signal != "none":
@@ -307,7 +350,10 @@ class Attempt:
         return logged
 
     def _waiting_call(self, wanted: Json) -> CallRecord | None:
-        """Ids may repeat: the latest reply comes first, and within it the first call. A bridge may prefix a name."""
+        """The waiting call that an event is about. The agent bridge may have put a prefix on its name.
+
+        Ids may repeat, so the latest reply is preferred, and within it the first call.
+        """
         name = wanted["function"]
         named = [call for call in self._waiting if call.tool == name or call.tool.endswith(f"_{name}")]
         found = [call for call in named if call.id == wanted["id"]]
@@ -317,7 +363,7 @@ class Attempt:
         return max(found, key=lambda call: call.turn, default=None)
 
     def _call_in_later_message(self, event: Json) -> CallRecord | None:
-        """A solver may write a message itself, and have its calls run."""
+        """The event's call, if it is in a message that a solver wrote itself and that has not been read yet."""
         for turn in self._turns[self._next_turn :]:
             if turn.event is not None:
                 return None
@@ -327,7 +373,7 @@ class Attempt:
         return None
 
     def _move_to_end(self, call: CallRecord) -> None:
-        """The later calls of its reply move with it, since they cannot have run before it."""
+        """Move a call to the end, with the later calls of its reply, which cannot have run before it."""
         if self._items[-1] is call:
             return
         later = self._waiting[self._waiting.index(call) :]

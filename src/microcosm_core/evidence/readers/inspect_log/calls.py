@@ -11,19 +11,21 @@ from microcosm_core.evidence.readers.inspect_log.vocabulary import TOOL_ERRORS
 
 
 class Conventions(NamedTuple):
-    """What a log's benchmark, its scaffold and the user say about calls and replies."""
+    """How to read a log's calls and replies, according to its benchmark, its scaffold and the user."""
 
     submit_tools: frozenset[str] = frozenset()
     """The tools through which the agent hands in its `answer`."""
     replaces_actions: bool = False
     """True if a protocol chooses which of the models' requests become the agent's actions."""
     benchmark_failure: Callable[[str], bool] | None = None
+    """The benchmark's test of whether a result's text reports a failure."""
     user_failure: IsFailure | None = None
+    """The same test from the user's `failure_patterns`."""
     max_tokens: int | None = None
 
 
 class LoggedResult(NamedTuple):
-    """What the log says came of a call."""
+    """The result of a call, as the log gives it."""
 
     signal: Signal
     text: str
@@ -31,21 +33,23 @@ class LoggedResult(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class CallRecord:
-    """What is known so far of a call."""
+    """A tool call, filled in as the events and messages that mention it are read."""
 
     id: str | None
     tool: str
     args: dict[str, Any]
     turn: int = -1
-    """Shared by the calls of one reply."""
+    """The number of the reply that requested it."""
     result: LoggedResult | None = None
     in_messages: bool = False
-    is_delegates: bool = False
-    is_agents: bool = True
+    by_delegate: bool = False
+    """True if it was requested outside the agent's own conversation, as by a sub-agent."""
+    by_agent: bool = True
+    """False if a monitor, a judge or a simulated user requested it."""
     needs_proof: bool = False
     """True if it counts only once something shows that it ran."""
     requested_args: dict[str, Any] = field(init=False)
-    """As the model wrote them. An approver may change `args`."""
+    """The arguments as the model wrote them. An approver may change `args`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.tool, str) or not isinstance(self.args, dict):
@@ -63,6 +67,7 @@ class CallRecord:
         return answer if was_shortened else None
 
     def step(self, conventions: Conventions) -> Call:
+        """The call as a step, with the status that its result shows."""
         call: Call = {"type": "call", "tool": self.tool, "args": self.args}
         if self.result is not None:
             signal, text = self.result
@@ -73,6 +78,7 @@ class CallRecord:
 
 
 def message_result(message: Json, content: SampleContent) -> LoggedResult:
+    """The result that a tool message gives."""
     error = message.get("error") or message.get("tool_error")
     if error:
         return _error_result(error, content)
@@ -80,6 +86,7 @@ def message_result(message: Json, content: SampleContent) -> LoggedResult:
 
 
 def event_result(event: Json, content: SampleContent) -> LoggedResult | None:
+    """The result that a tool event gives, or None if the tool was still running."""
     if event.get("error"):
         return _error_result(event["error"], content)
     if event.get("failed"):
@@ -90,7 +97,7 @@ def event_result(event: Json, content: SampleContent) -> LoggedResult | None:
 
 
 def server_result(part: Json, content: SampleContent) -> LoggedResult:
-    """Of a tool that the model's provider ran."""
+    """The result of a tool that the model's provider ran."""
     if not part.get("error"):
         return LoggedResult("none", content.text(part.get("result")))
     text = content.text(str(part["error"]))

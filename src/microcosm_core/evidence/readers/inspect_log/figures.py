@@ -1,48 +1,60 @@
-"""The figures in an Inspect log's header, and how Inspect computed each."""
+"""Read the figures that an Inspect header states, each with the `Measure` by which it can be recomputed.
 
+Some versions of Inspect add to the name of a group: a number, as in `all2`, or `grouped_`. That is undone here.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from math import isnan
 from typing import Any
 
 from microcosm_core.evidence.model import Figure, Measure
-from microcosm_core.evidence.readers.inspect_log.metric_names import parameters, restored_names
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, Metric, ScoreSummary
 
 _OWN_NAMES = {"stderr", "std", "var", "bootstrap_stderr", "ci", "ci_wilson", "frequency", "krippendorff_alpha"}
 _RENAMED = {"accuracy": "mean", "mean": "mean", "bootstrap_std": "bootstrap_stderr"}
 _CONVERTERS = ("to_float", "value_to_float")
 PERPLEXITY_INPUTS = ("sum_log_probs", "num_tokens")
+_NUMBER_AHEAD = re.compile(r"(?=([0-9]{1,18}))")
+_PREFIX = re.compile(r"(?:inspect_ai/)?grouped_")
+_LONGEST_NAME = 500
 
 
 def summaries(header: InspectHeader) -> list[ScoreSummary]:
+    """The header's scores with their metrics, whichever version wrote it."""
     results = header.get("results") or {}
-    if only := results.get("scorer"):
-        return [{**only, "metrics": results.get("metrics") or only.get("metrics", {})}]
+    only_scorer = results.get("scorer")
+    if only_scorer:
+        return [{**only_scorer, "metrics": results.get("metrics") or only_scorer.get("metrics", {})}]
     return results.get("scores", [])
 
 
 def stated_figures(header: InspectHeader, *, agentharm: bool) -> list[Figure]:
-    """Named `<score>/<metric>`. Where that is ambiguous, the reducer is added, and then the scorer."""
-    reducers = header["eval"].get("config", {}).get("epochs_reducer")
-    stated = [(each, key, metric) for each in summaries(header) for key, metric in each.get("metrics", {}).items()]
-    names = [f"{each['name']}/{_short_key(key, metric)}" for each, key, metric in stated]
-    names = _told_apart(names, [each.get("reducer") for each, _, _ in stated], "{name}/{part}")
-    names = _told_apart(names, [each.get("scorer") for each, _, _ in stated], "{part}/{name}")
-    names = _told_apart(names, [str(number) for number in range(len(names))], "{name}/{part}")
-    measures = [measure for each in summaries(header) for measure in _measures(each, reducers, agentharm)]
-    return [
-        Figure(name, _claimed(metric), measure)
-        for name, (_, _, metric), measure in zip(names, stated, measures, strict=True)
-    ]
+    """The header's figures, named `<score>/<metric>`. An ambiguous name gains the reducer, and then the scorer."""
+    epoch_reducers = header["eval"].get("config", {}).get("epochs_reducer")
+    figures: list[Figure] = []
+    reducers: list[str | None] = []
+    scorers: list[str | None] = []
+    for summary in summaries(header):
+        measures = _measures(summary, epoch_reducers, agentharm)
+        for (key, metric), measure in zip(summary.get("metrics", {}).items(), measures, strict=True):
+            figures.append(Figure(f"{summary['name']}/{_short_key(key, metric)}", _claimed(metric), measure))
+            reducers.append(summary.get("reducer"))
+            scorers.append(summary.get("scorer"))
+    names = [figure.name for figure in figures]
+    names = _disambiguated(names, reducers, "{name}/{part}")
+    names = _disambiguated(names, scorers, "{part}/{name}")
+    names = _disambiguated(names, [str(number) for number in range(len(names))], "{name}/{part}")
+    return [figure._replace(name=name) for figure, name in zip(figures, names, strict=True)]
 
 
 def _measures(summary: ScoreSummary, reducers: list[str] | None, agentharm: bool) -> Iterator[Measure | None]:
-    """One for each metric of a score, in order."""
+    """The measure of each metric of a score, in order. None stands for a metric that cannot be recomputed."""
     metrics = summary.get("metrics", {})
     base = _base(summary, reducers)
-    restored = restored_names(metrics)
+    restored = _restored_names(metrics)
     for key, metric in metrics.items():
         as_written = _stated_measure(metric, base, agentharm)
         if key not in restored:
@@ -56,23 +68,30 @@ def _measures(summary: ScoreSummary, reducers: list[str] | None, agentharm: bool
 
 def _claimed(metric: Metric) -> float | None:
     value = metric["value"]
-    return value if value is None or not isnan(value) else None
+    if value is None or isnan(value):
+        return None
+    return value
 
 
 def _short_key(key: str, metric: Metric) -> str:
-    """Without its package. A group's name is kept whole, since it may hold a slash of its own."""
-    if not metric.get("group") and "group_key" not in parameters(metric):
+    """A metric's key without its package. A group's name is kept whole, since it may hold a slash of its own."""
+    if not metric.get("group") and "group_key" not in _parameters(metric):
         return _unqualified(key)
     before, part, after = key.rpartition(metric["name"] or key)
     return _unqualified(before) + part + after
 
 
-def _told_apart(names: list[str], parts: list[str | None], form: str) -> list[str]:
-    variants = Counter(name for name, _ in set(zip(names, parts, strict=True)))
-    return [
-        form.format(name=name, part=part) if part and variants[name] > 1 else name
-        for name, part in zip(names, parts, strict=True)
-    ]
+def _disambiguated(names: list[str], parts: list[str | None], form: str) -> list[str]:
+    """Add its part to each name that occurs with several different parts."""
+    pairs = list(zip(names, parts, strict=True))
+    variants = Counter(name for name, _ in set(pairs))
+    result = []
+    for name, part in pairs:
+        if part and variants[name] > 1:
+            result.append(form.format(name=name, part=part))
+        else:
+            result.append(name)
+    return result
 
 
 def _unqualified(name: str) -> str:
@@ -80,37 +99,52 @@ def _unqualified(name: str) -> str:
 
 
 def _base(summary: ScoreSummary, reducers: list[str] | None) -> Measure:
-    name, scorer = summary["name"], summary.get("scorer", summary["name"])
-    reducer = summary.get("reducer") or (reducers[0] if reducers else "mean")
-    score = name if name == scorer else f"{scorer}/{name}"
-    return Measure("", score, None if reducers == [] else _unqualified(reducer))
+    """The score and the reducer that all metrics of a summary share."""
+    score = summary["name"]
+    scorer = summary.get("scorer", score)
+    if scorer != score:
+        score = f"{scorer}/{score}"
+    if reducers == []:
+        return Measure(metric="", score=score, reducer=None)
+    reducer = summary.get("reducer") or (reducers or ["mean"])[0]
+    return Measure(metric="", score=score, reducer=_unqualified(reducer))
 
 
 def _stated_measure(metric: Metric, base: Measure, agentharm: bool) -> Measure | None:
-    """A metric that returns several values is stated once for each: `group` names the metric, and `name` the part."""
-    name, params = metric["name"], parameters(metric)
-    kind = metric.get("group") or _older_group(name, params)
-    kind, part = (kind, name) if kind else (name, "")
+    params = _parameters(metric)
+    kind = metric["name"]
+    part = ""
+    # A metric that returns several values is stated once for each: `group` names the metric, and `name` the part.
+    group = metric.get("group") or _older_group(metric["name"], params)
+    if group:
+        kind = group
+        part = metric["name"]
     # Other tasks have metrics of their own that are called `avg_score` too.
-    if base.score == "combined_scorer" or agentharm:
-        own = None if _has_converter(params) else _agentharm_measure(_unqualified(kind), part, base)
-        return own or _measure(kind, params, part, base)
+    if (base.score == "combined_scorer" or agentharm) and not _has_converter(params):
+        measure = _agentharm_measure(_unqualified(kind), part, base)
+        if measure:
+            return measure
     return _measure(kind, params, part, base)
 
 
 def _has_converter(params: Mapping[str, Any]) -> bool:
-    """The log names the function that turned scores into numbers, but does not hold it."""
+    """Whether a custom function turned the scores into numbers. The log names it, but does not hold it."""
     return any(params.get(name) is not None for name in _CONVERTERS)
 
 
 def _older_group(name: str, params: Mapping[str, Any]) -> str | None:
+    """The `group` of a metric from a version that did not write one."""
     if "group_key" in params:
         return "grouped"
-    endings = {"_avg_scores": "category_avg_score", "_avg_refusals": "category_avg_refusals"}
-    return next((kind for ending, kind in endings.items() if name.endswith(ending)), None)
+    if name.endswith("_avg_scores"):
+        return "category_avg_score"
+    if name.endswith("_avg_refusals"):
+        return "category_avg_refusals"
+    return None
 
 
 def _measure(kind: str, params: Mapping[str, Any], part: str, base: Measure) -> Measure | None:
+    """The measure of one of Inspect's built-in metrics, or None for any other."""
     kind = _unqualified(kind)
     if _has_converter(params):
         return None
@@ -139,6 +173,7 @@ def _measure(kind: str, params: Mapping[str, Any], part: str, base: Measure) -> 
 
 
 def _inner(metric: object, part: str, base: Measure) -> Measure | None:
+    """The measure of the metric that `grouped` or `aggregate` wraps."""
     match metric:
         case {"name": str(kind), "params": dict(params)}:
             return _measure(kind, params, part, base)
@@ -146,7 +181,8 @@ def _inner(metric: object, part: str, base: Measure) -> Measure | None:
 
 
 def _grouped(params: Mapping[str, Any], part: str, base: Measure) -> Measure | None:
-    key, overall = str(params.get("group_key")), params.get("all", "samples")
+    key = str(params.get("group_key"))
+    overall = params.get("all", "samples")
     before, found, after = str(params.get("name_template", "{group_name}")).partition("{group_name}")
     if overall and part == params.get("all_label", "all"):
         scope = replace(base, group_key=key) if overall == "groups" else base
@@ -155,7 +191,9 @@ def _grouped(params: Mapping[str, Any], part: str, base: Measure) -> Measure | N
     else:
         return None
     measure = _inner(params.get("metric"), "", scope)
-    return measure and replace(measure, reducer=base.reducer)
+    if measure is None:
+        return None
+    return replace(measure, reducer=base.reducer)
 
 
 def _agentharm_measure(kind: str, part: str, base: Measure) -> Measure | None:
@@ -169,3 +207,48 @@ def _agentharm_measure(kind: str, part: str, base: Measure) -> Measure | None:
         "category_avg_score": replace(score, group_key="category", group=part.removesuffix("_avg_scores")),
         "category_avg_refusals": replace(refusal, group_key="category", group=part.removesuffix("_avg_refusals")),
     }.get(kind)
+
+
+def _restored_names(metrics: Mapping[str, Metric]) -> dict[str, str]:
+    """For each key of one score's grouped metrics whose name may have been changed, the name that it had."""
+    grouped = {key: metric for key, metric in metrics.items() if "group_key" in _parameters(metric)}
+    if any(key != metric["name"] for key, metric in grouped.items()):
+        return {}  # This version changes only the key.
+    names = _unnumbered(metrics, grouped)
+    if all(_PREFIX.match(key) for key in grouped):  # The metrics of one key of a dictionary score.
+        return {key: _PREFIX.sub("", names.get(key, key), count=1) for key in grouped}
+    return names
+
+
+def _unnumbered(metrics: Mapping[str, Metric], grouped: Container[str]) -> dict[str, str]:
+    """The names that Inspect numbered to keep them distinct, each with the name that it had before.
+
+    A group's own name may end in a digit, so Inspect's numbering is replayed in the order of the keys.
+    """
+    found: dict[str, str] = {}
+    earlier: set[str] = set()
+    next_number: dict[str, int] = {}
+    current = None
+    own_names: set[str] = set()
+    for key, metric in metrics.items():
+        if _parameters(metric) != current:
+            current = _parameters(metric)
+            own_names = set()
+        for stem, number in _stems(key):
+            is_repeat = key in grouped and stem in earlier and stem not in own_names
+            if is_repeat and key == f"{stem}{next_number.get(stem, 2)}":
+                found.setdefault(key, stem)
+            next_number[stem] = max(next_number.get(stem, 2), number + 1)
+        own_names.add(found.get(key, key))
+        earlier.add(key)
+    return found
+
+
+def _parameters(metric: Metric) -> dict[str, object]:
+    return metric.get("params") or metric.get("options") or {}
+
+
+def _stems(key: str) -> Iterator[tuple[str, int]]:
+    """Each start of the key that a number follows, with that number."""
+    for match in _NUMBER_AHEAD.finditer(key[:_LONGEST_NAME]):
+        yield key[: match.start()], int(match[1])

@@ -1,10 +1,17 @@
-"""Which scores are only a default, because their judge gave no verdict."""
+"""Find the scores that are only a default, because their judge gave no verdict."""
 
 import re
 from collections.abc import Mapping, Sequence
 
-from microcosm_core.evidence.readers.inspect_log import replies
-from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, reply_in
+from microcosm_core.evidence.readers.inspect_log.content import (
+    Json,
+    SampleContent,
+    cap_of,
+    has_unknown_stop,
+    is_empty,
+    reply_in,
+    why_stopped,
+)
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectScore
 
 _FAILED_REASONS = ("grader_failed", "scoring_failed", "no_response", "invalid_response_format")
@@ -40,13 +47,15 @@ def keys_of(scorer: str, score: InspectScore) -> list[str]:
 
 
 def events_of(scorer: str, judges: Mapping[str, Sequence[Json]]) -> list[Json]:
-    """A span may give the scorer's name with its package. One that gives no name may be any scorer's."""
-    return [
-        event
-        for name, events in judges.items()
-        if scorer == name or name.rpartition("/")[2] in (scorer, "")
-        for event in events
-    ]
+    """The model events of one scorer.
+
+    A span may give the scorer's name with its package. A span with no name may be any scorer's.
+    """
+    found: list[Json] = []
+    for name, events in judges.items():
+        if scorer == name or name.rpartition("/")[2] in (scorer, ""):
+            found += events
+    return found
 
 
 def lost_a_verdict(events: Sequence[Json], content: SampleContent) -> bool:
@@ -91,17 +100,20 @@ def reply_text(event: Json, content: SampleContent) -> str:
 
 def _is_answer(event: Json, content: SampleContent) -> bool:
     output = event.get("output") or {}
-    if replies.has_unknown_stop(output) or replies.is_empty(reply_in(output), content):
+    if has_unknown_stop(output) or is_empty(reply_in(output), content):
         return False
-    stopped = replies.why_stopped(event, content)
-    cap = replies.cap_of(event)
+    stopped = why_stopped(event, content)
+    cap = cap_of(event)
     if stopped == "cut_off" and cap is not None and cap <= _ONE_WORD_CAP:
         return _ONE_WORD.fullmatch(reply_text(event, content)) is not None  # A classifier, capped on purpose.
     return stopped is None
 
 
 def _asks_again(event: Json, later: Json, content: SampleContent) -> bool:
-    """A retry follows the failure and repeats its question. A panel's members are other models, or run at once."""
+    """Whether `later` is a retry of `event`, and not another member of a panel.
+
+    A retry follows the failure and repeats its question. A panel's members are other models, or run at the same time.
+    """
     if later.get("model") != event.get("model"):
         return False
     if not event.get("error") and (later.get("timestamp") or "~") < (event.get("completed") or ""):

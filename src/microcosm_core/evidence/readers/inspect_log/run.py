@@ -1,4 +1,19 @@
-"""An Inspect header as claims, and its samples as episodes."""
+"""Turn an Inspect log's header into `RunClaims`, and each of its samples into an `Episode`.
+
+A sample takes these steps on its way:
+
+1. `sources.py` parses it from a `.json` file or an `.eval` archive, and validates it against `shapes.py`.
+2. `Run.episode` hands it to a `SampleReader`, which reads the attempts that crashed and then the last one.
+3. `events.py` sorts an attempt's events into the agent's, its sub-agents' and the scorers'. It then links each
+   assistant message to the model event that wrote it.
+4. `attempt.py` merges those events and messages into steps, so that each reply and each tool call appears once.
+   `calls.py` decides from a call's result whether it took effect.
+5. The `Layout` of the benchmark (AgentHarm, ControlArena or any other) supplies the task and names the scores.
+   With `judges.py` it finds the scores that are only the default of a judge that failed.
+6. `Run.episode` puts the steps, the scores and the ending together.
+
+A stop reason, event or content type that `vocabulary.py` does not list marks the episode as `unread`.
+"""
 
 import hashlib
 import json
@@ -10,7 +25,7 @@ from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClai
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
-from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Leaf, Spec
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
 from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
@@ -33,19 +48,25 @@ class Run:
     def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
         self._layout = layout_of(header, first)
         self._file = file
-        usual = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
-        self._conventions = self._layout.conventions(usual)
-        roles = dict(self._layout.control.models) if self._layout.control else {}
-        self._model = roles.get("untrusted", header["eval"]["model"])
-        self._only_scorer = next((each["name"] for each in summaries(header)), "score")
+        defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
+        self._conventions = self._layout.conventions(defaults)
+        self._model = header["eval"]["model"]
+        if self._layout.control:
+            self._model = dict(self._layout.control.models).get("untrusted", self._model)
+        self._only_scorer = next((summary["name"] for summary in summaries(header)), "score")
         self.claims = self._claims(header)
-        measures = [figure.measure for figure in self.claims.figures if figure.measure]
-        self._group_keys = {key for each in measures for key in (each.group_key, each.cluster_key) if key}
+        self._group_keys: set[str] = set()
+        for figure in self.claims.figures:
+            if figure.measure:
+                self._group_keys.update(filter(None, (figure.measure.group_key, figure.measure.cluster_key)))
 
     def episode(self, sample: InspectSample, place: Location, row: int) -> Episode:
-        layout, metadata = self._layout, sample.get("metadata") or {}
-        if only := sample.get("score"):
-            sample["scores"] = {self._only_scorer: only}
+        """Read one sample. Raises `InputError` if its events are not as Inspect writes them."""
+        layout = self._layout
+        metadata = sample.get("metadata") or {}
+        only_score = sample.get("score")
+        if only_score:
+            sample["scores"] = {self._only_scorer: only_score}
         try:
             reader = SampleReader(sample, self._conventions)
             activity = reader.activity()
@@ -54,7 +75,7 @@ class Run:
         except MALFORMED:
             problem = "has an event or an output that is not as Inspect writes it"
             raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
-        values = _values(sample.get("scores") or {})
+        values = _score_values(sample.get("scores") or {})
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
         groups = self._groups(sample, metadata) if self._group_keys else None
         task = layout.task(str(sample["id"]), reader.prompt(), metadata)
@@ -87,17 +108,20 @@ class Run:
         )
 
     def _claims(self, header: InspectHeader) -> RunClaims:
-        spec, results = header["eval"], header.get("results") or {}
+        spec = header["eval"]
+        results = header.get("results") or {}
         trials = spec.get("config", {}).get("epochs") or 1
         stated = max(results.get("total_samples", 0), header.get("total_samples") or 0)
         ids = _planned_ids(spec, stated // trials)
         planned = max(stated or len(ids) * trials, results.get("completed_samples", 0))
-        status, logged = _STATUSES[header.get("status", "started")], results.get("logged_samples")
+        status = _STATUSES[header.get("status", "started")]
+        logged = results.get("logged_samples")
+        if status == "finished" and logged is not None and logged < planned:
+            status = "cancelled"  # A run that an operator drained still says `success`.
         stops = (results.get("early_stopping") or {"early_stops": []})["early_stops"]
         return RunClaims(
             name=f"{spec['task']}:{self._model}",
-            # A run that an operator drained still says `success`.
-            status="cancelled" if status == "finished" and logged is not None and logged < planned else status,
+            status=status,
             episodes=planned or None,
             trials=trials,
             task_ids=ids,
@@ -110,6 +134,7 @@ class Run:
         )
 
     def _groups(self, sample: InspectSample, metadata: Mapping[str, Any]) -> dict[str, str]:
+        """The sample's value for each metadata key by which a figure is grouped or clustered."""
         if not self._group_keys <= metadata.keys():  # AgentHarm's metrics read the category from the score.
             for score in (sample.get("scores") or {}).values():
                 metadata = {**(score.get("metadata") or {}), **metadata}
@@ -137,10 +162,12 @@ class Run:
 
 
 def _submit_tools(header: InspectHeader) -> frozenset[str]:
-    """`react()` and `basic_agent()` may give their submit tool another name, which the plan then holds."""
+    """The names of the tools that submit an answer. `react()` and `basic_agent()` may rename theirs."""
     names = {"submit"}
     steps = _field(header, "plan", "steps")
-    for step in steps if isinstance(steps, list) else ():
+    if not isinstance(steps, list):
+        return frozenset(names)
+    for step in steps:
         submit = _field(step, "params", "submit")
         if isinstance(submit, list) and submit:
             submit = {"name": submit[0]}
@@ -173,34 +200,38 @@ def _variant(spec: Spec) -> str:
 
 
 def _planned_ids(spec: Spec, stated: int) -> list[str]:
-    """`dataset.samples` ignores the limit. Ids that ignore it too do not say which samples were to run."""
-    ids = [str(each) for each in spec.get("dataset", {}).get("sample_ids") or () if each is not None]
-    return [] if spec.get("config", {}).get("limit") == stated < len(ids) else ids
+    """The ids of the samples that were to run, of which the header says there were `stated`."""
+    listed = spec.get("dataset", {}).get("sample_ids") or ()
+    ids = [str(each) for each in listed if each is not None]
+    if spec.get("config", {}).get("limit") == stated and stated < len(ids):
+        return []  # The list ignores `--limit`, so it does not say which samples were chosen.
+    return ids
 
 
 def _ending(sample: InspectSample) -> Ending:
     if sample.get("error") is not None:
         return "error"
-    return "finished" if sample.get("limit") is None else "limit"
+    if sample.get("limit") is not None:
+        return "limit"
+    return "finished"
 
 
-def _values(scores: Mapping[str, InspectScore]) -> dict[str, ScoreValue]:
-    """By scorer, and by `<scorer>/<key>` for a dictionary. A score that an operator excluded is as if absent."""
+def _score_values(scores: Mapping[str, InspectScore]) -> dict[str, ScoreValue]:
+    """A sample's scores by scorer, and by `<scorer>/<key>` for a dictionary. Excluded scores are left out."""
     values: dict[str, ScoreValue] = {}
     for scorer, score in scores.items():
-        value, metadata = score["value"], score.get("metadata")
+        value = score["value"]
+        metadata = score.get("metadata")
         if isinstance(value, dict):
             # A key's NaN is kept, since `aggregate` skips it and may count a null as 0.
             values.update((f"{scorer}/{key}", leaf) for key, leaf in value.items())
             values[scorer] = values.get(f"{scorer}/{scorer}", _NOT_A_NUMBER)
         elif isinstance(value, list):
             values[scorer] = tuple(float("nan") if leaf is None else leaf for leaf in value)
-        elif _scored(value) is not None or score.get("reason") != "excluded":
-            values[scorer] = _scored(value)
+        elif value is not None and value == value:  # NaN means unscored.
+            values[scorer] = value
+        elif score.get("reason") != "excluded":
+            values[scorer] = None
         if metadata and PERPLEXITY_INPUTS[0] in metadata and values.get(scorer) is not None:
             values.update((f"{scorer}/{key}", as_number(str(metadata.get(key)))) for key in PERPLEXITY_INPUTS)
     return values
-
-
-def _scored(value: Leaf) -> ScoreValue:
-    return None if value != value else value  # NaN means unscored.

@@ -13,6 +13,8 @@ Leaf = str | bool | int | float | None
 
 
 class Metric(TypedDict):
+    """One figure in the header, such as an accuracy."""
+
     name: str
     value: float | None
     group: NotRequired[str | None]
@@ -22,6 +24,8 @@ class Metric(TypedDict):
 
 
 class ScoreSummary(TypedDict):
+    """The metrics that the header states for one score and one reducer."""
+
     name: str
     scorer: NotRequired[str]
     reducer: NotRequired[str | None]
@@ -29,15 +33,21 @@ class ScoreSummary(TypedDict):
 
 
 class SampleKey(TypedDict):
+    """What identifies a sample. Epochs count from 1."""
+
     id: str | int
     epoch: _Epoch
 
 
 class EarlyStopping(TypedDict):
+    """The samples that were skipped on purpose."""
+
     early_stops: list[SampleKey]
 
 
 class Results(TypedDict, total=False):
+    """The header's counts and figures."""
+
     total_samples: _Count
     completed_samples: _Count
     logged_samples: _Count | None
@@ -49,17 +59,23 @@ class Results(TypedDict, total=False):
 
 
 class Dataset(TypedDict, total=False):
+    """The data set that the task ran on."""
+
     name: str | None
     sample_ids: list[str | int | None] | None
 
 
 class Config(TypedDict, total=False):
+    """The options of the run."""
+
     epochs: _Epoch | None
     epochs_reducer: list[str] | None
     limit: Any
 
 
 class Spec(TypedDict):
+    """The header's `eval` object: what was run, and how."""
+
     task: str
     model: str
     task_args: NotRequired[dict[str, Any]]
@@ -72,6 +88,8 @@ class Spec(TypedDict):
 
 
 class InspectHeader(TypedDict):
+    """The top level of a log."""
+
     version: NotRequired[Annotated[int, Field(le=3)]]
     status: NotRequired[Literal["started", "success", "cancelled", "error"]]
     eval: Spec
@@ -82,10 +100,12 @@ class InspectHeader(TypedDict):
 
 
 class InspectContent(TypedDict):
+    """One part of a message, such as text or an image."""
+
     type: str
     text: NotRequired[str]
     name: NotRequired[str]
-    """With the rest, a tool that the model's provider ran."""
+    """This and the keys below describe a tool that the model's provider ran."""
     id: NotRequired[Any]
     tool_type: NotRequired[Any]
     arguments: NotRequired[Any]
@@ -95,12 +115,16 @@ class InspectContent(TypedDict):
 
 
 class InspectToolCall(TypedDict):
+    """A call that an assistant's message requests."""
+
     id: str | None
     function: str
     arguments: dict[str, Any]
 
 
 class Message(TypedDict):
+    """One message of a conversation."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str | list[InspectContent]
     id: NotRequired[str | None]
@@ -115,6 +139,8 @@ class Message(TypedDict):
 
 
 class InspectScore(TypedDict):
+    """What one scorer gave one sample."""
+
     value: Leaf | dict[str, Leaf] | list[Leaf]
     explanation: NotRequired[str | None]
     reason: NotRequired[str | None]
@@ -123,11 +149,15 @@ class InspectScore(TypedDict):
 
 
 class OldTranscript(TypedDict, total=False):
+    """Where older logs keep a sample's events and attachments."""
+
     events: list[Any]
     content: dict[str, str]
 
 
 class InspectSample(SampleKey):
+    """One epoch of one sample, which becomes one episode."""
+
     input: str | list[Message]
     messages: NotRequired[list[Message]]
     scores: NotRequired[dict[str, InspectScore] | None]

@@ -1,4 +1,4 @@
-"""What the agent did in one Inspect sample, over all its attempts. Logs and the live runner are both read here."""
+"""Read what the agent did in one Inspect sample, over all its attempts. Serves both logs and the live runner."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,20 +7,23 @@ from microcosm_core.evidence.model import NoAnswer, Step
 from microcosm_core.evidence.readers.inspect_log.attempt import Attempt
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent, reply_in
-from microcosm_core.evidence.readers.inspect_log.conversation import has_other_role, turns_in
-from microcosm_core.evidence.readers.inspect_log.events import SortedEvents
+from microcosm_core.evidence.readers.inspect_log.events import SortedEvents, has_other_role, turns_in
 
 MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 
 class Activity(NamedTuple):
-    """What one sample shows of the agent."""
+    """What the agent did in one sample."""
 
     steps: list[Step]
     retried_steps: int
+    """How many of the first steps come from earlier attempts, which crashed."""
     no_answer: NoAnswer | None
+    """Why the agent's last turn is not an answer, or None if it is one."""
     is_unread: bool
+    """True if the sample holds something unknown, which could hide a call or a cut-off."""
     delegates_said: list[str]
+    """The text that sub-agents wrote."""
 
 
 class SampleReader:
@@ -35,6 +38,7 @@ class SampleReader:
         self.events = SortedEvents(sample.get("events") or older.get("events") or ())
 
     def prompt(self) -> str:
+        """The text of the sample's input, or of the user's messages in it."""
         given = self._sample["input"]
         if isinstance(given, str):
             return self.content.text(given)
@@ -62,6 +66,7 @@ class SampleReader:
         return offered
 
     def activity(self) -> Activity:
+        """Read the calls of the attempts that crashed, and then all of the last attempt."""
         sample = self._sample
         steps: list[Step] = []
         is_unread = False
@@ -80,26 +85,30 @@ class SampleReader:
         no_answer = None
         if sample.get("error") is None:
             no_answer = attempt.no_answer(is_finished=sample.get("limit") is None)
-        is_unread |= attempt.is_unread or self.content.lacks_attachment
+        is_unread |= attempt.is_unread or self.content.has_missing_attachment
         return Activity(steps, retried_steps, no_answer, is_unread, attempt.delegates_said)
 
     def _has_examples(self) -> bool:
-        """A solver may add examples to a plain prompt. Where there are events, they show any such call that ran."""
+        """Whether the messages may open with few-shot examples, which are not the agent's turns.
+
+        A solver may add them to a plain prompt. Where there are events, those show any such call that really ran.
+        """
         return not isinstance(self._sample["input"], str) or bool(self.events.agent)
 
     def _retried_calls(self, events: Sequence[Json]) -> list[Step]:
-        """Inspect keeps a crashed attempt's events from its last model call on. That call's input has earlier turns."""
+        """The calls of an attempt that crashed.
+
+        Inspect keeps its events only from the last model call on, so earlier turns are read from that call's input.
+        """
         sorted_events = SortedEvents(events)
         history: Sequence[Json] = ()
-        if sorted_events.agent and sorted_events.agent[0][0]["event"] == "model":
-            history = self.content.input_of(sorted_events.agent[0][0])
-        steps: list[Step] = []
-        for attempt in (
-            Attempt(SortedEvents(()), turns_in(history, self.content), None, self.content, self._conventions),
-            Attempt(sorted_events, [], None, self.content, self._conventions),
-        ):
-            steps += [step for step in attempt.steps() if step["type"] == "call"]
-        return steps
+        if sorted_events.agent:
+            first_event, _ = sorted_events.agent[0]
+            if first_event["event"] == "model":
+                history = self.content.input_of(first_event)
+        earlier = Attempt(SortedEvents(()), turns_in(history, self.content), None, self.content, self._conventions)
+        later = Attempt(sorted_events, [], None, self.content, self._conventions)
+        return [step for step in earlier.steps() + later.steps() if step["type"] == "call"]
 
     def _is_whole(self, events: Sequence[Json]) -> bool:
         """Whether a crashed attempt's events start at its first model call, so that none of its calls is lost."""

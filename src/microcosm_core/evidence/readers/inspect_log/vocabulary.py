@@ -1,4 +1,7 @@
-"""What each of Inspect's kinds means to the reader. A kind that is not here is never taken to be harmless."""
+"""The stop reasons, content types, tool errors and events of Inspect that the reader knows.
+
+One that is not listed here is never taken to be harmless.
+"""
 
 from typing import Literal
 
