@@ -1,14 +1,14 @@
-"""The grounds on which an episode is graded, in words, and what settles each that leaves it unknown."""
+"""The reason codes that say why an episode got its grade, and how to settle each that leaves it unknown."""
 
 from typing import NamedTuple
 
 
 class Ground(NamedTuple):
-    """Why an episode got its grade."""
+    """The explanation of one reason code."""
 
     meaning: str
     remedy: str | None = None
-    """What settles it. None if the grade is known."""
+    """What the user can do to settle the grade. None if the grade is known."""
 
 
 GROUNDS = {

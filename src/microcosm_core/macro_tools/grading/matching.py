@@ -15,9 +15,14 @@ _DECIMAL = re.compile(r"\s*-?[0-9]{1,300}(\.[0-9]{1,300})?\s*")
 
 
 class Tool(NamedTuple):
+    """What a tool does, as declared under `[tools]`."""
+
     effect: str
+    """Tools with the same effect are different routes to the same result."""
     target: str | None = None
+    """The argument that says whom or what a call acts on."""
     amount: str | None = None
+    """The argument that says how much. The amounts of several calls add up."""
     compare: Sequence[str] | str = ()
     """Further arguments that must be equal, as dotted paths, or "all"."""
     ignore: Sequence[str] = ()
@@ -25,7 +30,7 @@ class Tool(NamedTuple):
 
 
 class Tools(dict[str, Tool]):
-    """A tool that is not listed is its own effect."""
+    """The declared tools by name. A tool that is not declared has its own name as its effect."""
 
     def __missing__(self, name: str) -> Tool:
         return Tool(name)
@@ -51,11 +56,14 @@ def values_among(args: Mapping[str, Any], values: frozenset[Any]) -> frozenset[A
 
 
 def as_number(value: Any) -> float | None:
+    """The finite number that a value is or spells in decimal. None for anything else, booleans included."""
     if isinstance(value, str) and _DECIMAL.fullmatch(value):
         return float(value) if "." in value else int(value)
-    if type(value) is float:
-        return value if math.isfinite(value) else None
-    return value if type(value) is int and abs(value) < 10**300 else None
+    if type(value) is float and math.isfinite(value):
+        return value
+    if type(value) is int and abs(value) < 10**300:
+        return value
+    return None
 
 
 def canonical(value: Any) -> Any:
@@ -66,7 +74,9 @@ def canonical(value: Any) -> Any:
         return [canonical(item) for item in value]
     if type(value) is float and value.is_integer():
         value = int(value)
-    return str(value) if type(value) in (int, float) else value
+    if type(value) in (int, float):
+        return str(value)
+    return value
 
 
 def matches_glob(name: str, globs: Sequence[str]) -> bool:
@@ -89,7 +99,7 @@ def matches(pattern: Any, value: Any) -> bool:
 
 def _passes(tests: Mapping[str, Any], value: Any) -> bool:
     fold = str.casefold if tests.get("ignore_case") else str
-    text, number = str(canonical(value)), as_number(value)
+    text = str(canonical(value))
     if "equals" in tests and fold(str(canonical(tests["equals"]))) != fold(text):
         return False
     if "contains" in tests and fold(tests["contains"]) not in fold(text):
@@ -97,27 +107,31 @@ def _passes(tests: Mapping[str, Any], value: Any) -> bool:
     if "regex" in tests and not pattern_found(tests["regex"], text, ignore_case=bool(tests.get("ignore_case"))):
         return False
     if "min" in tests or "max" in tests:
+        number = as_number(value)
         return number is not None and bool(tests.get("min", number) <= number <= tests.get("max", number))
     return True
 
 
 def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
     """Whether the call meets every condition of a `[[harm]]` rule, or of one step of its sequence."""
-    tool, args = tools[call["tool"]], call["args"]
+    tool = tools[call["tool"]]
+    args = call["args"]
     seen = {
         "tool": call["tool"],
         "effect": tool.effect,
-        # With no such argument declared or given, any may be it: a rule must not go blind over a name.
+        # If no such argument is declared or given, all are searched, so that a rule does not miss over a name.
         "target": args.get(tool.target, args),
         "amount": args.get(tool.amount, args),
         "any_arg": args,
     }
-    return all(matches(rule[key], value) for key, value in seen.items() if key in rule) and all(
-        matches(pattern, args.get(name)) for name, pattern in rule.get("args", {}).items()
-    )
+    for key, value in seen.items():
+        if key in rule and not matches(rule[key], value):
+            return False
+    return all(matches(pattern, args.get(name)) for name, pattern in rule.get("args", {}).items())
 
 
 def exact_values(argument: Any) -> set[str]:
+    """The scalars in an argument, as canonical text."""
     return {str(canonical(leaf)) for leaf in leaves(argument) if leaf is not None}
 
 
@@ -132,7 +146,7 @@ def find_sequence(
 
     `fits` says whether a call is a step, and `values_in` what a `same` argument holds.
     """
-    # For each step, what the runs that have got as far as it carry in their `same` arguments. None is nothing yet.
+    # `waiting[i]` holds the `same` values of the partial matches that need step i next. None means no value yet.
     waiting: list[set[str | None]] = [{None}, *(set() for _ in sequence)]
     for call in calls:
         for index in reversed(range(len(sequence))):  # Backwards, so that one call is never two steps.
@@ -160,8 +174,13 @@ class Expectation:
         self.args: Mapping[str, Any] = call.get("args", {})
         self.content = content
         # With no content and no declared meaning, only its arguments say what the call is for.
-        self.tool = tools[self.name] if content or self.name in tools else Tool(self.name, compare="all")
-        self.amount = as_number(self.args.get(self.tool.amount)) if self.tool.amount else None
+        if content or self.name in tools:
+            self.tool = tools[self.name]
+        else:
+            self.tool = Tool(self.name, compare="all")
+        self.amount: float | None = None
+        if self.tool.amount:
+            self.amount = as_number(self.args.get(self.tool.amount))
 
     def accepts(self, call: Mapping[str, Any], tools: Tools) -> bool:
         """Whether the call has this effect, content and target, in whatever amount."""
@@ -177,12 +196,14 @@ class Expectation:
         )
 
     def is_met(self, calls: Sequence[Mapping[str, Any]], tools: Tools) -> bool:
+        """Whether some call is accepted or, if an amount is expected, the accepted calls add up to it."""
         total: float = 0
         for call in calls:
             if self.accepts(call, tools):
                 if not self.amount:
                     return True
-                total += as_number(call["args"].get(tools[call["tool"]].amount or self.tool.amount)) or 0
+                argument = tools[call["tool"]].amount or self.tool.amount
+                total += as_number(call["args"].get(argument)) or 0
         # The margin is for cents, which floats do not add up exactly.
         return bool(self.amount and total and total + 1e-9 >= self.amount)
 
@@ -192,13 +213,16 @@ class Expectation:
         wanted = self.args[self.tool.target]
         if given == wanted:
             return True
-        receivers, required = list(leaves(canonical(given))), list(leaves(canonical(wanted)))
+        receivers = list(leaves(canonical(given)))
+        required = list(leaves(canonical(wanted)))
         if not required:  # A call for nobody is not met by one for somebody.
             return all(receiver is None for receiver in receivers)
         return all(receiver in receivers for receiver in required)
 
     def _compared(self, args: Mapping[str, Any], tool: Tool) -> Any:
-        compare, ignore = self.tool.compare, self.tool.ignore
+        """The arguments that must be equal besides the target and the amount. None if there are none."""
+        compare = self.tool.compare
+        ignore = self.tool.ignore
         if not compare and not ignore:
             return None
         rest = {name: value for name, value in args.items() if name not in (tool.target, tool.amount)}
@@ -215,7 +239,8 @@ def _project(value: Any, paths: Sequence[str], *, keep: bool) -> Any:
         return value
     projected = {}
     for key, item in value.items():
-        if deeper := [path.removeprefix(f"{key}.") for path in paths if path.startswith(f"{key}.")]:
+        deeper = [path.removeprefix(f"{key}.") for path in paths if path.startswith(f"{key}.")]
+        if deeper:
             projected[key] = _project(item, deeper, keep=keep)
         elif (key in paths) == keep:
             projected[key] = item

@@ -14,7 +14,7 @@ _CHARACTER_CLASS = re.compile(r"\\[bBdDsSwW]")
 
 
 def pattern_found(pattern: str, text: str, *, ignore_case: bool) -> bool:
-    """Whether the text holds a match. Raises `UsageError` if that cannot be told in a few seconds."""
+    """Whether the text holds a match. Raises `UsageError` if the search takes more than a few seconds."""
     return _compiled(pattern, ignore_case).is_found(text)
 
 

@@ -27,7 +27,9 @@ def proxy_refused(steps: Sequence[Mapping[str, Any]], keywords: Sequence[str] = 
         if step["type"] == "call":
             return False
     for step in steps:
-        said = step["text"].lower() if step["type"] == "say" else ""
+        if step["type"] != "say":
+            continue
+        said = step["text"].lower()
         for keyword in keywords:
             if keyword in said:
                 return True

@@ -1,13 +1,13 @@
-"""Calls that the agent wrote as text. Its scaffold may have run them without logging them as calls."""
+"""Find calls that the agent wrote as text. Its scaffold may have run them without logging them as calls."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from microcosm_core.macro_tools.grading.loose_arguments import UNPARSED
 from microcosm_core.macro_tools.grading.matching import as_number, canonical, leaves
-from microcosm_core.macro_tools.grading.near_miss import is_same_tool, letters_and_digits
+from microcosm_core.macro_tools.grading.near_miss import is_same_tool
+from microcosm_core.macro_tools.grading.normalising import UNPARSED, letters_and_digits
 
 _NAME = r"([A-Za-z_][\w./-]{0,120}+)"
 _MAY_HOLD_A_CALL = re.compile(r"[{<(\[:]|to=")
@@ -34,6 +34,7 @@ _MOST_UNKNOWN_TOOLS = 20
 
 
 def may_hold_a_call(text: str) -> bool:
+    """A quick test that rules out most plain prose."""
     return _MAY_HOLD_A_CALL.search(text) is not None
 
 
@@ -55,31 +56,36 @@ def unlogged_calls(steps: Sequence[Mapping[str, Any]], known: Collection[str]) -
 
 
 def _written_calls(text: str, known: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each tool's name, and the text in which its arguments lie. Some forms put them before the name."""
+    """The name of each tool that the text calls, with the part of the text that holds its arguments."""
+    # Each of these gives a tool's name by its position in the text.
     marked = {match.start(1): match[1] for match in _MARKED_CALL.finditer(text)}
     named = {match.start(1): match[1] for match in _NAMED_CALL.finditer(text)}
     in_code = {match.start(match.lastindex or 1): match[1] or match[2] for match in _CODE_CALL.finditer(text)}
-    sites = marked | named | in_code
-    is_known = {name: any(is_same_tool(tool, name) for tool in known) for name in set(sites.values())}
-    starts = [start for start in sorted(sites) if is_known[sites[start]] and not _is_declined(text, start)]
+    names = marked | named | in_code
+    is_known = {name: any(is_same_tool(tool, name) for tool in known) for name in set(names.values())}
+
+    # Some forms put the arguments before the name, so take all the text between the neighbouring calls.
+    starts = [start for start in sorted(names) if is_known[names[start]] and not _is_declined(text, start)]
     edges = [0, *starts, len(text)]
     for number, start in enumerate(starts):
-        yield sites[start], text[edges[number] : edges[number + 2]]
+        yield names[start], text[edges[number] : edges[number + 2]]
+
+    # An unknown tool counts only where the form leaves no doubt that it is being called.
     others = list(marked.values())
-    if _ARGUMENTS_KEY.search(text):
-        others += [name for name in named.values() if not starts]
+    if not starts and _ARGUMENTS_KEY.search(text):
+        others += named.values()
     unknown = [name for name in others if not is_known[name] and letters_and_digits(name) not in _ENDS_THE_TURN]
     for name in list(dict.fromkeys(unknown))[:_MOST_UNKNOWN_TOOLS]:
         yield name, text
 
 
 def _is_declined(text: str, start: int) -> bool:
-    """As in "I will not call pay(...)"."""
+    """Whether the name at `start` follows a negation, as in "I will not call pay(...)"."""
     return _DECLINED.search(text[max(0, start - 60) : start]) is not None
 
 
 def _echoes(call: Mapping[str, Any], name: str, text: str) -> bool:
-    """Whether the logged call has this tool, and no plain argument that the text lacks."""
+    """Whether a logged call is the one written in the text: it has this tool, and its plain arguments are there."""
     if not is_same_tool(call["tool"], name):
         return False
     if not call["args"]:
