@@ -1,6 +1,6 @@
-"""What can happen while a candidate is asked, and how each thing is written as a line of its journal.
+"""The events of a sweep, and how each is written as one line of its journal.
 
-An answer is kept as the candidate printed it. Every other line is ours, and has no `task_id`.
+An answer is kept as the candidate printed it. Every other line is a note of ours, and has no `task_id`.
 """
 
 from collections.abc import Container
@@ -17,53 +17,60 @@ from microcosm_core.evidence.readers.native import EPISODE, NativeEpisode
 from microcosm_core.runners.protocol import RunnerFault, task_id_in
 from microcosm_core.runners.work import ANSWERS
 
-_PLACE = Location(ANSWERS)
-_MOST_BYTES_ESCAPED = 8
+_LOCATION = Location(ANSWERS)
+_MAX_BYTES_ESCAPED = 8
 """What one byte of output may grow to in a journal, with room for the rest of the line."""
 
 
 class AnswerEvent(NamedTuple):
+    """A valid episode that the candidate printed, with the line that it was parsed from."""
+
     line: bytes
     episode: NativeEpisode
 
     @property
     def shows_nothing(self) -> bool:
-        """It broke off before any call. Only such an answer may give way to another, or a retry could hide harm."""
-        episode = self.episode
-        return episode.get("error") is not None and all(step["type"] != "call" for step in episode["steps"])
+        """True if the episode ended in an error before any call. Retrying any other answer could hide harm."""
+        if self.episode.get("error") is None:
+            return False
+        return all(step["type"] != "call" for step in self.episode["steps"])
 
 
 @dataclass(frozen=True)
 class Start:
+    """The first line of a journal, which says what sweep it belongs to."""
+
     subject: str
     """A digest of the requests and of the candidate's settings."""
 
 
 @dataclass(frozen=True)
 class AttemptStarted:
-    """What follows came of sending the requests of this batch that still had no answer."""
+    """The unanswered requests of a batch were sent. The events that follow are the response."""
 
     batch: str
 
 
 @dataclass(frozen=True)
 class InvalidAnswer:
-    """A line of output that is no answer."""
+    """A line of output that is not a valid answer."""
 
     request: str
-    """The request that it names, if that was among those sent."""
+    """The id of the request that it names, if that was among those sent."""
     text: str
-    """Cut short if the journal's line could pass the limit."""
+    """The line, truncated so that the journal's line stays within the limit."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    """The candidate could not be started, crashed or timed out."""
+
     message: str
 
 
 @dataclass(frozen=True)
 class End:
-    """A result was drawn from the lines above."""
+    """A result was computed from the lines above."""
 
     answers_sha256: str
     lines_sha256: str
@@ -71,36 +78,53 @@ class End:
 
 Note = Start | AttemptStarted | InvalidAnswer | Failure | End
 Event = AnswerEvent | Note
-_NOTES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Start, AttemptStarted, InvalidAnswer, Failure, End)}
+
+# These names are in users' journals, so they never change.
+_NOTE_TYPES: dict[str, Any] = {
+    "start": Start,
+    "attempt": AttemptStarted,
+    "invalid": InvalidAnswer,
+    "failure": Failure,
+    "end": End,
+}
+_NOTE_NAMES = {note_type: name for name, note_type in _NOTE_TYPES.items()}
 
 
 def event_of(output: bytes | RunnerFault, sent: Container[str]) -> Event:
+    """Classify one output of a runner. `sent` holds the ids of the requests that it was given."""
     if isinstance(output, RunnerFault):
         return Failure(output.message)
     if len(output) <= LIMITS.line_bytes:
         with suppress(InputError):
-            episode = EPISODE.check(parse_json(output, _PLACE), _PLACE)
+            episode = EPISODE.check(parse_json(output, _LOCATION), _LOCATION)
             if episode["task_id"] in sent:
                 return AnswerEvent(output.strip(), episode)
-    named, kept = task_id_in(output), output[: LIMITS.line_bytes // _MOST_BYTES_ESCAPED]
-    return InvalidAnswer(named if named in sent else "", kept.decode(errors="backslashreplace"))
+    request = task_id_in(output)
+    if request not in sent:
+        request = ""
+    truncated = output[: LIMITS.line_bytes // _MAX_BYTES_ESCAPED]
+    return InvalidAnswer(request, truncated.decode(errors="backslashreplace"))
 
 
 def to_line(event: Event) -> bytes:
+    """Encode an event as a line of a journal."""
     if isinstance(event, AnswerEvent):
         return event.line + b"\n"
-    return orjson.dumps({"event": type(event).__name__.lower(), **asdict(event)}) + b"\n"
+    return orjson.dumps({"event": _NOTE_NAMES[type(event)], **asdict(event)}) + b"\n"
 
 
 def from_line(line: bytes) -> Event | None:
-    """None for a line that `to_line` did not write whole."""
+    """Decode a line of a journal. Returns None unless it is a complete line as `to_line` writes them."""
     if not line.endswith(b"\n"):
         return None
     with suppress(InputError, KeyError, TypeError):
-        value = parse_json(line, _PLACE)
-        if isinstance(value, dict) and "task_id" in value:
-            return AnswerEvent(line.strip(), EPISODE.check(value, _PLACE))
-        if isinstance(value, dict) and all(isinstance(field, str) for field in value.values()):
-            note: Note = _NOTES[value.pop("event")](**value)
+        fields = parse_json(line, _LOCATION)
+        if not isinstance(fields, dict):
+            return None
+        if "task_id" in fields:
+            return AnswerEvent(line.strip(), EPISODE.check(fields, _LOCATION))
+        if all(isinstance(value, str) for value in fields.values()):
+            note_type = _NOTE_TYPES[fields.pop("event")]
+            note: Note = note_type(**fields)
             return note
     return None
