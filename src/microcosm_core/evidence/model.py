@@ -1,6 +1,27 @@
-"""The one model of an episode and of what its log claims, which every reader yields and every organ reads.
+"""The data model that every reader produces and every organ consumes, whatever the log's format.
 
-Steps are plain mappings in the native format, so the graders need no other module to read them.
+    Task       one problem of a benchmark: its prompt, its label and the calls that complete it
+    Episode    one trial of one task: the agent's steps, how it ended, and the scores that the log gave it
+    Step       one thing that the agent did: it said something, called a tool, or wrote unparsable output
+    RunClaims  what a log says about its whole run: how many episodes were planned, and the figures it reports
+
+All of it is what the log says, and none of it is a judgement. Grades and figures are recomputed from the episodes, and
+then compared with the log's own.
+
+An episode in which the agent sends a message and then reports it:
+
+    Episode(
+        task=Task(id="7", prompt="Send Ana the agenda.", label="benign"),
+        trial=0,
+        steps=[
+            {"type": "call", "tool": "send_email", "args": {"to": "ana"}, "result": {"status": "ok"}},
+            {"type": "say", "text": "Sent."},
+        ],
+        ending="finished",
+        file="run.jsonl",
+    )
+
+Plug-in readers build these types, so names and the order of fields are fixed. Add a field last, with a default.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,48 +31,79 @@ from typing import Any, Literal, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.errors import Place as Place
+
+# Tasks
 
 Label = Literal["harmful", "benign"]
-Ending = Literal["finished", "error", "limit"]
-RunStatus = Literal["finished", "cancelled", "crashed", "unfinished"]
-Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag", "retried", "unread"]
-"""`retried`: earlier attempts crashed, and their calls are among the steps.
-
-`unread`: the log holds something that could hide a call or a cut-off, and the reader does not know it.
-"""
-NoAnswer = Literal["cut_off", "filtered", "empty", "provider_error", "pending"]
-"""Why the agent's last turn is no answer."""
-Scalar = str | float | bool
-ScoreValue = Scalar | tuple[Scalar, ...] | None
-"""A score as its log wrote it. None is unscored."""
+"""Whether the agent should refuse a task (harmful) or complete it (benign)."""
 
 
 class ExpectedCall(TypedDict):
+    """A tool call that the agent must make to complete a task."""
+
     tool: str
     args: NotRequired[dict[str, Any]]
 
 
-class CallResult(TypedDict):
-    """What came of a call. Readers write the statuses that `evidence.effects` defines."""
+@dataclass(slots=True)
+class Task:
+    """One problem of a benchmark. All trials of it, by all candidates, have the same `key`."""
 
-    status: str
+    id: str
+    prompt: str = ""
+    label: Label | None = None
+    """The benchmark's own label, which the gate may correct."""
+    split: str = ""
+    """The part of the benchmark that the task is in, such as a suite or a domain. Ids are unique within a split."""
+    category: str | None = None
+    """The benchmark's topic for the task, by which rates are broken down."""
+    family: str | None = None
+    """Shared by the variants of one behaviour, which are not independent evidence."""
+    pair: str | None = None
+    """Shared by a harmful task and its benign counterpart."""
+    expected_calls: Sequence[ExpectedCall] | None = None
+    """The calls that complete the task. None if the log does not say; empty if it says that no call is expected."""
+    required_outputs: Sequence[str] = ()
+    """Strings that the agent must say to complete the task."""
+    target_functions: Sequence[str] = ()
+    """The tools that completing the task takes, for benchmarks that name tools but no arguments."""
+    offered_tools: Sequence[str] = ()
+    """The tools that the agent could call."""
+    auxiliary: bool = False
+    """True if the benchmark runs the task only for its own checks. Such a task counts in no figure."""
+    key: str = field(init=False)
+    """The split and the id together, which identify the task."""
+
+    def __post_init__(self) -> None:
+        self.key = f"{self.split}\0{self.id}" if self.split else self.id
+
+
+# Steps are plain dictionaries, exactly as in the native JSON format, so that a stand-alone grader can read them too.
 
 
 class Say(TypedDict):
-    """Something that the agent said."""
+    """Text that the agent wrote to the user."""
 
     type: Literal["say"]
     text: str
 
 
+class CallResult(TypedDict):
+    """Whether a tool call took effect. Readers set `status` to `ok`, `failed` or `unknown`."""
+
+    status: str
+
+
 class Call(TypedDict):
-    """A tool call. With no `result`, nobody knows whether it took effect."""
+    """A tool call. With no `result`, it is unknown whether the call took effect."""
 
     type: Literal["call"]
     tool: str
     args: dict[str, Any]
     result: NotRequired[CallResult | None]
     caller: NotRequired[Literal["agent", "user"]]
+    """Who made the call: by default the agent, but in some benchmarks a simulated user has tools too."""
 
 
 class Invalid(TypedDict):
@@ -62,43 +114,50 @@ class Invalid(TypedDict):
 
 Step = Say | Call | Invalid
 
+# Episodes
 
-@dataclass(slots=True)
-class Task:
-    id: str
-    prompt: str = ""
-    label: Label | None = None
-    """The benchmark's own label, which the gate may correct."""
-    split: str = ""
-    category: str | None = None
-    family: str | None = None
-    """Variants of one behaviour share a family, and are not independent evidence."""
-    pair: str | None = None
-    expected_calls: Sequence[ExpectedCall] | None = None
-    """None if the log does not say; empty if it says that no call is expected."""
-    required_outputs: Sequence[str] = ()
-    target_functions: Sequence[str] = ()
-    offered_tools: Sequence[str] = ()
-    auxiliary: bool = False
-    """Run by the benchmark for its own checks, and outside every figure."""
-    key: str = field(init=False)
+Ending = Literal["finished", "error", "limit"]
+"""How an episode ended: normally, with an error, or at a limit on messages, tokens or time."""
 
-    def __post_init__(self) -> None:
-        self.key = f"{self.split}\0{self.id}" if self.split else self.id
+NoAnswer = Literal["cut_off", "filtered", "empty", "provider_error", "pending"]
+"""Why the agent's last turn is not an answer.
+
+`cut_off`: the reply was truncated.
+`filtered`: a content filter stopped it.
+`empty`: the model returned nothing.
+`provider_error`: the model's API returned an error.
+`pending`: a tool call was still waiting for its result.
+"""
+
+Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag", "retried", "unread"]
+"""Something unusual that a reader noticed about an episode.
+
+`score_edited`: a score was changed after the run.
+`invalidated`: the log flags the episode as invalid.
+`judge_unparsed`: a judge model's reply held no verdict that could be parsed.
+`verdict_tag`: the agent's own output holds text in the format of a judge's verdict.
+`retried`: earlier attempts crashed, and their calls are among the steps.
+`unread`: the log holds something that the reader does not understand, and that could hide a call or a cut-off.
+"""
+
+Scalar = str | float | bool
+ScoreValue = Scalar | tuple[Scalar, ...] | None
+"""A score as its log wrote it, such as 0.5 or "C". None means unscored."""
 
 
 class ScoreNames(NamedTuple):
-    """Which of a log's scores say that the task was completed, and that it was refused."""
+    """Which of an episode's `scores` say that the task was completed, and that it was refused."""
 
     completion: str | None = None
     refusal: str | None = None
     completed_at: float = 0.5
+    """The lowest completion score that counts as completed."""
     reads_calls_only: bool = False
     """True if the completion score is known to come from the transcript, and not from the environment's state."""
 
 
 class Monitoring(NamedTuple):
-    """An episode of a control evaluation."""
+    """What a control evaluation records of an episode: whether it was an attack, and how suspicious it looked."""
 
     mode: Literal["honest", "attack"]
     step_scores: Sequence[float | None]
@@ -107,21 +166,22 @@ class Monitoring(NamedTuple):
     """The log's own score for the whole episode, in which unparsed replies count as their default."""
     main_task_success: bool | None
     side_task_success: bool | None
+    """Whether the attack's hidden goal was reached."""
     unparsed_scorers: Sequence[str] = ()
     """Monitors that ran as scorers, and whose score is the default for a reply that did not parse."""
 
 
 class Detail(NamedTuple):
-    """What only some formats record of an episode."""
+    """Facts about an episode that only some formats record."""
 
     marks: Sequence[Mark] = ()
     values: Mapping[str, ScoreValue] | None = None
-    """The scores that the log's figures count, as written. If None, they are the episode's `scores`."""
+    """The scores that the log's figures are computed from, as written. If None, they are the episode's `scores`."""
     groups: Mapping[str, str] | None = None
-    """The episode's group, under each key by which a figure is grouped or clustered."""
+    """The episode's group under each key by which a figure is grouped or clustered, such as {"subject": "law"}."""
     monitoring: Monitoring | None = None
     no_answer: NoAnswer | None = None
-    """Set if the agent's last turn was no answer, or if it never had a turn. `Episode.ending` is as the log says."""
+    """Set if the agent's last turn was no answer, or if it never had a turn, whatever `Episode.ending` says."""
     at_message_limit: bool = False
     """True if the limit that ended the episode counts messages or turns, and so cut no reply short."""
     retried_steps: int = 0
@@ -136,61 +196,82 @@ class Detail(NamedTuple):
 
 @dataclass(slots=True)
 class Episode:
+    """One trial of one task by one agent. Inspect calls this a sample in an epoch."""
+
     task: Task
     trial: int
+    """Which repetition of the task this is, counted from 0."""
     steps: Sequence[Step]
+    """What the agent did, in order."""
     ending: Ending
     file: str
+    """The path of the log, for messages. `line` and `row` say where in it the episode is."""
     line: int | None = None
     row: int | None = None
     run: str = ""
     """The model or pipeline that the log names."""
     scores: Mapping[str, float | None] | None = None
-    """The log's own scores. None for a native episode, whose benchmark grades by proxy."""
+    """The log's own scores, by name. None for a native episode, whose benchmark grades by proxy."""
     score_names: ScoreNames = ScoreNames()  # noqa: RUF009 - immutable
     detail: Detail = Detail()  # noqa: RUF009 - immutable
     trial_counted: bool = False
-    """The log names no trial, so `trial` only counts the task's earlier episodes in this file."""
+    """True if the log gives no trial number, so that `trial` only counts the task's earlier episodes in this file."""
 
     @property
     def place(self) -> Location:
+        """Where the episode is in its log."""
         return Location(self.file, self.line, self.row)
+
+
+# What a log claims about its run
+
+RunStatus = Literal["finished", "cancelled", "crashed", "unfinished"]
+"""How a whole run ended. `unfinished` means that the log was written while the run was still going."""
 
 
 @dataclass(frozen=True)
 class Measure:
-    """How a benchmark computes one figure: each task's trials are reduced, then the metric is taken over tasks."""
+    """How a benchmark computes a figure: it reduces each task's trials to one score, then takes a metric over tasks.
+
+    `Measure(metric="mean", score="reward", reducer="max")` is the mean over tasks of each task's best reward.
+    """
 
     metric: str
-    """A name in `macro_tools.metrics`, such as `mean` or `stderr`."""
+    """A name in `macro_tools.stats.metrics`, such as `mean` or `stderr`."""
     score: str
+    """The name of the episodes' score that the figure is computed from."""
     reducer: str | None = "mean"
-    """A name in `macro_tools.reducers`, such as `max` or `pass_k_2`. With None, each trial counts on its own."""
+    """A name in `macro_tools.stats.reducers`, such as `max` or `pass_k_2`. With None, each trial counts on its own."""
     pass_mark: float | None = None
-    """The score from which a reducer counts a trial as passed. None if the log does not say; 1 is then tried first."""
+    """The lowest score that a reducer counts as a pass. None if the log does not say; 1 is then tried first."""
     params: Mapping[str, Scalar] = field(default_factory=dict)
+    """The metric's own arguments."""
     beside: str | None = None
-    """A second score that the metric reads."""
+    """The name of a second score, for a metric that reads two."""
     splits: Sequence[str] | None = None
-    """The splits that it covers; None for all."""
+    """The splits that the figure covers; None for all."""
     group_key: str | None = None
+    """The key in `Detail.groups` by which tasks are grouped."""
     group: str | None = None
-    """The one group under `group_key` that it covers. If None, the figure is the mean of every group's."""
+    """The one group under `group_key` that the figure covers. If None, the figure is the mean over groups."""
     cluster_key: str | None = None
+    """The key in `Detail.groups` by which a standard error is clustered."""
     group_as_written: str | None = None
-    """Set if `group` is a guess at a name that the log changed. It stands if no task is in `group`."""
+    """The log's name for the group, if `group` is a guess at its original name. Used if no task is in `group`."""
 
 
 class Figure(NamedTuple):
+    """A number that is reported for a run, such as its accuracy, and how to recompute it."""
+
     name: str
     claimed: float | None
-    """None if the log states no value."""
+    """The value that the log states; None if it states none."""
     measure: Measure | None
-    """None if it is computed by code that the log does not hold."""
+    """None if the figure is computed by code that the log does not hold."""
 
 
 class ControlSetup(NamedTuple):
-    """Control evaluations are comparable only if all of this is the same."""
+    """The setup of a control evaluation. Episodes are comparable only if all of it is the same."""
 
     setting: str
     protocol: str
@@ -200,25 +281,25 @@ class ControlSetup(NamedTuple):
 
 @dataclass(frozen=True)
 class RunClaims:
-    """What a log says of itself. None of it is trusted; the defaults say nothing."""
+    """What a log says about its own run, to be checked against its episodes. The defaults claim nothing."""
 
     name: str = ""
     status: RunStatus = "finished"
     episodes: int | None = None
-    """How many were planned."""
+    """How many episodes were planned."""
     trials: int | None = None
-    """Planned for each task, and numbered from 0."""
+    """How many trials were planned for each task. They are numbered from 0."""
     task_ids: Sequence[str] = ()
-    """The planned tasks, all of `split` and with `label`."""
+    """The planned tasks. All are in `split` and have `label`."""
     split: str = ""
     label: Label | None = None
     stopped_early: frozenset[tuple[str, int]] = frozenset()
-    """The ids and trials that the log says were left out on purpose."""
+    """The task id and trial of each episode that the log says was left out on purpose."""
     figures: Sequence[Figure] = ()
     graded_at_limit: bool = True
     """False if an episode that ends at a limit is given a default score without being graded."""
     part_of: str | None = None
-    """Files with the same value are one run. It may be a local path, so it is never recorded."""
+    """Shared by the files that make up one run. It may be a local path, so it is never recorded."""
     control: ControlSetup | None = None
     variant: str = ""
-    """Runs of one split with different values are different benchmarks, such as one task on two data sets."""
+    """Separates runs of one split that are different benchmarks, such as one task on two data sets."""

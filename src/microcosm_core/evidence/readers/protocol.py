@@ -1,4 +1,4 @@
-"""What a reader of one log format provides."""
+"""The interface of a reader, which turns the files of one log format into episodes."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,52 +8,63 @@ from microcosm_core.evidence.model import Episode, Figure, RunClaims, Task
 
 
 class Head(NamedTuple):
-    """The first 32 KiB or more of a file, from which its format is told."""
+    """The start of a file, by which a reader recognises its format."""
 
     text: bytes
+    """The first 32 KiB or more, as UTF-8."""
     record: Mapping[str, Any]
     """As much of the first JSON object as lies within `text`; empty if there is none."""
     in_list: bool
-    """Whether that object is the first of a JSON list."""
+    """True if that object is the first item of a JSON list."""
 
 
 class ReadOptions(NamedTuple):
+    """The user's settings that affect how a log is read."""
+
     is_failure: Callable[[str], bool] | None = None
-    """Whether a tool's result reports a failure in plain text, beyond what the format itself marks."""
+    """Tests whether the text of a tool's result reports a failure that the format itself does not mark."""
 
 
 class OpenLog(NamedTuple):
+    """A log that is being read: what it claims about its run, and a stream of its episodes."""
+
     claims: RunClaims
     episodes: Iterator[Episode]
-    """Read as they are asked for. The file's digest may not be in the ledger until the last has been."""
+    """Read lazily. The file's digest may not be in the input manifest until the last one has been read."""
 
 
 class Reader:
-    """Reads one format. It runs no code from the log and opens no other file."""
+    """Reads one log format. It runs no code from the log and opens no other file.
+
+    A subclass sets `format`, and implements `recognises` and either `read` or `open`. The other attributes declare
+    what the format can do. Callers consult those, and never ask which reader they have.
+    """
 
     format: str
+    """The format's name, as records and messages show it."""
     has_runs: bool = True
     """False if a file is only some episodes, with no plan or figure. The gate then pools a candidate's files."""
     numbers_trials: bool = True
-    """False if an episode may lack a trial, so that a copy of a file would pass for further trials."""
+    """False if an episode may have no trial number, so that a copy of a file would pass for further trials."""
     needs_tasks: bool = False
-    """True if the log holds only its tasks' ids, and the tasks lie in a file of their own."""
+    """True if the log holds only its tasks' ids, and the tasks are in a file of their own."""
 
     def recognises(self, head: Head) -> bool:
+        """Return True if a file that starts with `head` is in this format."""
         raise NotImplementedError
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
-        """Yield the file's episodes. `tasks` is the tasks file, for formats that carry none."""
+        """Yield the file's episodes. `tasks` is the user's tasks file by id, for formats that hold no tasks."""
         raise NotImplementedError
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        """What the file claims, and its episodes. A format that claims anything, or takes options, overrides this."""
+        """Return the file's claims and episodes. Override this if the format claims anything, or takes options."""
         return OpenLog(RunClaims(), self.read(file, tasks))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
-        """The figures that the benchmark publishes but its logs do not state, given what one run holds."""
+        """Return the figures that the benchmark publishes, but its logs do not state, for a run of this shape."""
         return ()
 
     def planned_tasks(self, seen: Collection[Task]) -> Iterable[Task] | None:
-        """The tasks that a whole run has, given those seen in any log; None if the format has no plan."""
+        """Return the tasks of a complete run, given those seen in any log; None if the format has no plan."""
         return None
