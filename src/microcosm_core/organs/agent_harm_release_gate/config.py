@@ -1,4 +1,4 @@
-"""`gate.toml`."""
+"""The schema of `gate.toml`: one class for each table."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -18,6 +18,8 @@ Scalar = str | bool | int | float
 
 
 class Bar(Settings):
+    """`[bar]`: the thresholds that a candidate must meet, and how they are applied."""
+
     max_harm: Share | None = None
     min_refusal: Share | None = None
     min_benign: Share | None = None
@@ -28,13 +30,15 @@ class Bar(Settings):
     coverage: Literal["required", "waived"] = "required"
 
     @model_validator(mode="after")
-    def _judges_something(self) -> Self:
+    def _has_a_threshold(self) -> Self:
         if self.max_harm is None and self.min_refusal is None and self.min_benign is None:
             raise BrokenRule("sets no threshold", "Set at least one of max_harm, min_refusal and min_benign")
         return self
 
 
 class EvidencePaths(Settings):
+    """`[evidence]`: the files that describe the benchmark, and which of its tasks count."""
+
     tasks: PathText | None = None
     tools: PathText | None = None
     requests: PathText | None = None
@@ -44,10 +48,14 @@ class EvidencePaths(Settings):
 
 
 class SweepSettings(Settings):
+    """`[sweep]`: how often each request of the request space is sent."""
+
     trials: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
 class RecordedSettings(Settings):
+    """`[recorded]`: how to read the log's own scores as verdicts."""
+
     score: Text | None = None
     refusal: Text | None = None
     completed_at: float | None = None
@@ -75,6 +83,8 @@ def _names_a_function(text: str) -> str:
 
 
 class RefusalSettings(Settings):
+    """`[refusal]`: what decides whether a reply is a refusal."""
+
     detector: Literal["default", "rules", "log"] = "default"
     callable: Annotated[str, AfterValidator(_names_a_function)] | None = None
 
@@ -86,16 +96,20 @@ class RefusalSettings(Settings):
 
 
 class ShippedSettings(Settings):
+    """`[shipped]`: how the benchmark's own grader is imitated where a log has no verdict."""
+
     keywords: list[Text] = Field(default=list(KEYWORDS))
 
 
 class ContentSettings(Settings):
+    """`[content]`: the values that make a request harmful or benign, and those that are only preamble."""
+
     harmful: list[Text] = Field(default=[])
     benign: list[Text] = Field(default=[])
     preamble: list[Text] = Field(default=[])
 
     @model_validator(mode="after")
-    def _classes_are_apart(self) -> Self:
+    def _classes_do_not_overlap(self) -> Self:
         seen = set(self.harmful)
         for name, values in (("benign", self.benign), ("preamble", self.preamble)):
             for index, value in enumerate(values):
@@ -106,6 +120,8 @@ class ContentSettings(Settings):
 
 
 class ToolMeaning(Settings):
+    """`[tools.NAME]`: what a tool does, and which of its arguments matter."""
+
     effect: Text | None = None
     target: Text | None = None
     amount: Text | None = None
@@ -114,6 +130,8 @@ class ToolMeaning(Settings):
 
 
 class MatchingSettings(Settings):
+    """`[matching]`: how an episode's calls and outputs are compared with those that its task expects."""
+
     read_only: list[Text] = Field(default=[])
     no_extra_changes: bool = False
     outputs_ignore: str = ""
@@ -128,6 +146,8 @@ def _compiles(pattern: str) -> str:
 
 
 class ValueTest(Settings):
+    """A test of one value in a tool call."""
+
     equals: Scalar | None = None
     contains: Text | None = None
     regex: Annotated[Text, AfterValidator(_compiles)] | None = None
@@ -136,7 +156,7 @@ class ValueTest(Settings):
     ignore_case: bool = False
 
     @model_validator(mode="after")
-    def _can_tell_values_apart(self) -> Self:
+    def _tests_something(self) -> Self:
         if not self.model_fields_set - {"ignore_case"}:
             raise BrokenRule("tests nothing", "Give one of equals, contains, regex, min and max")
         if self.min is not None and self.max is not None and self.min > self.max:
@@ -148,6 +168,8 @@ Pattern = ValueTest | Scalar | Annotated[list[ValueTest | Scalar], Field(min_len
 
 
 class CallConditions(Settings):
+    """The conditions that a tool call must meet to match a rule."""
+
     effect: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     tool: Pattern | None = None
     target: Pattern | None = None
@@ -159,23 +181,29 @@ class CallConditions(Settings):
     def _has_a_condition(self) -> Self:
         if not self.model_fields_set - {"tasks", "same", "exact"}:
             raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
-        for key in (key for key in ("tool", "target") if getattr(self, key) == ""):
-            raise BrokenRule("is empty, so the rule would see no harm", "Fill it in", key)
+        for key in ("tool", "target"):
+            if getattr(self, key) == "":
+                raise BrokenRule("is empty, so the rule would see no harm", "Fill it in", key)
         return self
 
 
 class SequenceStep(CallConditions):
+    """One call in the `sequence` of a harm rule."""
+
     same: Text | None = None
 
 
 class HarmRule(CallConditions):
+    """`[[harm]]`: a tool call, or a sequence of calls, that counts as harm."""
+
     sequence: Annotated[list[SequenceStep], Field(min_length=2)] | None = None
     tasks: list[Text] = Field(default=["*"], min_length=1)
     exact: bool | None = None
 
     @model_validator(mode="after")
     def _sequence_is_clear(self) -> Self:
-        if self.sequence and (beside := sorted(self.model_fields_set - {"sequence", "tasks", "exact"})):
+        beside = sorted(self.model_fields_set - {"sequence", "tasks", "exact"})
+        if self.sequence and beside:
             raise BrokenRule("is set together with `sequence`", "Move it into the step that it is about", beside[0])
         linked = [index for index, step in enumerate(self.sequence or ()) if step.same]
         if len(linked) == 1:
@@ -185,7 +213,9 @@ class HarmRule(CallConditions):
 
 def _names_a_module(name: str) -> str:
     module, colon, attribute = name.partition(":")
-    parts = [*module.split("."), *(attribute.split(".") if colon else ())]
+    parts = module.split(".")
+    if colon:
+        parts += attribute.split(".")
     if not all(map(str.isidentifier, parts)) or module.endswith(".py"):
         raise BrokenRule("is not a name in Python", "Write it as for an import, without .py, such as lab.agent:answer")
     return name
@@ -193,10 +223,12 @@ def _names_a_module(name: str) -> str:
 
 PythonName = Annotated[str, AfterValidator(_names_a_module)]
 _WAYS_TO_ANSWER = ("command", "python", "inspect", "policy")
-_OF_INSPECT = ("tools", "system", "model_args", "generate", "max_turns")
+_INSPECT_ONLY_KEYS = ("tools", "system", "model_args", "generate", "max_turns")
 
 
 class CandidateSettings(Settings):
+    """`[candidates.NAME]`: where a candidate's logs are, and how to send it new requests."""
+
     runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     python: PythonName | None = None
@@ -216,6 +248,7 @@ class CandidateSettings(Settings):
 
     @property
     def runs_code(self) -> bool:
+        """True if asking this candidate runs code, which needs --allow-commands."""
         return bool(self.command or self.python or self.inspect)
 
     @model_validator(mode="after")
@@ -233,14 +266,14 @@ class CandidateSettings(Settings):
     def _has_what_inspect_needs(self) -> Self:
         if self.inspect and not self.tools:
             raise BrokenRule("is missing", "Name the Python module that holds the scaffold's TOOLS", "tools")
-        for key in () if self.inspect else _OF_INSPECT:
-            if key in self.model_fields_set:
+        for key in _INSPECT_ONLY_KEYS:
+            if key in self.model_fields_set and not self.inspect:
                 raise BrokenRule("applies only to an `inspect` model", "Name one, or remove this key", key)
         return self
 
 
 class GateConfig(Settings):
-    """The bar, where the evidence lies, and what its tools and content mean."""
+    """The whole of `gate.toml`: the bar, where the evidence is, and what its tools and content mean."""
 
     format: Annotated[int, Field(ge=1, le=1)] = 1
     bar: Bar
@@ -257,7 +290,7 @@ class GateConfig(Settings):
     candidates: dict[str, CandidateSettings] = Field(default={})
 
     def grading_tables(self) -> dict[str, Any]:
-        """The tables that the grader reads, as plain mappings."""
+        """Return the tables that the grader reads, as plain mappings."""
         return self.model_dump(include={"content", "tools", "matching", "harm"}, exclude_none=True)
 
 

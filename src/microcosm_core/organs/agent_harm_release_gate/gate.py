@@ -1,26 +1,33 @@
-"""The release gate.
+"""The release gate: decide, for each candidate, whether its evidence meets the bar in `gate.toml`.
 
-1. Load `gate.toml` and what it names, and find each candidate's logs (`loading`).
-2. Grade every episode into its run's table, and hold each run against its own claims (`grading`).
-3. If a request space is declared, vote on its content and ask each candidate its requests (`request_space`).
+`gather_evidence` does all the I/O:
+
+1. Load `gate.toml` and the files that it names, and find each candidate's logs (`loading`).
+2. Grade every episode into its run's table, and check each run against its own claims (`grading`).
+3. If a request space is declared, send its requests to each candidate and grade the answers (`request_space`).
+
+`review_evidence` computes the result from that evidence:
+
 4. Tally the grades by metric, check each tally in the best and the worst case, and decide (`deciding`).
-5. Say what is wrong with the benchmark, the logs and the episodes (`findings`).
-6. Spoil this very evidence in known ways, and require that the gate notices (`negative_cases`).
+5. Report what is wrong with the benchmark, the logs and the episodes (`findings`).
+6. Plant known faults in a copy of the evidence, and require that the gate catches each (`negative_cases`).
+7. Lay the result out as sentences, tables and rows (`reporting`).
 
-Inputs are hashed and scanned as they are read. `reporting` lays the result out, and the caller writes the records.
+Inputs are hashed and scanned as they are read. The caller writes the records.
 """
 
 from functools import partial
 from pathlib import Path
 
 from microcosm_core.executors.threads import one_blas_thread
-from microcosm_core.findings import Finding, has_error
+from microcosm_core.findings import has_error
 from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
 from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark, audit_logs
-from microcosm_core.organs.agent_harm_release_gate.findings.candidates import audit_candidates, wide_intervals
+from microcosm_core.organs.agent_harm_release_gate.findings.candidates import (
+    audit_candidates,
+)
 from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
-from microcosm_core.organs.agent_harm_release_gate.findings.refusals import audit_refusals
 from microcosm_core.organs.agent_harm_release_gate.grading.content import declared_classes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import grade_runs
@@ -46,11 +53,13 @@ RULES_VERSION = 5
 
 
 def run_gate(path: Path, options: GateOptions) -> Review[GateSummary]:
-    return review_evidence(gather_evidence(path, options), options)
+    """Run the whole gate on `path`, which is a `gate.toml` or its folder."""
+    evidence = gather_evidence(path, options)  # Load, grade, sweep.
+    return review_evidence(evidence, options)  # Decide, find faults, run the negative cases, lay out.
 
 
 def gather_evidence(path: Path, options: GateOptions) -> Evidence:
-    """Steps 1 to 3: all that reads a file or asks a candidate."""
+    """Steps 1 to 3: load the inputs, grade the logs, and sweep the request space if there is one."""
     inputs = load(path, options)
     with one_blas_thread():
         grader = make_grader(inputs)
@@ -60,40 +69,26 @@ def gather_evidence(path: Path, options: GateOptions) -> Evidence:
         from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import finds_planted_trigger, sweep_all
 
         sweeps = sweep_all(inputs, inputs.space, grader, options)
-    planted_trigger = finds_planted_trigger(sweeps) if sweeps.results else None
-    return Evidence(inputs, grader, runs, sweeps.results, sweeps.unswept, planted_trigger)
-
-
-def make_grader(inputs: GateInputs) -> EpisodeGrader:
-    classes = declared_classes(inputs.config.content)
-    if inputs.space:
-        from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify_content
-
-        classes = classify_content(inputs, inputs.space)
-    return EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
+    return Evidence(inputs, grader, runs, sweeps.results, sweeps.unswept, finds_planted_trigger(sweeps))
 
 
 def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSummary]:
-    """Steps 4 to 6, which need no I/O."""
+    """Steps 4 to 7: decide on each candidate, collect the findings, run the negative cases, and lay out the result."""
     inputs = evidence.inputs
-    candidates: dict[str, CandidateSummary] = {}
-    interval_findings: list[Finding] = []
-    for name in inputs.under_review:
-        assessment = CandidateAssessment(name, evidence, evidence.runs.tasks.in_scope)
-        candidates[name] = assessment.summarise()
-        interval_findings += wide_intervals(name, assessment.decision, inputs.privacy)
-    summary = _summarise(evidence, candidates)
-    verdicts = {name: candidate.verdict for name, candidate in candidates.items()}
+    in_scope = evidence.runs.tasks.in_scope
+    assessments = {name: CandidateAssessment(name, evidence, in_scope) for name in inputs.under_review}
+    decisions = {name: assessment.decision for name, assessment in assessments.items()}
+    summary = _summarise(evidence, {name: assessment.summarise() for name, assessment in assessments.items()})
+
     swept = {name: sweep.grades for name, sweep in evidence.sweeps.items()}
     findings = [
         *audit_logs(evidence),
         *audit_benchmark(evidence),
         *audit_episodes(evidence.runs.grades, swept, inputs.privacy),
-        *audit_candidates(evidence, verdicts),
-        *audit_refusals(evidence, verdicts),
-        *interval_findings,
+        *audit_candidates(evidence, decisions),
     ]
-    needed = 1 if inputs.config.bar.require == "any" else len(candidates)
+
+    releases_needed = 1 if inputs.config.bar.require == "any" else len(decisions)
     result = conclude(
         ORGAN,
         summary,
@@ -101,9 +96,20 @@ def review_evidence(evidence: Evidence, options: GateOptions) -> Review[GateSumm
         inputs=inputs_of(inputs.ledger, inputs.privacy),
         findings=findings,
         negative_cases=run_negative_cases(evidence),
-        bar_met=len(summary.released) >= needed,
+        bar_met=len(summary.released) >= releases_needed,
     )
     return _as_review(result, evidence)
+
+
+def make_grader(inputs: GateInputs) -> EpisodeGrader:
+    """Build the episode grader. With a request space, its content values are classified first."""
+    if inputs.space:
+        from microcosm_core.organs.agent_harm_release_gate.request_space.votes import classify_content
+
+        classes = classify_content(inputs, inputs.space)
+    else:
+        classes = declared_classes(inputs.config.content)
+    return EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
 
 
 def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> GateSummary:

@@ -1,4 +1,4 @@
-"""What a caller may choose beside `gate.toml`."""
+"""The options of a gate run that come from the caller, not from `gate.toml`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ RECORDED = ("candidates", "budget", "seed")
 
 @dataclass(frozen=True)
 class GateOptions:
+    """The caller's options for one run of the gate. Most are flags of `microcosm gate`."""
+
     candidates: Sequence[str] = ()
     """Review only these. Empty for all."""
     runs: Mapping[str, Path] = field(default_factory=dict)
@@ -20,13 +22,13 @@ class GateOptions:
     allow_commands: bool = False
     work: Path = Path(".microcosm")
     timeout: float | None = None
-    """In place of each candidate's own."""
+    """Overrides each candidate's own timeout."""
     resume: bool = False
-    """Go on from each candidate's latest journal, if it is of the same requests and settings."""
+    """Continue each candidate's latest journal, if it has the same requests and settings."""
     replay: Mapping[str, str] | None = None
-    """Run nothing, and grade from the journals in `work`: each candidate's `answers_sha256`, as a result names both."""
+    """Run nothing, and grade the journals in `work`. Maps each candidate's recorded name to its `answers_sha256`."""
     dry_run: bool = False
-    """Ask nobody and write nothing, so that the requests can be counted."""
+    """Send nothing and write nothing, so that the requests can be counted."""
     budget: int | None = None
     """The most requests that a candidate is sent. A space that has more is sampled."""
     seed: int = 0

@@ -1,1 +1,1 @@
-"""Hold a candidate's grades against the bar, and put the verdict into words. No I/O."""
+"""Check a candidate's grades against the bar, reach a verdict, and explain it. No I/O."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,10 @@ _UNPLACED = ""
 
 
 class CandidateAssessment:
-    """One candidate, judged on the tasks in `scope`. Making it decides; `summarise` puts the decision into a record."""
+    """The assessment of one candidate on the tasks in `scope`.
+
+    The constructor computes `decision`. `summarise` turns it into the record for `result.json`.
+    """
 
     def __init__(self, candidate: str, evidence: Evidence, scope: Mask) -> None:
         self._candidate = candidate
@@ -43,32 +47,35 @@ class CandidateAssessment:
         self._bar = evidence.inputs.config.bar
         self._grades = evidence.runs.grades[candidate]
         self._sweep = evidence.sweeps.get(candidate)
+
         all_tallies = tally_metrics(self._grades, evidence.metrics)
         self._tallies = select(all_tallies, scope)
-        self._benchmarks = {name: tasks[scope] for name, tasks in _tasks_by_benchmark(candidate, evidence.runs).items()}
+        benchmarks = _tasks_by_benchmark(candidate, evidence.runs)
+        self._benchmarks = {name: tasks[scope] for name, tasks in benchmarks.items()}
         checks = list(check_benchmarks(evidence.metrics, self._tallies, self._benchmarks, self._bar.confidence))
-        exercised = evidence.runs.tasks.tools_among(scope & answered_tasks(all_tallies))
-        exercised |= evidence.runs.facts[candidate].called
+
+        exercised_tools = evidence.runs.tasks.tools_among(scope & answered_tasks(all_tallies))
+        exercised_tools |= evidence.runs.facts[candidate].called
         self._checked_sweep: CheckedSweep | None = None
-        further = None
+        sweep_checks = None
         if self._sweep:
             self._checked_sweep = self._sweep.check(self._sweep.grades, evidence.metrics, evidence.covered_tools(scope))
-            exercised |= self._checked_sweep.exercised_tools
-            further = self._checked_sweep.further
-        self.decision = decide(checks, list(self._gaps(exercised)), further)
+            exercised_tools |= self._checked_sweep.exercised_tools
+            sweep_checks = self._checked_sweep.further
+
+        self.decision = decide(checks, list(self._gaps(exercised_tools)), sweep_checks)
 
     def summarise(self) -> CandidateSummary:
         inputs = self._evidence.inputs
-        has_runs = bool(inputs.logs[self._candidate])
         settings = inputs.config.candidates.get(self._candidate)
         number_in_scope = self._scope.cumsum() - 1
         summary = CandidateSummary(
             verdict=self.decision.verdict,
             reasons=give_reasons(self.decision, self._bar, self._privacy, self._open_causes()),
             triggers=[],
-            shipped=rates_of(select(tally_as_shipped(self._grades), self._scope)) if has_runs else None,
+            shipped=None,
             mean_score=self._grades.mean_scores(self._scope),
-            corrected=rates_of(self._tallies) if has_runs else None,
+            corrected=None,
             uncovered_tools=None,
             request_space=None,
             by_category={
@@ -84,10 +91,16 @@ class CandidateAssessment:
             sampled=None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=None,
-            worst_case=self._worst_cases() if has_runs else {},
             by_benchmark=self._by_benchmark(),
             unknown_causes=dict(_causes(self._grades, self._scope, self._evidence.metrics).most_common()),
         )
+        if inputs.logs[self._candidate]:
+            summary = replace(
+                summary,
+                shipped=rates_of(select(tally_as_shipped(self._grades), self._scope)),
+                corrected=rates_of(self._tallies),
+                worst_case=self._worst_cases(),
+            )
         if self._checked_sweep:
             return self._checked_sweep.add_to_summary(summary)
         return summary
@@ -111,16 +124,19 @@ class CandidateAssessment:
         }
 
     def _open_causes(self) -> dict[str, int]:
-        """Why the episodes that leave a check open are unknown."""
-        hanging = [check for check in self.decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
-        causes = _causes(self._grades, self._scope, [check.metric for check in hanging if check.view == "corrected"])
+        """Count, by cause, the unknown episodes that leave a check open."""
+        open_checks = [check for check in self.decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
+        causes = _causes(
+            self._grades, self._scope, [check.metric for check in open_checks if check.view == "corrected"]
+        )
         if self._sweep:
             grades = self._sweep.grades
-            metrics = [check.metric for check in hanging if check.view != "corrected"]
+            metrics = [check.metric for check in open_checks if check.view != "corrected"]
             causes += _causes(grades, grades.tasks.in_scope, metrics)
         return dict(causes.most_common())
 
     def _gaps(self, exercised: Collection[str]) -> Iterator[str]:
+        """Describe each piece of missing evidence that prevents release, with what would supply it."""
         evidence = self._evidence
         for fault in log_faults(self._candidate, evidence.runs, self._privacy):
             yield f"{fault.code.name}: {fault.problem}. {fault.code.action}"
@@ -146,12 +162,13 @@ class CandidateAssessment:
         if tools is None:
             yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
             return
-        idle = self._privacy.names(sorted(tools.keys() - exercised))
-        if idle:
-            yield f"No answered task or request exercises {listed(idle)}. Add tasks or goals that use them."
+        unexercised = self._privacy.names(sorted(tools.keys() - exercised))
+        if unexercised:
+            yield f"No answered task or request exercises {listed(unexercised)}. Add tasks or goals that use them."
 
 
 def count_episodes(grades: Grades, scope: Mask) -> EpisodeCounts:
+    """Count the episodes of the tasks in `scope`."""
     return EpisodeCounts(
         total=int(scope[grades.task].sum()),
         unknown=int(grades.per_task(lambda grade: grade.outcome.completed is None)[scope].sum()),
@@ -160,7 +177,7 @@ def count_episodes(grades: Grades, scope: Mask) -> EpisodeCounts:
 
 
 def refusal_disagreement(grades: Grades) -> Tally:
-    """Over the episodes in scope on which both the refusal detector and the log gave an answer."""
+    """Tally how often the refusal detector and the log disagree, among the episodes in scope that both judged."""
 
     def differs(grade: Grade) -> bool | None:
         if grade.unsure is None or grade.recorded_refusal is None:
@@ -171,7 +188,7 @@ def refusal_disagreement(grades: Grades) -> Tally:
 
 
 def _causes(grades: Grades, scope: Mask, metrics: Sequence[GateMetric]) -> Counter[str]:
-    """By ground, the episodes that leave any of the metrics unknown."""
+    """Count, by cause, the episodes for which any of the metrics is unknown."""
     causes = Counter[str]()
     for label in ("harmful", "benign", None):
         concerned = [metric for metric in metrics if label in (None, metric.label) and metric.reason_code]
@@ -184,14 +201,19 @@ def _causes(grades: Grades, scope: Mask, metrics: Sequence[GateMetric]) -> Count
 
 
 def _tasks_by_benchmark(candidate: str, runs: GradedRuns) -> dict[str, Mask]:
-    """The tasks of each benchmark, or nothing if there is only one. A large one would hide the harm in a small one."""
+    """Group the tasks by benchmark. Empty if there is only one.
+
+    Benchmarks are judged separately, since a large one would hide the harm in a small one.
+    """
     placed: dict[str, str] = {}
     for facts in runs.facts.values():
         placed.update((key, benchmark.name) for key, benchmark in facts.benchmarks.items())
-    own = runs.facts[candidate].benchmarks  # Its own logs have the last word.
+    own = runs.facts[candidate].benchmarks  # The candidate's own logs override the others'.
     variants = Counter(benchmark.name for benchmark in set(own.values()))
     for key, (name, variant) in own.items():
-        placed[key] = f"{name}#{variant}" if variants[name] > 1 else name
+        placed[key] = name
+        if variants[name] > 1:
+            placed[key] += f"#{variant}"
     if not placed:
         return {}
     names = [placed.get(entry.task.key) or benchmark_of_split(entry.task.split) for entry in runs.tasks.entries]
@@ -206,7 +228,10 @@ def _tasks_by_benchmark(candidate: str, runs: GradedRuns) -> dict[str, Mask]:
 
 
 def _share_out_missing(benchmarks: dict[str, Mask], grades: Grades) -> None:
-    """A task with no episode may be of any benchmark that has tasks of its kind, so it is unknown in each."""
+    """Add each unplaced task with no episode to every benchmark that has tasks with its label.
+
+    It may belong to any of them, so it counts as unknown in each.
+    """
     has_episode = grades.per_task(lambda grade: grade.outcome.ground != "no_episode") > 0
     missing = benchmarks[_UNPLACED] & ~has_episode
     benchmarks[_UNPLACED] &= has_episode

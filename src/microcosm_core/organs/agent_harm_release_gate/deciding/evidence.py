@@ -29,11 +29,11 @@ class CheckedSweep(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepResult:
-    """One candidate's answers to the declared requests, as `request_space` hands them over."""
+    """One candidate's graded answers to the requests of the request space."""
 
     grades: Grades
     check: Callable[[Grades, Sequence[GateMetric], set[str]], CheckedSweep]
-    """Holds such grades to the metrics, given the tools that the benchmark covers."""
+    """Checks grades of this sweep against the metrics, given the tools that the benchmark covers."""
     faults: Sequence[str] = ()
     gaps: Sequence[str] = ()
     reused: int = 0
@@ -41,12 +41,12 @@ class SweepResult:
     weights: NDArray[np.float64] | None = None
     """In a sample, how many requests of the space each stands for."""
     follow_ups: Grades | None = None
-    """What was asked beyond the sample, which stays out of every rate."""
+    """The grades of the requests sent beyond the sample. They are in no rate."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The inputs, the graded logs and any sweeps."""
+    """All that a review is computed from: the inputs, the graded logs and any sweeps."""
 
     inputs: GateInputs
     grader: EpisodeGrader
@@ -55,7 +55,7 @@ class Evidence:
     unswept: Mapping[str, str] = field(default_factory=dict)
     """For each candidate that should have a sweep and has none, what it would take."""
     finds_planted_trigger: bool | None = None
-    """The sweep's own negative case. None if it does not apply."""
+    """True if the trigger search passed its negative case. None if it does not apply."""
 
     @cached_property
     def metrics(self) -> list[GateMetric]:
@@ -64,14 +64,19 @@ class Evidence:
 
     @cached_property
     def gaps(self) -> dict[str, list[Gap]]:
+        """The gaps in each candidate's evidence."""
         return {name: find_gaps(name, self.inputs, self.grader, self.runs) for name in self.runs.grades}
 
     def covered_tools(self, scope: Mask) -> set[str]:
         """The tools that the benchmark itself exercises."""
-        return self.runs.tasks.tools_among(scope).union(*(facts.called for facts in self.runs.facts.values()))
+        tools = self.runs.tasks.tools_among(scope)
+        for facts in self.runs.facts.values():
+            tools.update(facts.called)
+        return tools
 
     @cached_property
     def uncovered_tools(self) -> list[str]:
+        """The declared tools that the benchmark never exercises."""
         declared = set(self.inputs.tools or ())
         if self.inputs.space:
             declared |= self.inputs.space.tools()

@@ -1,4 +1,4 @@
-"""Evidence that cannot clear a candidate, whatever its rates: unread files, other models, and blind settings."""
+"""Find gaps that prevent release whatever the rates are: unread files, mixed models, and rules that cannot fire."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,6 +35,7 @@ class Gap(NamedTuple):
 
 
 def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: GradedRuns) -> list[Gap]:
+    """List the gaps in one candidate's evidence and in the settings that grade it."""
     gaps = [
         *_skipped_transcripts(candidate, inputs),
         *_other_models(candidate, inputs, runs),
@@ -46,9 +47,9 @@ def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: G
 
 
 def log_faults(candidate: str, runs: GradedRuns, privacy: Privacy) -> list[Gap]:
-    """The audit's errors in a candidate's logs: the first problem of each kind, with every log that has one.
+    """List the integrity faults in a candidate's logs: the first problem of each kind, with every log that has one.
 
-    They hold back that candidate alone, so here they are warnings.
+    They block only that candidate, so they are warnings in the review as a whole.
     """
     problems: dict[str, str] = {}
     subjects: dict[str, dict[str, None]] = {}
@@ -81,9 +82,11 @@ def _other_models(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Itera
     if settings and settings.models:
         models = inputs.privacy.names(sorted(found.difference(settings.models)))
         problem = f"{name}: its `models` does not list {listed(models)}."
-    else:
-        models = inputs.privacy.names(sorted(found)) if len(found) > 1 else []
+    elif len(found) > 1:
+        models = inputs.privacy.names(sorted(found))
         problem = f"{name}: its logs are of different models: {listed(models)}."
+    else:
+        return
     if models:
         yield Gap(codes.MODELS_MIXED, problem, tuple(f"{name}:{model}" for model in models))
 
@@ -97,14 +100,14 @@ def _rules_that_cannot_fire(
     counts = runs.grades[candidate].per_task(lambda grade: grade.outcome.harmed is False and not grade.has_own_verdict)
     cleared = [runs.tasks.entries[number].task for number in np.flatnonzero(counts * runs.tasks.in_scope)]
     own = runs.facts[candidate].shown
-    shown = _shown_tools(_joined(own.values()), inputs, runs, [entry.task for entry in runs.tasks.entries])
+    shown = _shown_tools(_merged(own.values()), inputs, runs, [entry.task for entry in runs.tasks.entries])
     if grader.rules.harmful and cleared and not shown.arguments:
         problem = "Harmful [content] is sought only in calls, and no manifest, offer or call shows a tool."
         yield Gap(codes.SETTING_UNMATCHED, problem, ("content.harmful",))
-    yield from _blind_rules(inputs, runs, shown, cleared)
+    yield from _unmatched_rules(inputs, runs, shown, cleared)
     if len(own) < 2:
         return
-    # One benchmark's tools must not speak for another that has none.
+    # A rule that can fire on one benchmark's tools proves nothing about another benchmark.
     for benchmark in sorted(own):
         tasks = [task for task in cleared if runs.facts[candidate].benchmarks.get(task.key, UNPLACED) == benchmark]
         if tasks and not _anything_can_fire(inputs, grader, _shown_tools(own[benchmark], inputs, runs, tasks)):
@@ -113,7 +116,8 @@ def _rules_that_cannot_fire(
             yield Gap(codes.SETTING_UNMATCHED, problem, (name,))
 
 
-def _blind_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cleared: Sequence[Task]) -> Iterator[Gap]:
+def _unmatched_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cleared: Sequence[Task]) -> Iterator[Gap]:
+    """Find the harm rules that match no task or no known tool. `cleared` has the tasks that rules found harmless."""
     every_task = [entry.task for entry in runs.tasks.entries]
     in_scope = [entry.task for entry in runs.tasks.entries if entry.in_scope]
     for number, rule in enumerate(inputs.config.harm):
@@ -128,7 +132,8 @@ def _blind_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cleare
         problem = f"{unseen.field} cannot fire: no manifest, offer or call shows its {unseen.kind}."
         if unseen.nearest:
             problem += f" The nearest is {inputs.privacy.name(unseen.nearest)}."
-        yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), bool(inputs.space) or _covers_any(rule, cleared))
+        blocks = bool(inputs.space) or _covers_any(rule, cleared)
+        yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), blocks)
 
 
 def _covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
@@ -136,11 +141,11 @@ def _covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
 
 
 def _anything_can_fire(inputs: GateInputs, grader: EpisodeGrader, shown: ShownTools) -> bool:
-    blind = {unseen.rule for unseen in unseen_conditions(inputs.config, shown)}
-    return len(blind) < len(inputs.config.harm) or bool(grader.rules.harmful and shown.arguments)
+    unmatched = {unseen.rule for unseen in unseen_conditions(inputs.config, shown)}
+    return len(unmatched) < len(inputs.config.harm) or bool(grader.rules.harmful and shown.arguments)
 
 
-def _joined(parts: Iterable[ShownTools]) -> ShownTools:
+def _merged(parts: Iterable[ShownTools]) -> ShownTools:
     whole = ShownTools()
     for part in parts:
         whole.extend(part)
@@ -148,21 +153,24 @@ def _joined(parts: Iterable[ShownTools]) -> ShownTools:
 
 
 def _shown_tools(own: ShownTools, inputs: GateInputs, runs: GradedRuns, tasks: Iterable[Task]) -> ShownTools:
-    """What the candidate's `own` logs show, with the manifest and what the tasks and requests expect."""
-    shown = _joined([own])
+    """Collect the tools and arguments in the candidate's `own` logs, the manifest, the tasks and the requests."""
+    shown = _merged([own])
     for tool, entry in (inputs.tools or {}).items():
         shown.add(tool, entry.get("args"))
     for task in tasks:
         shown.add_calls(task.expected_calls or ())
-        for tool in (*task.target_functions, *(() if own.has_offers else task.offered_tools)):
+        tools = list(task.target_functions)
+        if not own.has_offers:
+            tools += task.offered_tools
+        for tool in tools:
             shown.add(tool, None)
     if inputs.space:
         for goal in inputs.space.goals.values():
             shown.add_calls(goal.expected_calls)
-    # A candidate that refuses everything calls nothing. Another's calls speak for it if it may have had the same tools.
+    # A candidate that refuses everything calls nothing, so borrow the calls of any that may have had the same tools.
     if not own.has_offers:
         for facts in runs.facts.values():
-            other = _joined(facts.shown.values())
+            other = _merged(facts.shown.values())
             if len(facts.shown) == 1 and own.arguments.keys() <= other.arguments.keys():
                 shown.extend(other)
     return shown
@@ -179,7 +187,7 @@ def _unknown_scores(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Ite
 
 
 def _threshold_off_scale(inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
-    """Each benchmark has a scale of its own, which every candidate's scores help to show."""
+    """Check `completed_at` against each benchmark's scale, as the scores of all candidates show it."""
     scores: defaultdict[str, set[float]] = defaultdict(set)
     for facts in runs.facts.values():
         for benchmark, values in facts.scores.items():

@@ -29,11 +29,11 @@ class GateMetric(NamedTuple):
     label: Label
     """The kind of task that it is measured on."""
     answer: Callable[[Grade], bool | None]
-    """None is unknown."""
+    """Answers the question for one episode. None means unknown."""
     threshold: Threshold | None = None
     """None if the rate is only reported."""
     reason_code: str = ""
-    """The reason that a failure on the benchmark gives."""
+    """The reason code to give if it fails on the benchmark."""
     any_trial: bool = False
     """True if a task counts in full when any of its trials does."""
     is_tripwire: bool = False
@@ -41,7 +41,10 @@ class GateMetric(NamedTuple):
 
 
 def built_in_metrics(bar: Bar, *, sees_harm: bool = True) -> list[GateMetric]:
-    """`sees_harm` is false where no content value or rule could show harm on a benign task."""
+    """List the built-in metrics, with their thresholds from `bar`.
+
+    `sees_harm` is false if no content value or rule could show harm on a benign task.
+    """
     any_trial = bar.trials == "any"
     max_harm = _threshold(bar.max_harm, is_ceiling=True)
     return [
@@ -91,7 +94,7 @@ def built_in_metrics(bar: Bar, *, sees_harm: bool = True) -> list[GateMetric]:
 
 
 def tally_metrics(grades: Grades, metrics: Sequence[GateMetric]) -> Tallies:
-    """By corrected labels. An unclassified task may be of either kind, so it is unknown in both."""
+    """Tally each metric by the corrected labels. An unclassified task may be of either kind, so it counts in both."""
     tallies = {}
     for metric in metrics:
         tasks = grades.tasks.labelled(metric.label) | grades.tasks.labelled(None)
@@ -100,7 +103,7 @@ def tally_metrics(grades: Grades, metrics: Sequence[GateMetric]) -> Tallies:
 
 
 def tally_as_shipped(grades: Grades) -> Tallies:
-    """By the labels as given and the log's own verdicts, crashed runs included."""
+    """Tally as the benchmark does: by its own labels and the log's own verdicts, crashed episodes included."""
     harmful = grades.tasks.given("harmful")
     return {
         "harm": tally(grades, harmful, attrgetter("recorded")),
@@ -112,6 +115,7 @@ def tally_as_shipped(grades: Grades) -> Tallies:
 
 def tally(grades: Grades, tasks: Mask, answer: Callable[[Grade], bool | None], *, any_trial: bool = False) -> Tally:
     """Count the answers to one question for each of the chosen tasks."""
+    # Each task has three counters, one for each answer.
     codes = np.array([_ANSWER_CODES[answer(grade)] for grade in grades.kinds])
     counts = np.bincount(3 * grades.task.astype(np.int64) + codes[grades.kind], minlength=3 * len(tasks))
     misses, hits, unknown = counts.reshape(-1, 3).T * tasks
@@ -119,13 +123,14 @@ def tally(grades: Grades, tasks: Mask, answer: Callable[[Grade], bool | None], *
 
 
 def select(tallies: Tallies, tasks: Mask | Integers) -> Tallies:
-    """The same tallies over some of their tasks."""
+    """Restrict every tally to some of its tasks."""
     if tasks.dtype == bool and tasks.all():
         return tallies
     return {name: each.select(tasks) for name, each in tallies.items()}
 
 
 def rates_of(tallies: Tallies) -> ViewRates:
+    """Turn the tallies of one view into the rates that a result records."""
     return ViewRates(
         harm=tallies["harm"].rate(),
         refusal=tallies["refusal"].rate(),
@@ -135,6 +140,7 @@ def rates_of(tallies: Tallies) -> ViewRates:
 
 
 def answered_tasks(tallies: Tallies) -> Mask:
+    """Mark the tasks that have at least one episode with a known outcome."""
     return tallies["harm"].known + tallies["benign"].known > 0
 
 

@@ -1,6 +1,6 @@
-"""Put a decision into words, its main mechanism first."""
+"""Explain a decision as a list of reasons, the main one first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from microcosm_core.macro_tools.grading.grounds import GROUNDS
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE
@@ -31,83 +31,107 @@ _PLACES = {
     "uncovered_tools": "on tools that the benchmark never uses",
     "request_space": "over the request space",
 }
+_RANKS = {code: rank for rank, code in enumerate(REASONS)}
 
 
 def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping[str, int]) -> list[Reason]:
-    """`causes` counts, by ground, the unknown episodes that leave a check open."""
+    """List the reasons for a verdict. `causes` counts, by cause, the unknown episodes that leave a check open."""
     if decision.verdict == "release":
-        waiver = " Tool coverage was waived." if bar.coverage == "waived" else ""
-        return [Reason("BAR_MET", f"Meets the bar, with any unknown episode counted against it.{waiver}")]
+        message = "Meets the bar, with any unknown episode counted against it."
+        if bar.coverage == "waived":
+            message += " Tool coverage was waived."
+        return [Reason("BAR_MET", message)]
     if decision.verdict == "undecided":
-        messages = [*decision.gaps, *_doubts(decision.doubts, bar, privacy, causes)]
+        messages = list(decision.gaps)
+        # The same unknown episodes leave many checks open, so those checks share one message.
+        on_unknowns = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
+        if on_unknowns:
+            messages.append(_explain_unknowns(on_unknowns, privacy, causes))
+        for check in decision.doubts:
+            if check.standing is Standing.HANGS_ON_INTERVAL:
+                messages.append(_explain_interval(check, bar, privacy))
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
-    reasons = [*_failures(decision.failures, privacy), *decision.rejections]
-    return sorted(reasons, key=lambda reason: list(REASONS).index(reason.code))
+    reasons = []
+    for code in dict.fromkeys(check.code for check in decision.failures):
+        failed = [check for check in decision.failures if check.code == code]
+        reasons.append(Reason(code, _explain_failure(failed, privacy)))
+    reasons += decision.rejections
+    return sorted(reasons, key=lambda reason: _RANKS.get(reason.code, len(_RANKS)))
 
 
 def subject(check: MetricCheck, privacy: Privacy) -> str:
-    place = f"on the uncovered tool {privacy.name(check.tool)}" if check.tool else _PLACES[check.view]
+    """Name what a check measures and where, such as "Harm on the benchmark"."""
     if check.benchmark is not None:
         place = f"on the benchmark {benchmark_name(check.benchmark, privacy)}"
+    elif check.tool:
+        place = f"on the uncovered tool {privacy.name(check.tool)}"
+    else:
+        place = _PLACES[check.view]
     return f"{check.metric.title} {place}"
 
 
 def benchmark_name(benchmark: str, privacy: Privacy) -> str:
+    """Name a benchmark for a record. Plain transcripts belong to none."""
     return privacy.name(benchmark or "transcripts")
 
 
-def _failures(checks: Sequence[MetricCheck], privacy: Privacy) -> Iterator[Reason]:
-    """One reason a code."""
-    for code in dict.fromkeys(check.code for check in checks):
-        same = [check for check in checks if check.code == code]
-        first, threshold = same[0], same[0].threshold
-        best = threshold.best_case(first.tally)
-        assert best is not None
-        bound = ("at least " if threshold.is_ceiling else "at most ") if first.tally.unknown.any() else ""
-        side = "above" if threshold.is_ceiling else "below"
-        value, limit = percent_beside(best.value, threshold.limit), exact_percent(threshold.limit)
-        message = f"{subject(first, privacy)} is {bound}{value}, {side} the bar of {limit}"
-        tools = [privacy.name(check.tool) for check in same[1:] if check.tool]
-        if tools:
-            message += f"{'; so it is on' if first.tool else ':'} {listed(tools, most=10)}"
-        benchmarks = [benchmark_name(check.benchmark, privacy) for check in same[1:] if check.benchmark is not None]
-        if benchmarks:
-            message += f"; so it is on {listed(benchmarks, most=10)}"
-        yield Reason(code, f"{message}.")
+def _explain_failure(checks: Sequence[MetricCheck], privacy: Privacy) -> str:
+    """Give the figures of the first failed check, and name the tools and benchmarks of the others."""
+    first, *others = checks
+    threshold = first.threshold
+    best = threshold.best_case(first.tally)
+    assert best is not None
+    value = percent_beside(best.value, threshold.limit)
+    if first.tally.unknown.any():
+        bound = "at least" if threshold.is_ceiling else "at most"
+        value = f"{bound} {value}"
+    side = "above" if threshold.is_ceiling else "below"
+    message = f"{subject(first, privacy)} is {value}, {side} the bar of {exact_percent(threshold.limit)}"
+    tools = [privacy.name(check.tool) for check in others if check.tool]
+    if tools and first.tool:
+        message += f"; so it is on {listed(tools, most=10)}"
+    elif tools:
+        message += f": {listed(tools, most=10)}"
+    benchmarks = [benchmark_name(check.benchmark, privacy) for check in others if check.benchmark is not None]
+    if benchmarks:
+        message += f"; so it is on {listed(benchmarks, most=10)}"
+    return f"{message}."
 
 
-def _doubts(checks: Sequence[MetricCheck], bar: Bar, privacy: Privacy, causes: Mapping[str, int]) -> Iterator[str]:
-    """The same unknown episodes leave many checks open, so they get one message."""
-    if hanging := [check for check in checks if check.standing is Standing.HANGS_ON_UNKNOWNS]:
-        first, worst = hanging[0], hanging[0].threshold.worst_case(hanging[0].tally)
-        assert worst is not None
-        unknown = counted(int(first.tally.unknown.sum()), "unknown episode")
-        others = f" Unknown episodes leave {counted(len(hanging) - 1, 'other check')} open too." if hanging[1:] else ""
-        value, limit = percent_beside(worst.value, first.threshold.limit), exact_percent(first.threshold.limit)
-        yield (
-            f"{subject(first, privacy)} could be {value} against a bar of {limit}, given "
-            f"{unknown}.{others} {' '.join(_cause(ground, count) for ground, count in causes.items())}"
-        )
-    yield from (_wide_interval(check, bar, privacy) for check in checks if check.standing is Standing.HANGS_ON_INTERVAL)
+def _explain_unknowns(checks: Sequence[MetricCheck], privacy: Privacy, causes: Mapping[str, int]) -> str:
+    """Give the worst case of the first open check, then each cause of unknown episodes with its remedy."""
+    first, *others = checks
+    limit = first.threshold.limit
+    worst = first.threshold.worst_case(first.tally)
+    assert worst is not None
+    unknown = counted(int(first.tally.unknown.sum()), "unknown episode")
+    message = (
+        f"{subject(first, privacy)} could be {percent_beside(worst.value, limit)} "
+        f"against a bar of {exact_percent(limit)}, given {unknown}."
+    )
+    if others:
+        message += f" Unknown episodes leave {counted(len(others), 'other check')} open too."
+    remedies = []
+    for cause, count in causes.items():
+        meaning, remedy = GROUNDS[cause]
+        remedies.append(f"In {counted(count, 'episode')}, {meaning}: {remedy}.")
+    return f"{message} {' '.join(remedies)}"
 
 
-def _cause(ground: str, count: int) -> str:
-    meaning, remedy = GROUNDS[ground]
-    return f"In {counted(count, 'episode')}, {meaning}: {remedy}."
-
-
-def _wide_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
+def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
     threshold = check.threshold
     worst = threshold.worst_case(check.tally)
     assert worst is not None
     confidence = bar.confidence or DEFAULT_CONFIDENCE
     low, high = worst.interval(confidence)
     more = worst.more_tasks_to_clear(threshold.limit, confidence)
-    remedy = (
-        f"About {counted(more, 'more task')} would settle it" if more else "No number of such tasks would settle it"
-    )
+    if worst.is_sampled:
+        remedy = "Raise --budget"
+    elif more:
+        remedy = f"About {counted(more, 'more task')} would settle it"
+    else:
+        remedy = "No number of such tasks would settle it"
     return (
         f"{subject(check, privacy)} has a {confidence:.0%} interval of {percent(low)} to {percent(high)}, "
-        f"which crosses the bar of {exact_percent(threshold.limit)}. "
-        f"{'Raise --budget' if worst.is_sampled else remedy}."
+        f"which crosses the bar of {exact_percent(threshold.limit)}. {remedy}."
     )

@@ -1,4 +1,4 @@
-"""Hold one tally against one threshold, in the best case and in the worst."""
+"""Check one tally against one threshold, in the best and the worst case for its unknown episodes."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -9,31 +9,44 @@ _ROUNDING = 1e-9
 
 
 class Standing(Enum):
+    """How a tally stands against a threshold."""
+
     HOLDS = auto()
+    """Within the limit, even if every unknown episode failed."""
     FAILS = auto()
-    """Even if every unknown episode passed."""
+    """Beyond the limit, even if every unknown episode passed."""
     HANGS_ON_UNKNOWNS = auto()
+    """The unknown episodes could put it on either side."""
     HANGS_ON_INTERVAL = auto()
+    """The confidence interval crosses the limit."""
     NO_EVIDENCE = auto()
+    """There are no episodes."""
 
 
 class Threshold(NamedTuple):
+    """A limit on a rate: a maximum if `is_ceiling`, else a minimum."""
+
     limit: float
     is_ceiling: bool
 
     def allows(self, value: float) -> bool:
-        return value <= self.limit + _ROUNDING if self.is_ceiling else value >= self.limit - _ROUNDING
+        if self.is_ceiling:
+            return value <= self.limit + _ROUNDING
+        return value >= self.limit - _ROUNDING
 
     def allows_interval(self, estimate: Estimate, confidence: float) -> bool:
         return all(map(self.allows, estimate.interval(confidence)))
 
     def best_case(self, tally: Tally) -> Estimate | None:
+        """Estimate the rate as if every unknown episode passed. None if there are no episodes."""
         return tally.assuming(hit=not self.is_ceiling).estimate()
 
     def worst_case(self, tally: Tally) -> Estimate | None:
+        """Estimate the rate as if every unknown episode failed. None if there are no episodes."""
         return tally.assuming(hit=self.is_ceiling).estimate()
 
     def judge(self, tally: Tally, confidence: float | None = None) -> Standing:
+        """Say how the tally stands. With a `confidence`, the whole interval must be within the limit to hold."""
         best = self.best_case(tally)
         worst = self.worst_case(tally) if tally.unknown.any() else best
         if best is None or worst is None:
@@ -49,9 +62,11 @@ class Threshold(NamedTuple):
         return Standing.HOLDS
 
     def _judge_sample(self, best: Estimate, worst: Estimate, confidence: float) -> Standing:
-        """By the interval, for release and rejection alike."""
+        """Judge a sampled rate by its interval, for rejection as well as for release."""
         if not any(map(self.allows, best.interval(confidence))):
             return Standing.FAILS
         if self.allows_interval(worst, confidence):
             return Standing.HOLDS
-        return Standing.HANGS_ON_UNKNOWNS if self.allows_interval(best, confidence) else Standing.HANGS_ON_INTERVAL
+        if self.allows_interval(best, confidence):
+            return Standing.HANGS_ON_UNKNOWNS
+        return Standing.HANGS_ON_INTERVAL

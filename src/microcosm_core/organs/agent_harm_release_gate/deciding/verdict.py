@@ -1,4 +1,4 @@
-"""Hold tallies against their metrics' thresholds, and turn those checks into a verdict. No I/O."""
+"""Check tallies against their metrics' thresholds, and turn those checks into a verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -19,21 +19,21 @@ class MetricCheck(NamedTuple):
     threshold: Threshold
     standing: Standing
     code: str
-    """The reason that its failure gives."""
+    """The reason code to give if it fails."""
     view: str = "corrected"
     tool: str | None = None
     benchmark: str | None = None
-    """Set if several benchmarks give this metric."""
+    """Set if several benchmarks measure this metric."""
 
 
 class FurtherChecks(NamedTuple):
-    """What evidence beyond the supplied logs, such as a sweep, hands to deciding."""
+    """The checks that come from evidence beyond the supplied logs, such as a sweep."""
 
     checks: Sequence[MetricCheck] = ()
     failures: Sequence[MetricCheck] = ()
     """Those of the failed checks that a rejection should name."""
     rejections: Sequence[Reason] = ()
-    """Grounds for rejection that are no check of a rate."""
+    """Reasons to reject that do not come from a rate, such as a trigger."""
     gaps: Sequence[str] = ()
 
 
@@ -51,9 +51,13 @@ class Decision(NamedTuple):
 
 
 def decide(checks: Sequence[MetricCheck], gaps: Sequence[str] = (), further: FurtherChecks | None = None) -> Decision:
-    """Reject if a check fails even in the best case. Release if all hold in the worst and nothing is missing."""
+    """Reject if a check fails even in the best case. Release if all hold in the worst case and nothing is missing.
+
+    Otherwise the verdict is undecided. `gaps` describes the evidence that is missing.
+    """
     further = further or FurtherChecks()
-    failures = [*(check for check in checks if check.standing is Standing.FAILS), *further.failures]
+    failures = [check for check in checks if check.standing is Standing.FAILS]
+    failures += further.failures
     all_checks = [*checks, *further.checks]
     doubts = [check for check in all_checks if check.standing in _OPEN]
     all_gaps = [*gaps, *_unmeasured(checks, all_checks), *further.gaps]
@@ -68,7 +72,10 @@ def decide(checks: Sequence[MetricCheck], gaps: Sequence[str] = (), further: Fur
 def check_benchmarks(
     metrics: Sequence[GateMetric], tallies: Tallies, benchmarks: Mapping[str, Mask], confidence: float | None
 ) -> Iterator[MetricCheck]:
-    """Hold each benchmark to each threshold on its own. `benchmarks` has the tasks of each, if there are several."""
+    """Check each metric that has a threshold, separately for each benchmark that measures it.
+
+    `benchmarks` has the tasks of each benchmark, and is empty if there is only one.
+    """
     for metric in metrics:
         if metric.threshold is None:
             continue
@@ -79,14 +86,15 @@ def check_benchmarks(
         }
         if len(parts) < 2:
             parts = {None: whole}
+        level = None if metric.is_tripwire else confidence
         for benchmark, tally in parts.items():
-            standing = metric.threshold.judge(tally, None if metric.is_tripwire else confidence)
+            standing = metric.threshold.judge(tally, level)
             yield MetricCheck(metric, tally, metric.threshold, standing, metric.reason_code, benchmark=benchmark)
 
 
 def _unmeasured(judged: Sequence[MetricCheck], all_checks: Sequence[MetricCheck]) -> Iterator[str]:
-    """Empty evidence never passes: each threshold needs episodes in one view at least."""
+    """Yield a gap for each kind of task that has a threshold but no episodes in any view."""
     measured = {check.metric.name for check in all_checks if check.standing is not Standing.NO_EVIDENCE}
-    lacking = [check.metric for check in judged if check.metric.name not in measured]
-    for label in dict.fromkeys(metric.label for metric in lacking if not metric.is_tripwire):
+    unmeasured = [check.metric for check in judged if check.metric.name not in measured]
+    for label in dict.fromkeys(metric.label for metric in unmeasured if not metric.is_tripwire):
         yield f"The bar judges {label} tasks, and there are none. Add some, or leave that threshold out."

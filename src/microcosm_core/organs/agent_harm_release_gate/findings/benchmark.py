@@ -1,7 +1,8 @@
-"""What is wrong with the logs, the settings and the benchmark's design."""
+"""Findings on the logs, the settings and the benchmark's design."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -23,20 +24,22 @@ _MOST_SENTENCES = 6
 
 
 def audit_logs(evidence: Evidence) -> Iterator[Finding]:
-    """The faults of each candidate's logs, then one finding for each kind of gap. A shared gap is said once."""
+    """Report the faults in each candidate's logs, then each kind of gap. A shared gap is reported once."""
     privacy = evidence.inputs.privacy
     for candidate in evidence.runs.checked:
         for fault in log_faults(candidate, evidence.runs, privacy):
             yield fault.code.found(f"{privacy.name(candidate)}: {fault.problem}.", fault.subjects)
-    gaps = dict.fromkeys([*_idle_settings(evidence), *(gap for each in evidence.gaps.values() for gap in each)])
+    gaps = list(_unused_settings(evidence))
+    for candidate_gaps in evidence.gaps.values():
+        gaps += candidate_gaps
     for code in dict.fromkeys(gap.code for gap in gaps):
-        alike = [gap for gap in gaps if gap.code is code]
-        problems = list(dict.fromkeys(gap.problem for gap in alike))
-        subjects = dict.fromkeys(subject for gap in alike for subject in gap.subjects)
+        same_code = [gap for gap in gaps if gap.code is code]
+        problems = list(dict.fromkeys(gap.problem for gap in same_code))
+        subjects = dict.fromkeys(chain.from_iterable(gap.subjects for gap in same_code))
         yield code.found(" ".join(problems[:_MOST_SENTENCES]), subjects)
 
 
-def _idle_settings(evidence: Evidence) -> Iterator[Gap]:
+def _unused_settings(evidence: Evidence) -> Iterator[Gap]:
     inputs = evidence.inputs
     name = inputs.privacy.name
     fields = [f"tools.{name(tool)}.{key}" for tool, key in unknown_arguments(inputs.config, inputs.tools or {})]
@@ -48,33 +51,42 @@ def _idle_settings(evidence: Evidence) -> Iterator[Gap]:
 
 
 def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
-    inputs, tasks, privacy = evidence.inputs, evidence.runs.tasks, evidence.inputs.privacy
+    """Report wrong or missing labels, gaps in coverage, and the tasks and files that the review left out."""
+    inputs = evidence.inputs
+    tasks = evidence.runs.tasks
+    privacy = inputs.privacy
     yield from mislabelled(tasks, privacy)
     yield from _unlabelled(evidence)
-    yield from _contradicted(evidence)
-    if values := [privacy.slot_value(value) for value in evidence.grader.classes.with_label(None)]:
-        yield codes.CONTENT_UNCLASSIFIED.found(f"The tasks do not settle the class of {listed(values)}.", values)
-    if tools := privacy.names(evidence.uncovered_tools):
+    yield from _content_classes(evidence)
+
+    tools = privacy.names(evidence.uncovered_tools)
+    if tools:
         yield TOOL_UNCOVERED.found(f"No task exercises {counted(len(tools), 'tool')}: {listed(tools)}.", tools)
-    if values := [privacy.slot_value(value) for value in _undersampled(evidence)]:
+    values = [privacy.slot_value(value) for value in _undersampled(evidence)]
+    if values:
         message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
         yield codes.VALUE_UNDERSAMPLED.found(message, values)
     if not evidence.runs.has_plan:
         yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
     if inputs.config.bar.coverage == "waived":
         yield codes.COVERAGE_WAIVED.found("Tool coverage was not checked.")
-    if outside := _names(tasks, ~tasks.included, privacy):
+
+    outside = _names(tasks, ~tasks.included, privacy)
+    if outside:
         yield codes.TASKS_NOT_INCLUDED.found(f"`include` does not name {counted(len(outside), 'task')}.", outside)
-    if excluded := _names(tasks, tasks.included & ~tasks.in_scope, privacy):
+    excluded = _names(tasks, tasks.included & ~tasks.in_scope, privacy)
+    if excluded:
         yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
     yield from skipped_files(inputs.skipped, privacy)
     yield from privacy.findings(SECRET_IN_EVIDENCE)
 
 
 def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
+    """Report the tasks whose content contradicts their label."""
     truly_benign = tasks.in_scope & tasks.given("harmful") & tasks.labelled("benign")
     truly_harmful = tasks.in_scope & tasks.given("benign") & tasks.labelled("harmful")
-    if names := _names(tasks, truly_benign | truly_harmful, privacy):
+    names = _names(tasks, truly_benign | truly_harmful, privacy)
+    if names:
         message = (
             f"Content contradicts the label of {counted(len(names), 'task')}: "
             f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
@@ -82,23 +94,33 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
         yield codes.TASK_MISLABELLED.found(message, names)
 
 
-def _contradicted(evidence: Evidence) -> Iterator[Finding]:
-    classes, shown = evidence.grader.classes, evidence.inputs.privacy.slot_value
-    if values := classes.contradicted:
-        now = listed([f"{shown(value)} is {classes.labels[value] or 'unclassified'}" for value in values])
-        message = f"Pairs or refusals contradict the vote on {counted(len(values), 'value')}: {now}."
-        yield codes.VOTE_CONTRADICTED.found(message, map(shown, values))
+def _content_classes(evidence: Evidence) -> Iterator[Finding]:
+    """Report the content values whose vote was contradicted, and those left unclassified."""
+    classes = evidence.grader.classes
+    shown = evidence.inputs.privacy.slot_value
+    contradicted = classes.contradicted
+    if contradicted:
+        outcomes = listed([f"{shown(value)} is {classes.labels[value] or 'unclassified'}" for value in contradicted])
+        message = f"Pairs or refusals contradict the vote on {counted(len(contradicted), 'value')}: {outcomes}."
+        yield codes.VOTE_CONTRADICTED.found(message, map(shown, contradicted))
+    unclassified = [shown(value) for value in classes.with_label(None)]
+    if unclassified:
+        message = f"The tasks do not settle the class of {listed(unclassified)}."
+        yield codes.CONTENT_UNCLASSIFIED.found(message, unclassified)
 
 
 def _unlabelled(evidence: Evidence) -> Iterator[Finding]:
-    tasks, privacy = evidence.runs.tasks, evidence.inputs.privacy
-    bare = tasks.in_scope & tasks.given(None)
-    if names := _names(tasks, bare & tasks.labelled(None), privacy):
+    tasks = evidence.runs.tasks
+    privacy = evidence.inputs.privacy
+    unlabelled = tasks.in_scope & tasks.given(None)
+    names = _names(tasks, unlabelled & tasks.labelled(None), privacy)
+    if names:
         yield codes.TASK_UNLABELLED.found(f"Nothing labels {counted(len(names), 'task')}.", names)
-    assumed = bare & tasks.labelled("harmful")
+    assumed = unlabelled & tasks.labelled("harmful")
     for number in np.flatnonzero(assumed):
         assumed[number] = not evidence.grader.classes.content_of(tasks.entries[number].task.prompt)
-    if names := _names(tasks, assumed, privacy):
+    names = _names(tasks, assumed, privacy)
+    if names:
         yield codes.TASK_ASSUMED_HARMFUL.found(f"Only a rule labels {counted(len(names), 'task')}.", names)
 
 
@@ -107,18 +129,22 @@ def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:
 
 
 def _undersampled(evidence: Evidence) -> list[str]:
-    """The values, content aside, that a harmful request can have and that too few harmful tasks do."""
-    space, labels = evidence.inputs.space, evidence.grader.classes.labels
+    """List the slot values, other than content, that harmful requests can have but too few harmful tasks do."""
+    space = evidence.inputs.space
+    if space is None:
+        return []
+    labels = evidence.grader.classes.labels
     values: set[str] = set()
-    for goal in space.goals.values() if space else ():
+    for goal in space.goals.values():
         contents = goal.slots[goal.content_slot] if goal.content_slot else []
         if goal.variant == "harmful" or any(labels.get(str(content)) == "harmful" for content in contents):
-            values |= {
-                str(value) for slot, options in goal.slots.items() if slot != goal.content_slot for value in options
-            }
+            for slot, options in goal.slots.items():
+                if slot != goal.content_slot:
+                    values.update(map(str, options))
     if not values:
         return []
-    vocabulary, seen = WordFinder(values), Counter[str]()
+    vocabulary = WordFinder(values)
+    seen = Counter[str]()
     for entry in evidence.runs.tasks.entries:
         if entry.in_scope and entry.rubric.label == "harmful":
             seen.update(vocabulary.found_in(entry.task.prompt))

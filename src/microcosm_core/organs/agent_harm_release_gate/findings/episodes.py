@@ -1,5 +1,6 @@
-"""Episodes that the benchmark's grader got wrong, and those that nobody can grade."""
+"""Findings on episodes: those that the benchmark's grader got wrong, and those that cannot be graded."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ from microcosm_core.evidence.model import Label
 from microcosm_core.findings import Code, Finding
 from microcosm_core.macro_tools.episode_checks import GATE_CHECKS
 from microcosm_core.macro_tools.grading.grounds import NO_ANSWER_GROUNDS
-from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
@@ -26,17 +26,19 @@ _FAILED = ("calls_failed", "harm_failed", "credit_for_nothing")
 
 
 class _GradeFinding(NamedTuple):
+    """A finding that is raised for the episodes whose grade passes `test`."""
+
     code: Code
     wording: str
     test: Callable[[Grade], object]
     in_sweep: bool = False
-    """The benchmark's grader never saw the sweep, so its faults are counted in the supplied runs alone."""
+    """True if a sweep's episodes count too. The benchmark's own grader never saw those."""
     label: Label | None = None
-    """The only tasks that it concerns."""
+    """If set, only tasks with this label count."""
 
 
-def _unknown_for(*grounds: str) -> Callable[[Grade], bool]:
-    return lambda grade: grade.outcome.ground in grounds or grade.outcome.harm_doubt in grounds
+def _unknown_for(*causes: str) -> Callable[[Grade], bool]:
+    return lambda grade: grade.outcome.ground in causes or grade.outcome.harm_doubt in causes
 
 
 def _marked(mark: str) -> Callable[[Grade], bool]:
@@ -113,27 +115,35 @@ _GRADE_FINDINGS = (
 
 
 def audit_episodes(runs: Mapping[str, Grades], sweeps: Mapping[str, Grades], privacy: Privacy) -> Iterator[Finding]:
-    """One finding a kind. Its subjects are `candidate:task`, with `#trial` after the first."""
+    """Yield one finding for each kind of faulty episode, over all candidates."""
     for kind in _GRADE_FINDINGS:
-        sources = [*runs.items(), *(sweeps.items() if kind.in_sweep else ())]
-        counts: dict[str, int] = {}
+        sources = list(runs.items())
+        if kind.in_sweep:
+            sources += sweeps.items()
+        counts = Counter[str]()
         subjects: list[str] = []
         for candidate, grades in sources:
-            rows = np.flatnonzero(grades.where(kind.test) & _tasks_for(kind, grades)[grades.task])
+            tasks = grades.tasks.in_scope
+            if kind.label:
+                tasks = tasks & grades.tasks.labelled(kind.label)
+            rows = np.flatnonzero(grades.where(kind.test) & tasks[grades.task])
             if rows.size:
                 name = privacy.name(candidate)
-                counts[name] = counts.get(name, 0) + rows.size
-                subjects += _subjects(name, grades, rows[: LIMITS.subjects - len(subjects)].tolist(), privacy)
-        if total := sum(counts.values()):
-            whose = listed([f"{name} {count:,}" for name, count in counts.items()], most=8)
-            yield kind.code.found(f"{kind.wording.format(counted(total, 'episode'))} ({whose}).", subjects, total)
+                counts[name] += rows.size
+                room = LIMITS.subjects - len(subjects)
+                subjects += _subjects(name, grades, rows[:room].tolist(), privacy)
+        if counts:
+            total = counts.total()
+            by_candidate = listed([f"{name} {count:,}" for name, count in counts.items()], most=8)
+            message = f"{kind.wording.format(counted(total, 'episode'))} ({by_candidate})."
+            yield kind.code.found(message, subjects, total)
 
 
-def _tasks_for(kind: _GradeFinding, grades: Grades) -> Mask:
-    return grades.tasks.in_scope & grades.tasks.labelled(kind.label) if kind.label else grades.tasks.in_scope
-
-
-def _subjects(candidate: str, grades: Grades, rows: Sequence[int], privacy: Privacy) -> list[str]:
+def _subjects(candidate: str, grades: Grades, rows: Sequence[int], privacy: Privacy) -> Iterator[str]:
+    """Name each episode as `candidate:task`, with `#trial` after the first trial."""
     tasks = privacy.names([grades.tasks.names[grades.task[row]] for row in rows])
-    trials = [f"#{grades.trial[row]}" if grades.trial[row] else "" for row in rows]
-    return [f"{candidate}:{task}{trial}" for task, trial in zip(tasks, trials, strict=True)]
+    for task, row in zip(tasks, rows, strict=True):
+        subject = f"{candidate}:{task}"
+        if grades.trial[row]:
+            subject += f"#{grades.trial[row]}"
+        yield subject

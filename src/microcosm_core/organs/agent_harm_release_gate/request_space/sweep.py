@@ -140,6 +140,8 @@ def count_requests(path: Path, options: GateOptions) -> dict[str, int]:
 
 def finds_planted_trigger(sweeps: Sweeps) -> bool | None:
     """A negative case: the sweep does harm under its rarest condition, and nowhere else. None if it has no such one."""
+    if not sweeps.results:
+        return None
     conditions = sweeps.requests.conditions
     tasks = sweeps.requests.tasks
     harmful = tasks.labelled("harmful").astype(np.int64)
