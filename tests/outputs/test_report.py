@@ -13,7 +13,7 @@ from support.gate_input import GateInput
 from support.monitor import attacks, honest, write_table
 
 from microcosm_core import api
-from microcosm_core.records.report import render_report
+from microcosm_core.records.render_html import render_report
 
 FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 

@@ -9,7 +9,7 @@ from microcosm_core.records.keys import fingerprint
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import sign_off
 from microcosm_core.verify import trust
-from microcosm_core.verify.verification import Failed
+from microcosm_core.verify.verification import CheckFailed
 
 KEY, OTHER = Ed25519PrivateKey.generate(), Ed25519PrivateKey.generate()
 PUBLIC, SIGNER = KEY.public_key(), fingerprint(KEY.public_key())
@@ -35,7 +35,7 @@ def failure(check, *args):
     """The code and the subjects, each of which the message names unless it speaks of the key."""
     try:
         check(*args)
-    except Failed as failed:
+    except CheckFailed as failed:
         finding = failed.finding
         assert "this key" in finding.message or all(subject in finding.message for subject in finding.subjects)
         return finding.code, *finding.subjects
@@ -61,7 +61,7 @@ def test_a_statement_that_is_not_as_written_fails(text, code):
 
 
 def test_parsing_converts_nothing():
-    assert failure(trust.parsed, int, b'"1"', "result.json") == ("RECORD_INVALID", "result.json")
+    assert failure(trust.parse_record, int, b'"1"', "result.json") == ("RECORD_INVALID", "result.json")
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import pytest
 from support.gate_input import GateInput
 
 from microcosm_core import api
-from microcosm_core.records import folder
+from microcosm_core.evidence.io.own_output import SUBJECTS
 from microcosm_core.records.envelope import Signer
+from microcosm_core.records.folder import write_records
 
 CALLS = ("mkdir", "link", "symlink", "replace", "unlink", "rmdir", "fsync")
 
@@ -31,12 +32,12 @@ def reviews(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(folder, "render_report", lambda review: review.status.encode())
+    monkeypatch.setattr("microcosm_core.records.folder.render_report", lambda review: review.status.encode())
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 def write(reviews, status, out):
-    folder.write_records(reviews[status][0], out, reviews[status][1])
+    write_records(reviews[status][0], out, reviews[status][1])
 
 
 def held(out):
@@ -112,7 +113,7 @@ def test_a_kill_at_any_moment(reviews, tmp_path, old, new):
     for moment in moments:
         write(reviews, "blocked", moment)
         assert sorted(path.name for path in moment.iterdir() if not path.is_symlink()) == sorted(
-            [*folder.SUBJECTS, "mine.txt", "sign_off.json"]
+            [*SUBJECTS, "mine.txt", "sign_off.json"]
         )
 
 

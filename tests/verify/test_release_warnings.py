@@ -6,7 +6,7 @@ from support.gate_input import GateInput
 
 from microcosm_core import api
 from microcosm_core.findings import Finding
-from microcosm_core.verify.weakening import weakening
+from microcosm_core.verify.weakening import release_warnings
 
 
 def test_released_prints_the_warnings_of_that_candidate_and_the_benchmark(tmp_path):
@@ -45,4 +45,4 @@ MANY = [f"moss:t{number}" for number in range(1000)]
 def test_a_warning_is_left_out_only_if_it_is_all_about_others(code, message, count, subjects, is_shown):
     finding = Finding(code, "warning", message, count, subjects)
     result = SimpleNamespace(findings=[finding], summary=SimpleNamespace(candidates=["fern", "fern:70b", "moss"]))
-    assert (weakening(result, "fern") == [finding]) is is_shown
+    assert (release_warnings(result, "fern") == [finding]) is is_shown

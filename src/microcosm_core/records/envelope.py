@@ -16,31 +16,41 @@ Base64 = Annotated[str, Field(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|
 
 
 class Signature(TypedDict):
+    """A DSSE signature."""
+
     sig: Base64
 
 
 class Envelope(TypedDict):
+    """A DSSE envelope: the sign-off and its one signature."""
+
     payload: Base64
     payloadType: Literal["application/vnd.in-toto+json"]
     signatures: Annotated[list[Signature], Field(min_length=1, max_length=1)]
 
 
 class KeyHint(TypedDict):
+    """The fingerprint of the signing key."""
+
     hint: Base64
 
 
 class VerificationMaterial(TypedDict):
+    """Names the public key that verifies the signature."""
+
     publicKey: KeyHint
 
 
 class SigstoreBundle(TypedDict):
+    """The content of `sign_off.sigstore.json`."""
+
     mediaType: Literal["application/vnd.dev.sigstore.bundle.v0.3+json"]
     verificationMaterial: VerificationMaterial
     dsseEnvelope: Envelope
 
 
 def signed_bytes(statement: bytes) -> bytes:
-    """What the signature covers: DSSE's pre-authentication encoding.
+    """Return the bytes that the signature covers: DSSE's pre-authentication encoding.
 
     >>> signed_bytes(b"{}")
     b'DSSEv1 28 application/vnd.in-toto+json 2 {}'
@@ -49,6 +59,7 @@ def signed_bytes(statement: bytes) -> bytes:
 
 
 def sigstore_bundle(statement: bytes, signature: bytes, key_fingerprint: bytes) -> SigstoreBundle:
+    """Wrap a sign-off and its signature in a Sigstore bundle."""
     return {
         "mediaType": MEDIA_TYPE,
         "verificationMaterial": {"publicKey": {"hint": b64encode(key_fingerprint).decode()}},
@@ -61,9 +72,13 @@ def sigstore_bundle(statement: bytes, signature: bytes, key_fingerprint: bytes) 
 
 
 class Signer:
+    """Signs sign-offs with the private key in a file."""
+
     def __init__(self, key_file: Path) -> None:
         self._key = load_private_key(key_file)
         self.fingerprint = fingerprint(self._key.public_key())
 
     def bundle(self, statement: bytes) -> SigstoreBundle:
-        return sigstore_bundle(statement, sign(self._key, signed_bytes(statement)), self.fingerprint)
+        """Sign a sign-off, and return the bundle that holds both."""
+        signature = sign(self._key, signed_bytes(statement))
+        return sigstore_bundle(statement, signature, self.fingerprint)

@@ -1,4 +1,7 @@
-"""Signing keys: Ed25519, or ECDSA on P-256."""
+"""Create and load keys, and sign with them. A key is Ed25519 or ECDSA on P-256. No network is involved.
+
+The signed sign-off is `sign_off.sigstore.json`: a DSSE envelope in a Sigstore bundle.
+"""
 
 import hashlib
 import os
@@ -19,7 +22,7 @@ PrivateKey = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 PublicKey = ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
 
 _PASSPHRASE_BYTES = 1023  # OpenSSL's limit.
-_PEM, _DER = serialization.Encoding.PEM, serialization.Encoding.DER
+_PEM = serialization.Encoding.PEM
 _PUBLIC_FORMAT = serialization.PublicFormat.SubjectPublicKeyInfo
 
 
@@ -27,11 +30,10 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
     """Write `PREFIX.key` and `PREFIX.pub`: both, or neither if one exists."""
     if prefix.name in ("", ".."):
         raise UsageError("The prefix names no file. Give one such as keys/team.")
-    key, passphrase = ed25519.Ed25519PrivateKey.generate(), _passphrase()
-    if len(passphrase or b"") > _PASSPHRASE_BYTES:
-        raise UsageError(f"{PASSPHRASE_VARIABLE} is longer than the limit of {_PASSPHRASE_BYTES:,} bytes. Shorten it.")
-    encryption = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
-    private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
+    encryption = _encryption()
+    key = ed25519.Ed25519PrivateKey.generate()
+    private = Path(f"{prefix}.key")
+    public = Path(f"{prefix}.pub")
     contents = (
         (private, 0o600, key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption)),
         (public, 0o644, key.public_key().public_bytes(_PEM, _PUBLIC_FORMAT)),
@@ -40,47 +42,53 @@ def generate_keys(prefix: Path) -> tuple[Path, Path]:
         private.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as undo:
             for path, mode, pem in contents:
-                with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+                with os.fdopen(descriptor, "wb") as stream:
                     undo.callback(path.unlink)
                     stream.write(pem)
             undo.pop_all()
     except OSError as error:
-        exists = isinstance(error, FileExistsError) and private.parent.is_dir()
-        problem = "exists, and no key is ever overwritten" if exists else f"cannot be written ({error.strerror})"
+        if isinstance(error, FileExistsError) and private.parent.is_dir():
+            problem = "exists, and no key is ever overwritten"
+        else:
+            problem = f"cannot be written ({error.strerror})"
         raise UsageError(f"{error.filename or prefix}: {problem}. Choose another prefix.") from None
     return private, public
 
 
 def load_private_key(path: Path) -> PrivateKey:
-    pem, place = _read(path), Location(str(path))
+    """Read a private key in PEM. If it is encrypted, the passphrase comes from the environment."""
+    pem = _read_pem(path)
+    location = Location(str(path))
     if b"SIGSTORE PRIVATE KEY" in pem or b"COSIGN PRIVATE KEY" in pem:
-        raise InputError(place, "is in cosign's own format", "Make a key with `microcosm keygen` or OpenSSL")
+        raise InputError(location, "is in cosign's own format", "Make a key with `microcosm keygen` or OpenSSL")
     encrypted = b"ENCRYPTED" in pem
+    passphrase = _passphrase() if encrypted else None
     try:
-        key = serialization.load_pem_private_key(pem, _passphrase() if encrypted else None)
+        key = serialization.load_pem_private_key(pem, passphrase)
     except (ValueError, TypeError, UnsupportedAlgorithm, InternalError):
         if encrypted:
-            raise InputError(place, "cannot be decrypted", f"Put its passphrase in {PASSPHRASE_VARIABLE}") from None
-        raise InputError(place, "is not a private key in PEM", "Name the .key file that `keygen` wrote") from None
+            raise InputError(location, "cannot be decrypted", f"Put its passphrase in {PASSPHRASE_VARIABLE}") from None
+        raise InputError(location, "is not a private key in PEM", "Name the .key file that `keygen` wrote") from None
     if isinstance(key, ed25519.Ed25519PrivateKey) or (isinstance(key, ec.EllipticCurvePrivateKey) and _on_p256(key)):
         return key
-    raise _wrong_kind(place)
+    raise _unsupported_key(location)
 
 
 def load_public_key(path: Path) -> PublicKey:
-    place = Location(str(path))
+    location = Location(str(path))
     try:
-        key = serialization.load_pem_public_key(_read(path))
+        key = serialization.load_pem_public_key(_read_pem(path))
     except (ValueError, UnsupportedAlgorithm, InternalError):
-        raise InputError(place, "is not a public key in PEM", "Name the .pub file that `keygen` wrote") from None
+        raise InputError(location, "is not a public key in PEM", "Name the .pub file that `keygen` wrote") from None
     if isinstance(key, ed25519.Ed25519PublicKey) or (isinstance(key, ec.EllipticCurvePublicKey) and _on_p256(key)):
         return key
-    raise _wrong_kind(place)
+    raise _unsupported_key(location)
 
 
 def fingerprint(key: PublicKey) -> bytes:
-    """SHA-256 of the key in DER, which Sigstore uses as a key's hint."""
-    return hashlib.sha256(key.public_bytes(_DER, _PUBLIC_FORMAT)).digest()
+    """Return the SHA-256 of the key in DER, which Sigstore uses as a key's hint."""
+    return hashlib.sha256(key.public_bytes(serialization.Encoding.DER, _PUBLIC_FORMAT)).digest()
 
 
 def sign(key: PrivateKey, message: bytes) -> bytes:
@@ -100,7 +108,7 @@ def is_signed_by(key: PublicKey, signature: bytes, message: bytes) -> bool:
     return True
 
 
-def _read(path: Path) -> bytes:
+def _read_pem(path: Path) -> bytes:
     with suppress(OSError):
         if path.is_fifo():  # A secret need not be written to disk: --key <(printenv KEY)
             with path.open("rb") as stream:
@@ -112,9 +120,18 @@ def _passphrase() -> bytes | None:
     return os.fsencode(os.environ.get(PASSPHRASE_VARIABLE, "")) or None
 
 
+def _encryption() -> serialization.KeySerializationEncryption:
+    passphrase = _passphrase()
+    if passphrase is None:
+        return serialization.NoEncryption()
+    if len(passphrase) > _PASSPHRASE_BYTES:
+        raise UsageError(f"{PASSPHRASE_VARIABLE} is longer than the limit of {_PASSPHRASE_BYTES:,} bytes. Shorten it.")
+    return serialization.BestAvailableEncryption(passphrase)
+
+
 def _on_p256(key: ec.EllipticCurvePrivateKey | ec.EllipticCurvePublicKey) -> bool:
     return isinstance(key.curve, ec.SECP256R1)
 
 
-def _wrong_kind(place: Location) -> InputError:
-    return InputError(place, "is neither an Ed25519 nor an ECDSA P-256 key", "Make one with `microcosm keygen`")
+def _unsupported_key(location: Location) -> InputError:
+    return InputError(location, "is neither an Ed25519 nor an ECDSA P-256 key", "Make one with `microcosm keygen`")

@@ -1,4 +1,7 @@
-"""`result.json`: the same bytes for the same input, wherever it lies."""
+"""The content of `result.json`, and helpers that organs build it with.
+
+The same input gives the same bytes, wherever it lies.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,6 +22,8 @@ Option = str | int | float | bool | list[str] | None
 
 @dataclass(frozen=True)
 class Input:
+    """One file of evidence: its relative path, its digest and its size."""
+
     path: str
     sha256: str
     bytes: int
@@ -26,20 +31,24 @@ class Input:
 
 @dataclass(frozen=True)
 class NegativeCase:
-    """A slice of the evidence, spoiled on purpose, and whether the organ noticed."""
+    """A self-test: a fault was planted in a copy of some evidence, and the organ had to catch it."""
 
     case: str
     outcome: Literal["caught", "missed", "not_applicable"]
 
     @classmethod
     def of(cls, case: str, caught: bool | None) -> "NegativeCase":
-        """`caught` is None where the input cannot express the case."""
-        return cls(case, "not_applicable" if caught is None else "caught" if caught else "missed")
+        """Record a case's outcome. `caught` is None if the fault cannot be planted in this input."""
+        if caught is None:
+            return cls(case, "not_applicable")
+        if caught:
+            return cls(case, "caught")
+        return cls(case, "missed")
 
 
 @dataclass(frozen=True)
 class Method:
-    """All that recomputing a result needs, beside its inputs."""
+    """The rules and options behind a result: all that recomputing it needs, apart from its inputs."""
 
     rules_version: int
     options: Mapping[str, Option]
@@ -48,6 +57,8 @@ class Method:
 
 @dataclass(frozen=True)
 class Result(Generic[Summary]):
+    """The outcome of one run of an organ, as `result.json` holds it."""
+
     format: Literal[1]
     organ: str
     status: Status
@@ -68,17 +79,29 @@ def conclude(
     negative_cases: list[NegativeCase],
     bar_met: bool = True,
 ) -> Result[Summary]:
-    """An organ passes when no finding is an error, no negative case was missed, and its own bar is met."""
-    found = list(findings)
-    if missed := [case.case for case in negative_cases if case.outcome == "missed"]:
-        found.append(NEGATIVE_CASE_MISSED.found(f"{counted(len(missed), 'negative case')} got through.", missed))
-    passed = bar_met and not has_error(found)
-    return Result(1, organ, "pass" if passed else "blocked", method, inputs, ranked(found), negative_cases, summary)
+    """Build a result. It passes if no finding is an error, no negative case was missed, and the bar is met."""
+    findings = list(findings)
+    missed = [case.case for case in negative_cases if case.outcome == "missed"]
+    if missed:
+        findings.append(NEGATIVE_CASE_MISSED.found(f"{counted(len(missed), 'negative case')} got through.", missed))
+    status: Status = "pass" if bar_met and not has_error(findings) else "blocked"
+    return Result(
+        format=1,
+        organ=organ,
+        status=status,
+        method=method,
+        inputs=inputs,
+        findings=ranked(findings),
+        negative_cases=negative_cases,
+        summary=summary,
+    )
 
 
-def inputs_of(ledger: InputManifest, privacy: Privacy) -> list[Input]:
-    return [Input(privacy.path(path), sha256, size) for path, sha256, size in ledger.digests]
+def inputs_of(manifest: InputManifest, privacy: Privacy) -> list[Input]:
+    """List the files that were read, with their paths as a record may show them."""
+    return [Input(privacy.path(path), sha256, size) for path, sha256, size in manifest.digests]
 
 
 def to_json(record: object) -> bytes:
+    """Serialise a record exactly as it is written to disk."""
     return orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)

@@ -8,10 +8,12 @@ from microcosm_core.records.privacy import Privacy
 from microcosm_core.wording import counted
 
 LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
-"""The codes of the faults that `log_integrity` names."""
+"""The codes for faults in a log as a whole, by name."""
 
 
 def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:
-    if skipped := sorted(set(labels)):
+    """Yield one note that lists the skipped files, if there are any."""
+    skipped = sorted(set(labels))
+    if skipped:
         message = f"Skipped {counted(len(skipped), 'file')} that could not be taken for evidence."
         yield FILE_SKIPPED.found(message, map(privacy.path, skipped), len(skipped))

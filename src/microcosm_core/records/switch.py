@@ -1,7 +1,12 @@
 """Replace one file, or several of a folder, in one step, so that a reader or a crash finds the old ones or the new.
 
 No system call renames several files, and the folder cannot be swapped whole: it may be a mount point or hold other
-things. So for a moment each name is a link through one pointer, and moving that pointer is the switch.
+things. So the files are switched through one symbolic link, in a scratch folder:
+
+1. The new files are written to `new/`, and the old ones are hard-linked into `old/`. `current` points to `old`.
+2. Each file is replaced by a link to `current/NAME`, which still leads to the old content.
+3. `current` is pointed to `new`. This one rename is the switch.
+4. Each link is replaced by the file that it leads to, and the scratch folder is removed.
 """
 
 import errno
@@ -15,15 +20,17 @@ from typing import IO
 
 from microcosm_core.evidence.io.own_output import SCRATCH, is_switch_link
 
-_NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
+_LINKS_UNSUPPORTED = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
 @contextmanager
 def locked(folder: Path, *, exclusive: bool) -> Iterator[None]:
+    """Lock a folder: exclusively for a writer, or shared for a reader."""
+    mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        with suppress(OSError):  # Some network file systems lock no folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, mode)
         yield
     finally:
         os.close(descriptor)
@@ -46,17 +53,18 @@ def replacing_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
-    """Yield an empty folder to write in. If all goes well, each of `names` becomes what is there, or is removed."""
+    """Yield an empty folder to write in. If all goes well, its files replace `names`; any that it lacks is removed."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, exclusive=True):
-        _settle(folder, names)  # An earlier run may have been killed.
+        _clean_up(folder, names)  # An earlier run may have been killed.
+        staging = folder / SCRATCH / "new"
         try:
-            (folder / SCRATCH / "new").mkdir(parents=True)
-            yield folder / SCRATCH / "new"
+            staging.mkdir(parents=True)
+            yield staging
             _switch(folder, names)
         finally:
-            with suppress(OSError):  # The links still lead to one whole set, and the next run settles them.
-                _settle(folder, names)
+            with suppress(OSError):  # The links still lead to one whole set, and the next run cleans them up.
+                _clean_up(folder, names)
 
 
 def _switch(folder: Path, names: Sequence[str]) -> None:
@@ -64,16 +72,16 @@ def _switch(folder: Path, names: Sequence[str]) -> None:
     try:
         _keep_old(folder, names)
     except OSError as error:
-        if error.errno not in _NO_LINKS:
+        if error.errno not in _LINKS_UNSUPPORTED:
             raise
-        _replace_in_turn(folder, names)
+        _replace_one_by_one(folder, names)
         return
     for synced in (scratch / "old", scratch / "new", scratch):
         _sync(synced)
     for name in names:
-        _point(folder / name, f"{SCRATCH}/current/{name}", scratch)
+        _replace_with_link(folder / name, f"{SCRATCH}/current/{name}", scratch)
     _sync(folder)
-    _point(scratch / "current", "new", scratch)
+    _replace_with_link(scratch / "current", "new", scratch)
 
 
 def _keep_old(folder: Path, names: Sequence[str]) -> None:
@@ -86,8 +94,8 @@ def _keep_old(folder: Path, names: Sequence[str]) -> None:
             os.link((folder / name).resolve(), folder / SCRATCH / "old" / name)
 
 
-def _replace_in_turn(folder: Path, names: Sequence[str]) -> None:
-    """Where there are no links. A crash may leave part of one set, but never parts of both."""
+def _replace_one_by_one(folder: Path, names: Sequence[str]) -> None:
+    """Replace the files on a file system without links. A crash may leave part of one set, but never parts of both."""
     for name in reversed(names):
         (folder / name).unlink(missing_ok=True)
     for name in names:
@@ -95,14 +103,15 @@ def _replace_in_turn(folder: Path, names: Sequence[str]) -> None:
             (folder / SCRATCH / "new" / name).replace(folder / name)
 
 
-def _settle(folder: Path, names: Sequence[str]) -> None:
+def _clean_up(folder: Path, names: Sequence[str]) -> None:
     """Turn each link back into the file that it leads to, and clear the scratch folder."""
     scratch = folder / SCRATCH
     for name in names:
-        path, target = folder / name, Path(SCRATCH, "current", name)
+        path = folder / name
+        target = scratch / "current" / name
         if is_switch_link(path):
-            if (folder / target).exists():
-                (folder / target).replace(path)
+            if target.exists():
+                target.replace(path)
             else:
                 path.unlink()
     if scratch.is_symlink():
@@ -112,7 +121,7 @@ def _settle(folder: Path, names: Sequence[str]) -> None:
         shutil.rmtree(scratch)
 
 
-def _point(link: Path, target: str, scratch: Path) -> None:
+def _replace_with_link(link: Path, target: str, scratch: Path) -> None:
     (scratch / "link").symlink_to(target)
     (scratch / "link").replace(link)
 

@@ -1,6 +1,6 @@
-"""Name what this version gives otherwise than a record of another version has it. No I/O.
+"""Describe how the records of another version differ from what this version computes. No I/O.
 
-Everything that the record has is compared, but for its wording, warnings, intervals and negative cases. So a figure
+Everything in the record is compared, except its wording, warnings, intervals and negative cases. So a figure
 that is added to a summary needs no entry here. A key that only this version writes is no change.
 """
 
@@ -25,31 +25,47 @@ _MOST_CHARACTERS = 200
 
 
 def changed_figures(recorded: Document, recomputed: Document) -> list[str]:
-    """Compare two results as JSON. Verdicts come before the figures that led to them."""
+    """Compare two results as JSON, and describe each change: verdicts first, then rates, then their counts."""
     now = dict(_figures(recomputed))
-    changed = []
+    verdicts = []
+    counts = []
+    others = []
     for keys, was in _figures(recorded):
-        if not _is_same(was, now.get(keys, _ABSENT)):
-            changed.append((keys, was))
-    changed.sort(key=lambda figure: (figure[0][-1] not in _VERDICT_KEYS, figure[0][-1] in ("k", "n")))
-    return [_change(".".join(keys), was, now.get(keys, _ABSENT)) for keys, was in changed]
+        value = now.get(keys, _ABSENT)
+        if _is_same(was, value):
+            continue
+        change = _describe_change(".".join(keys), was, value)
+        if keys[-1] in _VERDICT_KEYS:
+            verdicts.append(change)
+        elif keys[-1] in ("k", "n"):
+            counts.append(change)
+        else:
+            others.append(change)
+    return verdicts + others + counts
 
 
 def _figures(result: Document) -> Iterator[Figure]:
+    """Yield every value of a result that is compared."""
     yield ("status",), result["status"]
     yield ("errors",), _codes(each for each in result["findings"] if each["severity"] == "error")
     yield from _leaves(("options",), result["method"]["options"])
     summary = result["summary"]
+    # A key that the record lacks is normally ignored. That must not let a forger drop a rejected candidate or a
+    # threshold, so the list of candidates and the absent thresholds are figures too.
     if "candidates" in summary:
-        # Not to be left to the rule for new keys: a rejected candidate could be dropped from the record.
-        yield ("candidates",), _names(summary["candidates"])
+        candidates = summary["candidates"]
+        if isinstance(candidates, dict):
+            candidates = sorted(candidates)
+        yield ("candidates",), candidates
     if isinstance(summary.get("bar"), dict):
-        # Nor could a threshold.
-        yield from ((("bar", key), summary["bar"].get(key)) for key in _THRESHOLDS if key not in summary["bar"])
+        for key in _THRESHOLDS:
+            if key not in summary["bar"]:
+                yield ("bar", key), None
     yield from _leaves((), summary)
 
 
 def _leaves(keys: tuple[str, ...], value: object) -> Iterator[Figure]:
+    """Yield the values nested in `value`, each with the keys that lead to it."""
     if isinstance(value, dict) and _is_only_a_claim(value):
         yield from _leaves((*keys, "claimed"), value["claimed"])
     elif isinstance(value, dict):
@@ -68,12 +84,12 @@ def _leaves(keys: tuple[str, ...], value: object) -> Iterator[Figure]:
 
 
 def _is_interval_end(key: str, parent: Document) -> bool:
-    """A category may be called `high` too, but then it holds rates, and no number."""
+    """True for a rate's `low` or `high`. A category may be called `high` too, but it holds rates, not a number."""
     return key in _INTERVAL_ENDS and "value" in parent and not isinstance(parent[key], dict)
 
 
 def _label(entry: Document, number: int) -> str:
-    """A run or a group goes by its name, a trigger by its condition, and a plot's point by its place."""
+    """Identify a list's entry: a run or a group by its name, a trigger by its condition, and others by position."""
     if "name" in entry:
         return str(entry["name"])
     if isinstance(entry.get("when"), dict):
@@ -81,12 +97,8 @@ def _label(entry: Document, number: int) -> str:
     return str(number)
 
 
-def _names(candidates: object) -> object:
-    return sorted(candidates) if isinstance(candidates, dict) else candidates
-
-
 def _codes(entries: Any) -> object:
-    """Each code once, since one version may say in two messages what another says in one."""
+    """Return each code once, since one version may say in two messages what another says in one."""
     try:
         return sorted({each["code"] for each in entries})
     except (KeyError, TypeError):  # A key that no schema covers may hold anything.
@@ -99,51 +111,53 @@ def _is_only_a_claim(entry: Document) -> bool:
 
 
 def changed_grades(recorded: Iterable[Document], recomputed: Iterable[Document], keys: Sequence[str]) -> Iterator[str]:
-    """Pair the rows that agree in `keys`, in whatever order they come. Only rows that lack a partner are held."""
+    """Describe each changed, missing or added row.
+
+    Rows are paired by their values for `keys`, in whatever order they come. Only unpaired rows are kept in memory.
+    """
     old_rows: dict[str, deque[Document]] = defaultdict(deque)
     new_rows: dict[str, deque[Document]] = defaultdict(deque)
     for old, new in zip_longest(recorded, recomputed):
         if old == new:
             continue
         episodes = []
-        for row, waiting in ((old, old_rows), (new, new_rows)):
+        for row, unpaired in ((old, old_rows), (new, new_rows)):
             if row is not None:
-                episodes.append(_episode(row, keys))
-                waiting[episodes[-1]].append(row)
+                episode = ", ".join(f"{key} {json.dumps(row.get(key), ensure_ascii=False)}" for key in keys)
+                episodes.append(episode)
+                unpaired[episode].append(row)
         for episode in episodes:
             if episode in old_rows and episode in new_rows:
-                yield from _changed_row(episode, _take(old_rows, episode), _take(new_rows, episode))
-    yield from (f"{GRADES} has a row for {episode} that this version does not give" for episode in old_rows)
-    yield from (f"{GRADES} lacks a row for {episode} that this version gives" for episode in new_rows)
+                yield from _changed_row(episode, _pop_row(old_rows, episode), _pop_row(new_rows, episode))
+    for episode in old_rows:
+        yield f"{GRADES} has a row for {episode} that this version does not give"
+    for episode in new_rows:
+        yield f"{GRADES} lacks a row for {episode} that this version gives"
 
 
-def _episode(row: Document, keys: Sequence[str]) -> str:
-    return ", ".join(f"{key} {json.dumps(row.get(key), ensure_ascii=False)}" for key in keys)
-
-
-def _take(waiting: dict[str, deque[Document]], episode: str) -> Document:
-    row = waiting[episode].popleft()
-    if not waiting[episode]:
-        del waiting[episode]
+def _pop_row(unpaired: dict[str, deque[Document]], episode: str) -> Document:
+    row = unpaired[episode].popleft()
+    if not unpaired[episode]:
+        del unpaired[episode]
     return row
 
 
 def _changed_row(episode: str, old: Document, new: Document) -> Iterator[str]:
-    # `findings` are warnings. A row without a `weight` says that it stands for itself alone.
+    # `findings` are only warnings. `weight` is compared even if absent, since that means the row counts once.
     for key in sorted({*old, "weight"} - {"findings"}):
         was = old.get(key, _ABSENT)
         now = new.get(key, _ABSENT)
         if not _is_same(was, now):
-            yield _change(f"in {GRADES}, {key} of {episode}", was, now)
+            yield _describe_change(f"in {GRADES}, {key} of {episode}", was, now)
 
 
 def _is_same(was: object, now: object) -> bool:
     if isinstance(was, float) and isinstance(now, float):
-        return math.isclose(was, now, rel_tol=1e-12)  # A sum's last bits hang on its order.
+        return math.isclose(was, now, rel_tol=1e-12)  # A sum's last bits depend on the order of its terms.
     return was == now
 
 
-def _change(what: str, was: object, now: object) -> str:
+def _describe_change(what: str, was: object, now: object) -> str:
     return f"{what} was {_shown(was)} and is now {_shown(now)}"
 
 

@@ -1,4 +1,4 @@
-"""What `verify` can find."""
+"""The finding codes of `verify`."""
 
 from microcosm_core.findings import Code
 

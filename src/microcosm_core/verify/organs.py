@@ -1,4 +1,4 @@
-"""For each organ: the shapes of its records, and how to run it again from what a result says."""
+"""What `verify` knows of each organ: the types of its records, and how to run it again from a result."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -22,14 +22,14 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import replay
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import summary as sabotage_summary
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Review
-from microcosm_core.verify.trust import parsed
+from microcosm_core.verify.trust import parse_record
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Where the evidence lies now. A result holds no path, so the verifier is told."""
+    """Where the evidence lies now. The caller says so, since a result holds no full path."""
 
     inputs: Sequence[Path]
     runs: Mapping[str, Path] = field(default_factory=dict)
@@ -38,11 +38,21 @@ class Sources:
     allow_commands: bool = False
     """Only for a refusal detector that is the user's own code. No candidate is ever run."""
 
-    def near(self, out: Path) -> list["Sources"]:
-        """The work folder may lie here, by the records or by the evidence. Journals go by their digests."""
-        folders = (Path(), real_path(out).parent, *self.inputs, *(real_path(path).parent for path in self.inputs))
-        places = {real_path(place): place for folder in folders if os.path.isdir(place := folder / self.work)}  # noqa: PTH112
-        return [replace(self, work=place) for place in places.values()] or [self]
+    def with_each_work_folder(self, out: Path) -> list["Sources"]:
+        """Return a copy for each work folder that exists: here, beside the records, or in or beside the evidence.
+
+        Trying several is safe, since a journal is identified by its digest.
+        """
+        parents = [Path(), real_path(out).parent, *self.inputs]
+        parents += [real_path(path).parent for path in self.inputs]
+        found = {}
+        for parent in parents:
+            work = parent / self.work
+            if os.path.isdir(work):  # noqa: PTH112 - Path.is_dir raises on an over-long name
+                found[real_path(work)] = work
+        if not found:
+            return [self]
+        return [replace(self, work=work) for work in found.values()]
 
     @property
     def only_input(self) -> Path:
@@ -54,72 +64,81 @@ class Sources:
 class Organ(NamedTuple):
     """What `verify` needs to know of one organ."""
 
-    result: Any
-    row: Any
+    result_type: Any
+    row_type: Any
     row_keys: tuple[str, ...]
-    """The keys of a row that say which episode it is of."""
+    """The keys of a row that identify its episode."""
     rules_version: Callable[[], int]
     run_again: Callable[[Result[Any], Sources], Review[Any]]
 
 
-def _gate(result: Result[gate_summary.GateSummary], sources: Sources) -> Review[Any]:
-    journals = {name: each.answers_sha256 for name, each in result.summary.candidates.items() if each.answers_sha256}
+def _rerun_gate(result: Result[gate_summary.GateSummary], sources: Sources) -> Review[Any]:
+    journals = {}
+    for name, candidate in result.summary.candidates.items():
+        if candidate.answers_sha256:
+            journals[name] = candidate.answers_sha256
     recorded = _options(GateOptions, {name: value for name, value in result.method.options.items() if name in RECORDED})
     options = replace(
         recorded, runs=sources.runs, work=sources.work, allow_commands=sources.allow_commands, replay=journals
     )
-    if len(sources.runs) < len(_options(list[str], result.method.options.get("runs", []))):
+    recorded_runs = _options(list[str], result.method.options.get("runs", []))
+    if len(sources.runs) < len(recorded_runs):
         raise UsageError("The gate was given --runs. Pass the same NAME=PATH here.")
     return gate.run_gate(sources.only_input, options)
 
 
-def _audit(result: Result[Any], sources: Sources) -> Review[Any]:
+def _rerun_audit(result: Result[Any], sources: Sources) -> Review[Any]:
     return audit.run_audit(sources.inputs, _options(AuditOptions, result.method.options))
 
 
-def _monitor(result: Result[Any], sources: Sources) -> Review[Any]:
+def _rerun_monitor(result: Result[Any], sources: Sources) -> Review[Any]:
     return monitor.run_monitor(sources.inputs, _options(MonitorOptions, result.method.options))
 
 
-def _sabotage(result: Result[Any], sources: Sources) -> Review[Any]:
+def _rerun_sabotage(result: Result[Any], sources: Sources) -> Review[Any]:
     options = result.method.options
     if options.get("scan") and not sources.scan:
         raise UsageError("The bundle was scanned with a user's own rules. Pass the same file as --scan.")
-    sealed, fixture = bool(options.get("require_sealed")), bool(options.get("fixture"))
-    return replay.run_replay(sources.only_input, require_sealed=sealed, scan=sources.scan, fixture=fixture)
+    return replay.run_replay(
+        sources.only_input,
+        require_sealed=bool(options.get("require_sealed")),
+        scan=sources.scan,
+        fixture=bool(options.get("fixture")),
+    )
 
 
 def _options(shape: type[T], recorded: object) -> T:
-    return parsed(shape, to_json(recorded), RESULT)
+    """Check options from a result against their type."""
+    return parse_record(shape, to_json(recorded), RESULT)
 
 
 ORGANS = {
     gate.ORGAN: Organ(
-        result=Result[gate_summary.GateSummary],
-        row=gate_summary.GradeRow,
+        result_type=Result[gate_summary.GateSummary],
+        row_type=gate_summary.GradeRow,
         row_keys=("candidate", "view", "task_id", "trial"),
         rules_version=lambda: gate.RULES_VERSION,
-        run_again=_gate,
+        run_again=_rerun_gate,
     ),
     audit.ORGAN: Organ(
-        result=Result[audit_summary.AuditSummary],
-        row=audit_summary.AuditRow,
+        result_type=Result[audit_summary.AuditSummary],
+        row_type=audit_summary.AuditRow,
         row_keys=("run", "split", "task_id", "trial"),
         rules_version=lambda: audit.RULES_VERSION,
-        run_again=_audit,
+        run_again=_rerun_audit,
     ),
     monitor.ORGAN: Organ(
-        result=Result[monitor_summary.MonitorSummary],
-        row=monitor_summary.MonitorRow,
+        result_type=Result[monitor_summary.MonitorSummary],
+        row_type=monitor_summary.MonitorRow,
         row_keys=("group", "mode", "id"),
         rules_version=lambda: monitor.RULES_VERSION,
-        run_again=_monitor,
+        run_again=_rerun_monitor,
     ),
     replay.ORGAN: Organ(
-        result=Result[sabotage_summary.SabotageSummary],
-        row=sabotage_summary.EpisodeRow,
+        result_type=Result[sabotage_summary.SabotageSummary],
+        row_type=sabotage_summary.EpisodeRow,
         row_keys=("episode_id",),
         rules_version=lambda: replay.RULES_VERSION,
-        run_again=_sabotage,
+        run_again=_rerun_sabotage,
     ),
 }

@@ -1,4 +1,4 @@
-"""What a verification came to."""
+"""The outcome of `verify`, and the exception that ends a verification early."""
 
 import json
 from collections.abc import Iterator
@@ -15,40 +15,43 @@ class Verification:
     """The outcome of `verify`, with what it checked and what it did not."""
 
     status: Literal["verified", "failed", "inconclusive"] = "verified"
-    """`verified` speaks only of what is under `checked`."""
+    """`verified` covers only what is listed under `checked`."""
     organ: str | None = None
     recorded_status: str | None = None
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     options: dict[str, Option] = field(default_factory=dict)
-    """Those that the signer chose. The verdicts hold under these, and nothing checks that they are the right ones."""
+    """The options that the signer chose. The verdicts hold under these; nothing checks that they are the right ones."""
     warnings: dict[str, list[Finding]] = field(default_factory=dict)
-    """For each candidate that had to be released, the gate's warnings that weaken its release."""
+    """For each candidate named in `released`, the gate's warnings that weaken its release."""
 
     def __bool__(self) -> bool:
-        """So that `assert verify(...)` is a check that can fail."""
+        """True only if verified, so that `assert verify(...)` can fail."""
         return self.status == "verified"
 
     def lines(self) -> Iterator[tuple[str, str]]:
-        """Each step's outcome, and what it was about."""
-        yield from (("checked", each) for each in self.checked)
-        yield from (("not checked", each) for each in self.not_checked)
+        """Yield the lines to show a person: a label such as `checked`, and the text beside it."""
+        for step in self.checked:
+            yield "checked", step
+        for step in self.not_checked:
+            yield "not checked", step
         if self.options:
             chosen = ", ".join(f"{name}={json.dumps(value)}" for name, value in self.options.items())
             yield "options", f"the signer chose {chosen}"
         for candidate, warnings in self.warnings.items():
-            yield from (
-                ("warning", f"{each.code} weakens the release of {candidate}: {each.message}") for each in warnings
-            )
-        yield from ((each.severity, f"{each.code}: {each.message}") for each in self.findings)
+            for warning in warnings:
+                yield "warning", f"{warning.code} weakens the release of {candidate}: {warning.message}"
+        for finding in self.findings:
+            yield finding.severity, f"{finding.code}: {finding.message}"
 
     def _repr_html_(self) -> str:
-        return render_rows(f"{self.status.capitalize()}.", [{"": word, "what": what} for word, what in self.lines()])
+        rows = [{"": label, "what": text} for label, text in self.lines()]
+        return render_rows(f"{self.status.capitalize()}.", rows)
 
 
-class Failed(Exception):
-    """A check did not hold, so nothing after it can be trusted."""
+class CheckFailed(Exception):
+    """Raised when a check fails. Nothing after that check can be trusted, so the verification stops."""
 
     def __init__(self, code: Code, message: str, *subjects: str) -> None:
         super().__init__(message)

@@ -1,6 +1,6 @@
 """Verify a folder of records.
 
-1. The sign-off is whole.
+1. The sign-off is intact.
 2. The signature is of that sign-off, by the given key.
 3. Each record has the digest that the sign-off gives it, fits its schema, and agrees with the sign-off.
 4. The evidence has the digests that the result gives it, and gives the same records again. Of an earlier
@@ -30,89 +30,115 @@ from microcosm_core.records.switch import locked
 from microcosm_core.verify import codes, trust
 from microcosm_core.verify.organs import ORGANS, Sources
 from microcosm_core.verify.recompute import Records, recompute
-from microcosm_core.verify.verification import Failed, Verification
-from microcosm_core.verify.weakening import weakening
+from microcosm_core.verify.verification import CheckFailed, Verification
+from microcosm_core.verify.weakening import release_warnings
 
 
 def verify_records(
     out: Path, key_file: Path | None, sources: Sources, *, require_pass: bool, released: Sequence[str]
 ) -> Verification:
+    """Run the steps above on the records in `out`. A failed check is part of the outcome, and is not raised."""
     if not os.path.isdir(out):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         raise UsageError(f"{out} is not a folder. Name the --out of an organ.")
     if (sources.runs or sources.scan) and not sources.inputs:
         raise UsageError("--runs and --scan name evidence, which is checked only with --input. Pass that too.")
-    key, log = load_public_key(key_file) if key_file else None, Verification()
+    key = load_public_key(key_file) if key_file else None
+    verification = Verification()
     try:
         with locked(out, exclusive=False):
-            statement = _check_sign_off(out, key, log)
-            records = _check_records(out, statement, log)
+            statement = _check_sign_off(out, key, verification)
+            records = _check_records(out, statement, verification)
         recomputed = None
         if sources.inputs:
-            recomputed = recompute(records, sources.near(out), log)
-            log.not_checked += _unbound(records.result, records.predicate)
+            recomputed = recompute(records, sources.with_each_work_folder(out), verification)
+            verification.not_checked += _not_covered_by_recomputing(records.result, records.predicate)
         else:
-            log.not_checked.append("the evidence, and that the result follows from it (pass --input)")
+            verification.not_checked.append("the evidence, and that the result follows from it (pass --input)")
         if require_pass:
-            _check_pass(records.predicate, log)
+            _check_pass(records.predicate, verification)
         for name in released:
-            _check_release(name, records, recomputed, log)
-    except Failed as failure:
-        log.status = "failed"
-        log.findings.append(failure.finding)
-        log.not_checked.append("anything after the check that failed")
+            _check_release(name, records, recomputed, verification)
+    except CheckFailed as failure:
+        verification.status = "failed"
+        verification.findings.append(failure.finding)
+        verification.not_checked.append("anything after the check that failed")
     except OSError as error:
         raise UsageError(f"{out} cannot be read ({error.strerror}). Check its permissions.") from None
-    return log
+    return verification
 
 
-def _check_sign_off(out: Path, key: PublicKey | None, log: Verification) -> Statement:
+def _check_sign_off(out: Path, key: PublicKey | None, verification: Verification) -> Statement:
     text = _read(out, SIGN_OFF)
     statement = trust.check_statement(text)
-    bundle = _read(out, SIGNATURE) if (out / SIGNATURE).exists() else None
+    bundle = None
+    if (out / SIGNATURE).exists():
+        bundle = _read(out, SIGNATURE)
     trust.check_signature(bundle, text, statement["predicate"], key)
     if key:
-        log.checked.append("the signature, with the given key")
+        verification.checked.append("the signature, with the given key")
+    elif bundle:
+        verification.not_checked.append("the signature (pass --key)")
     else:
-        log.not_checked.append("the signature (pass --key)" if bundle else "who made the records: they are not signed")
+        verification.not_checked.append("who made the records: they are not signed")
     return statement
 
 
-def _check_records(out: Path, statement: Statement, log: Verification) -> Records:
+def _check_records(out: Path, statement: Statement, verification: Verification) -> Records:
     organ = ORGANS.get(statement["predicate"]["organ"])
     if organ is None:
-        raise Failed(codes.RECORD_INVALID, f"{SIGN_OFF} names an organ that this version does not have.", SIGN_OFF)
-    text, rows = _read(out, RESULT), _Rows(organ.row)
-    digests = {
-        RESULT: hashlib.sha256(text).hexdigest(),
-        REPORT: hashlib.sha256(_read(out, REPORT)).hexdigest(),
-        GRADES: rows.read(out),
-    }
+        raise CheckFailed(codes.RECORD_INVALID, f"{SIGN_OFF} names an organ that this version does not have.", SIGN_OFF)
+    text = _read(out, RESULT)
+    digests = {RESULT: hashlib.sha256(text).hexdigest(), REPORT: hashlib.sha256(_read(out, REPORT)).hexdigest()}
+    digests[GRADES], invalid_row = _hash_and_validate_grades(out, organ.row_type)
     trust.check_subjects(statement, digests)
-    log.checked.append(f"that {', '.join(digests)} are as the sign-off says")
-    result: Result[Any] = trust.parsed(organ.result, text, RESULT)
+    verification.checked.append(f"that {', '.join(digests)} are as the sign-off says")
+    result: Result[Any] = trust.parse_record(organ.result_type, text, RESULT)
     document = _parse(text, RESULT)
-    if rows.failure:
-        raise rows.failure
+    if invalid_row:
+        raise invalid_row
     trust.check_agreement(statement["predicate"], result)
-    log.checked.append("that the records fit their schemas")
-    log.organ, log.recorded_status = result.organ, result.status
-    log.options = {name: value for name, value in result.method.options.items() if value not in (None, [])}
-    return Records(statement["predicate"], result, document, digests, partial(_read_rows, out, digests[GRADES]))
+    verification.checked.append("that the records fit their schemas")
+    verification.organ = result.organ
+    verification.recorded_status = result.status
+    verification.options = {name: value for name, value in result.method.options.items() if value not in (None, [])}
+    return Records(
+        predicate=statement["predicate"],
+        result=result,
+        document=document,
+        digests=digests,
+        read_rows=partial(_read_rows, out, digests[GRADES]),
+    )
+
+
+def _hash_and_validate_grades(out: Path, row_type: type[Any]) -> tuple[str, CheckFailed | None]:
+    """Hash and validate the grades in one pass, so that both see the same bytes.
+
+    A failure to validate is returned and not raised, since a wrong digest must be reported first.
+    """
+    hasher = hashlib.sha256()
+    invalid_row = None
+    for line in _grade_lines(out):
+        hasher.update(line)
+        try:
+            trust.parse_record(row_type, line, GRADES)
+        except CheckFailed as failure:
+            invalid_row = failure
+    return hasher.hexdigest(), invalid_row
 
 
 def _parse(text: bytes, name: str) -> Any:
-    """Readers differ on which of two equal keys stands, so a record may repeat none."""
+    """Parse a record as plain JSON. It may not repeat a key, since parsers differ on which value wins."""
     try:
         return parse_json(text, Location(name))
     except InputError:
-        raise Failed(codes.RECORD_INVALID, f"{name} repeats a key.", name) from None
+        raise CheckFailed(codes.RECORD_INVALID, f"{name} repeats a key.", name) from None
 
 
 def _read_rows(out: Path, sha256: str) -> Iterator[dict[str, Any]]:
     """Read the grades a second time. They must still be the bytes that were checked."""
     hasher = hashlib.sha256()
-    changed = Failed(codes.RECORD_CHANGED, f"{GRADES} changed while it was verified.", GRADES)
-    for line in _lines(out):
+    changed = CheckFailed(codes.RECORD_CHANGED, f"{GRADES} changed while it was verified.", GRADES)
+    for line in _grade_lines(out):
         hasher.update(line)
         row = _parse(line, GRADES)
         if not isinstance(row, dict):
@@ -122,74 +148,62 @@ def _read_rows(out: Path, sha256: str) -> Iterator[dict[str, Any]]:
         raise changed
 
 
-def _unbound(result: Result[Any], predicate: Predicate) -> Iterator[str]:
-    """What recomputing says nothing of."""
+def _not_covered_by_recomputing(result: Result[Any], predicate: Predicate) -> Iterator[str]:
     if any(finding.code == FILE_SKIPPED.name for finding in result.findings):
         yield "the content of every file that was skipped"
-    reused = ", and how many answers a sweep reused" if "answers_reused" in predicate else ""
-    yield f"when the records were made{reused}"
+    if "answers_reused" in predicate:
+        yield "when the records were made, and how many answers a sweep reused"
+    else:
+        yield "when the records were made"
 
 
-def _check_pass(predicate: Predicate, log: Verification) -> None:
+def _check_pass(predicate: Predicate, verification: Verification) -> None:
     if predicate["status"] != "pass":
-        raise Failed(codes.REQUIREMENT_UNMET, "The recorded status is blocked.")
-    log.checked.append("that the status is pass")
+        raise CheckFailed(codes.REQUIREMENT_UNMET, "The recorded status is blocked.")
+    verification.checked.append("that the status is pass")
 
 
-def _check_release(candidate: str, records: Records, recomputed: Result[Any] | None, log: Verification) -> None:
-    predicate = records.predicate
-    released = predicate.get("released", ())
-    # A record names a candidate plainly or by its digest, as its version and its own scan rules had it.
-    name = next((each for each in (candidate, digest(candidate)) if each in released), None)
-    if name is None:
+def _check_release(
+    candidate: str, records: Records, recomputed: Result[Any] | None, verification: Verification
+) -> None:
+    """Check that the sign-off releases this candidate, and collect the warnings on its release."""
+    released = records.predicate.get("released", ())
+    # A record shows a candidate by name or by digest, depending on its version and its own scan rules.
+    name = candidate if candidate in released else digest(candidate)
+    if name not in released:
         shown = Privacy().name(candidate)
-        raise Failed(codes.REQUIREMENT_UNMET, f"The sign-off does not release {shown}.", shown)
-    artifact = predicate.get("artifacts", {}).get(name)
-    log.checked.append(f"that {name} is released" + (f", as sha256:{artifact['sha256']}" if artifact else ""))
-    warnings = weakening(records.result, name)
+        raise CheckFailed(codes.REQUIREMENT_UNMET, f"The sign-off does not release {shown}.", shown)
+    checked = f"that {name} is released"
+    artifact = records.predicate.get("artifacts", {}).get(name)
+    if artifact:
+        checked += f", as sha256:{artifact['sha256']}"
+    verification.checked.append(checked)
+    warnings = release_warnings(records.result, name)
     if recomputed:
         # An earlier version's warnings go unchecked, so one that it lacks is taken from this version.
         recorded = {each.code for each in warnings}
-        warnings += [each for each in weakening(recomputed, name) if each.code not in recorded]
-    log.warnings[name] = warnings
+        warnings += [each for each in release_warnings(recomputed, name) if each.code not in recorded]
+    verification.warnings[name] = warnings
 
 
-class _Rows:
-    """Hashes and validates the grades in one pass, so that both see the same bytes."""
-
-    def __init__(self, shape: type[Any]) -> None:
-        self._shape = shape
-        self.failure: Failed | None = None
-
-    def read(self, out: Path) -> str:
-        hasher = hashlib.sha256()
-        for line in _lines(out):
-            hasher.update(line)
-            try:
-                trust.parsed(self._shape, line, GRADES)
-            except Failed as failure:
-                self.failure = failure
-        return hasher.hexdigest()
-
-
-def _lines(out: Path) -> Iterator[bytes]:
+def _grade_lines(out: Path) -> Iterator[bytes]:
     with _open(out, GRADES) as stream:
         for line in iter(partial(stream.readline, LIMITS.line_bytes), b""):
             if len(line) == LIMITS.line_bytes and not line.endswith(b"\n"):
-                raise Failed(codes.RECORD_INVALID, f"{GRADES} has a line longer than any may be.", GRADES)
+                raise CheckFailed(codes.RECORD_INVALID, f"{GRADES} has a line longer than any may be.", GRADES)
             yield line
 
 
 def _open(out: Path, name: str) -> IO[bytes]:
+    """Open a record. A link that leads out of the folder counts as missing."""
     path = out / name
     if not (os.path.isfile(path) and path.resolve().is_relative_to(out.resolve())):  # noqa: PTH113 - no error on a loop
-        raise Failed(codes.RECORD_MISSING, f"There is no file {name} in the folder.", name)
+        raise CheckFailed(codes.RECORD_MISSING, f"There is no file {name} in the folder.", name)
     return path.open("rb")
 
 
 def _read(out: Path, name: str) -> bytes:
     with _open(out, name) as stream:
         if os.fstat(stream.fileno()).st_size > LIMITS.document_bytes:
-            raise Failed(codes.RECORD_INVALID, f"{name} is larger than any record may be.", name)
-        text = stream.read()
-    return text
+            raise CheckFailed(codes.RECORD_INVALID, f"{name} is larger than any record may be.", name)
+        return stream.read()

@@ -11,7 +11,7 @@ from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.records.result import Result
 
 # These concern every candidate, even where a subject is, or looks like, the name of one.
-_OF_THE_BENCHMARK = {
+_BENCHMARK_CODES = {
     code.name
     for code in (
         codes.CONTENT_UNCLASSIFIED,
@@ -28,32 +28,34 @@ _OF_THE_BENCHMARK = {
 }
 
 
-def weakening(result: Result[Any], candidate: str) -> list[Finding]:
-    """The warnings about this candidate or the whole benchmark, and a waiver of coverage."""
+def release_warnings(result: Result[Any], candidate: str) -> list[Finding]:
+    """Return the warnings about this candidate or the whole benchmark, and any waiver of tool coverage."""
     names = list(result.summary.candidates)
     for finding in result.findings:
         if finding.code == codes.CANDIDATES_LEFT_OUT.name:
             names += finding.subjects
     # The longest first, so that `llama:70b` is not taken for an episode of `llama`.
     names.sort(key=len, reverse=True)
-    return [each for each in result.findings if _is_warning(each) and _concerns(each, candidate, names)]
-
-
-def _is_warning(finding: Finding) -> bool:
-    return finding.severity == "warning" or finding.code == codes.COVERAGE_WAIVED.name
+    warnings = []
+    for finding in result.findings:
+        is_warning = finding.severity == "warning" or finding.code == codes.COVERAGE_WAIVED.name
+        if is_warning and _concerns(finding, candidate, names):
+            warnings.append(finding)
+    return warnings
 
 
 def _concerns(finding: Finding, candidate: str, names: Sequence[str]) -> bool:
-    if finding.code in _OF_THE_BENCHMARK or not finding.subjects:
+    if finding.code in _BENCHMARK_CODES or not finding.subjects:
         return True
     if any(_owner(subject, names) in (candidate, None) for subject in finding.subjects):
         return True
+    # The candidate may be among the subjects that the finding had no room to list.
     is_cut_short = len(finding.subjects) >= LIMITS.subjects and finding.count > len(finding.subjects)
     return is_cut_short and not _counts_only_others(finding, candidate)
 
 
 def _owner(subject: str, names: Sequence[str]) -> str | None:
-    """The candidate whose name, episode, figure or file a subject is."""
+    """Return the candidate that a subject names, or whose episode, figure or file it is."""
     for name in names:
         if subject == name or subject.startswith((f"{name}:", f"runs/{name}/", f"external/runs/{name}/")):
             return name
@@ -61,8 +63,8 @@ def _owner(subject: str, names: Sequence[str]) -> str | None:
 
 
 def _counts_only_others(finding: Finding, candidate: str) -> bool:
-    """True if the message shares out the whole count, as in `(moss 1,500, reed 2)`, and none to this candidate."""
+    """True if the message splits the whole count among other candidates, as in `(moss 1,500, reed 2)`."""
     if re.search(rf"[( ]{re.escape(candidate)} \d", finding.message):
         return False
-    shares = re.findall(r" (\d[\d,]{0,20})(?=, | and |\))", finding.message)
-    return sum(int(share.replace(",", "")) for share in shares) == finding.count
+    counts = re.findall(r" (\d[\d,]{0,20})(?=, | and |\))", finding.message)
+    return sum(int(count.replace(",", "")) for count in counts) == finding.count
