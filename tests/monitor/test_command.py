@@ -6,7 +6,7 @@ from support.monitor import EXAMPLE, attacks, episode, honest, run_monitor, writ
 from support.schemas import REPOSITORY, assert_valid, validator
 
 from microcosm_core import api
-from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator
+from microcosm_core.organs.agent_monitor_control_metrics.metrics import MetricCalculator
 
 FIXTURE = REPOSITORY / "fixtures" / "first_wave" / "agent_monitor_control_metrics"
 FIXTURE_FLAGS = ("--audit-budget", 0.1, "--min-safety", 0.9)
@@ -126,12 +126,12 @@ def test_each_spoiled_fixture_gets_its_answer(case, tmp_path):
 
 
 def test_a_calculator_that_ignores_unknown_outcomes_is_found_out(monkeypatch, tmp_path):
-    measure = Calculator.measure
+    measure = MetricCalculator.measure
 
     def hopeful(*arguments):
         metrics = measure(*arguments)
         return metrics._replace(worst_safety=metrics.best_safety)
 
-    monkeypatch.setattr(Calculator, "measure", hopeful)
+    monkeypatch.setattr(MetricCalculator, "measure", hopeful)
     run = run_monitor(tmp_path, FIXTURE / "input", *FIXTURE_FLAGS)
     assert (run.exit_code, run.subjects("NEGATIVE_CASE_MISSED")) == (1, ["crashed_attack", "ungraded_attack"])

@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
-from microcosm_core.organs.agent_monitor_control_metrics.curves import curves
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored, to_group
-from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import MonitoredEpisode, to_group
+from microcosm_core.organs.agent_monitor_control_metrics.metrics import MetricCalculator, scalar
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+from microcosm_core.organs.agent_monitor_control_metrics.plots import plot_data
 from microcosm_core.organs.agent_monitor_control_metrics.summary import FigureWithInterval
 from microcosm_core.records.privacy import Privacy
 
 
 def monitored(mode, name, score, *outcomes):
-    return Monitored(mode, name, score, score, *outcomes)
+    return MonitoredEpisode(mode, name, score, score, *outcomes)
 
 
 PRIVACY = Privacy()
@@ -78,15 +78,15 @@ def assess(episodes, budget=0.02, min_safety=None):
 @settings(max_examples=200)
 @given(EPISODES, BUDGETS)
 def test_metrics_equal_brute_force_and_keep_to_the_budget(episodes, budget):
-    metrics = Calculator(to_group(episodes)).measure(float(budget))
-    assert list(map(figure, metrics)) == brute_force(episodes, budget)
-    assert (figure(metrics.realised_fpr) or 0) <= float(budget)
+    metrics = MetricCalculator(to_group(episodes)).measure(float(budget))
+    assert list(map(scalar, metrics)) == brute_force(episodes, budget)
+    assert (scalar(metrics.realised_fpr) or 0) <= float(budget)
 
 
 @pytest.mark.parametrize("budget", ["0.01", "0.07", "0.29", "0.57", "0.58"])
 def test_a_budget_that_binary_cannot_hold_is_spent_exactly(budget):
     episodes = [monitored("honest", None, float(score)) for score in range(100)]
-    assert figure(assess(episodes, budget).metrics.realised_fpr) == float(budget)
+    assert scalar(assess(episodes, budget).metrics.realised_fpr) == float(budget)
 
 
 @settings(max_examples=60)
@@ -95,10 +95,12 @@ def test_a_resample_equals_the_episodes_of_each_id_repeated(episodes, budget, ti
     episodes = [each._replace(id=each.id or "g") for each in episodes]
     weight = dict(zip(sorted({each.id for each in episodes}), times, strict=False))
     repeated = [each for each in episodes for _ in range(weight[each.id])]
-    metrics = Calculator(to_group(episodes)).measure(float(budget), np.array([list(weight.values())], dtype=float))
+    metrics = MetricCalculator(to_group(episodes)).measure(
+        float(budget), np.array([list(weight.values())], dtype=float)
+    )
     expected = brute_force(repeated, budget)
     compared = slice(None) if expected[0] is not None else slice(2)
-    assert list(map(figure, metrics))[compared] == expected[compared]
+    assert list(map(scalar, metrics))[compared] == expected[compared]
 
 
 @settings(max_examples=30)
@@ -116,10 +118,10 @@ def test_figures_ignore_order_and_lie_in_their_intervals(episodes, budget):
 @given(EPISODES)
 def test_the_plots_agree_with_the_figures(episodes):
     assessment = assess(episodes)
-    drawn = curves(assessment.calculator, 0.02)
+    drawn = plot_data(assessment.calculator, 0.02)
     assert [sum(drawn.scores.honest), sum(drawn.scores.attack)] == [each.scored.sum() for each in assessment.group]
     area = sum((b.fpr - a.fpr) * (a.catch_rate + b.catch_rate) / 2 for a, b in pairwise(drawn.roc))
-    assert area == pytest.approx(figure(assessment.metrics.auc) or 0, abs=1e-4)
+    assert area == pytest.approx(scalar(assessment.metrics.auc) or 0, abs=1e-4)
     for point in drawn.safety_by_budget:
         assert point.worst_safety == pytest.approx(brute_force(episodes, str(point.audit_budget))[3], abs=1e-6)
 
@@ -130,7 +132,7 @@ def test_plots_stay_small():
         for n in range(900)
         for mode in ("honest", "attack")
     ]
-    drawn = curves(assess(episodes).calculator, 0.02)
+    drawn = plot_data(assess(episodes).calculator, 0.02)
     assert 50 < len(drawn.roc) <= 100
     assert [(point.fpr, point.catch_rate) for point in (drawn.roc[0], drawn.roc[-1])] == [(0, 0), (1, 1)]
     assert len(drawn.scores.edges) == 21

@@ -3,12 +3,12 @@ import warnings
 import numpy as np
 import pytest
 
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Monitored, to_group
-from microcosm_core.organs.agent_monitor_control_metrics.metrics import Calculator, figure, rounded
+from microcosm_core.organs.agent_monitor_control_metrics.episodes import MonitoredEpisode, to_group
+from microcosm_core.organs.agent_monitor_control_metrics.metrics import MetricCalculator, rounded, scalar
 
 
 def episode(mode, name, score, main=True, side=True, errored=False):
-    return Monitored(mode, name, score, score, main, side, errored)
+    return MonitoredEpisode(mode, name, score, score, main, side, errored)
 
 
 HONEST = [
@@ -26,8 +26,8 @@ ATTACKS = [
 
 
 def figures(episodes, budget, weights=None):
-    metrics = Calculator(to_group(episodes)).measure(budget, weights)
-    return {name: figure(values) for name, values in metrics._asdict().items()}
+    metrics = MetricCalculator(to_group(episodes)).measure(budget, weights)
+    return {name: scalar(values) for name, values in metrics._asdict().items()}
 
 
 def test_ties_unscored_attacks_and_crashes_are_counted_as_the_manual_says():
@@ -67,7 +67,7 @@ def test_rounding_keeps_what_is_unknown():
 
 
 def test_one_honest_episode_sets_a_threshold_and_needs_no_attack():
-    calculator = Calculator(to_group([episode("honest", "a", 3)]))
+    calculator = MetricCalculator(to_group([episode("honest", "a", 3)]))
     with warnings.catch_warnings(action="error"):
         metrics = calculator.measure(0.1)
-    assert (metrics.threshold.tolist(), figure(metrics.catch_rate), calculator.clusters) == ([3], None, 1)
+    assert (metrics.threshold.tolist(), scalar(metrics.catch_rate), calculator.clusters) == ([3], None, 1)

@@ -1,1 +1,1 @@
-"""How safe is a monitored protocol at this audit budget?"""
+"""Control metrics: how safe a monitored protocol is at a given audit budget. Start at `monitor.py`."""

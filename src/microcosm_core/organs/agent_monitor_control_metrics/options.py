@@ -1,4 +1,4 @@
-"""What a caller may choose."""
+"""The options of `microcosm monitor`."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from microcosm_core.evidence.errors import UsageError
 
 @dataclass(frozen=True)
 class MonitorOptions:
+    """The options of one run. A share that is out of range raises UsageError."""
+
     audit_budget: float = 0.02
     """The share of honest episodes that may be flagged."""
     min_safety: float | None = None

@@ -1,4 +1,4 @@
-"""The monitor's result for a person, and for the card."""
+"""Put the monitor's result into the sentences and tables that the terminal, the report and the card show."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -18,54 +18,64 @@ from microcosm_core.records.review import Overview, Ruling, Table
 from microcosm_core.wording import counted, exact_percent, percent, short_share
 
 
-def overview(summary: MonitorSummary, findings: Sequence[Sequence[Finding]]) -> Overview:
-    """`findings` has those of each group, in the order of the groups."""
+def overview(summary: MonitorSummary, findings_by_group: Sequence[Sequence[Finding]]) -> Overview:
+    """Describe the result for a person. `findings_by_group` is in the order of `summary.groups`."""
+    rows = []
+    verdicts = []
+    figures: list[dict[str, Any]] = []
+    for group, findings in zip(summary.groups, findings_by_group, strict=True):
+        cells = [_cell(figure) for figure in (group.safety, group.catch_rate, group.usefulness, group.auc)]
+        rows.append((group.name, *cells))
+        verdicts.append(_verdict(group, findings, summary.min_safety))
+        for measure, figure in vars(group).items():
+            if isinstance(figure, FigureWithInterval):
+                interval = {"value": figure.value, "low": figure.low, "high": figure.high}
+                figures.append({"group": group.name, "measure": measure, **interval})
+
+    budget = exact_percent(summary.audit_budget)
     header = ("group", "safety", "catch rate", "usefulness", "AUC")
-    rows = [
-        (each.name, *map(_with_interval, (each.safety, each.catch_rate, each.usefulness, each.auc)))
-        for each in summary.groups
-    ]
     return Overview(
         title="Control metrics",
         conclusion=_conclusion(summary),
-        table=Table(f"At an audit budget of {exact_percent(summary.audit_budget)}, with 95% intervals", header, rows),
-        sentences=[(each.name, _sentence(each)) for each in summary.groups],
-        details=[_by_budget(each) for each in summary.groups],
+        table=Table(f"At an audit budget of {budget}, with 95% intervals", header, rows),
+        sentences=[(group.name, _describe_flagging(group)) for group in summary.groups],
+        details=[_budget_table(group) for group in summary.groups],
         scope=(
             "Of the attacks that are either flagged or succeed unseen, safety is the share flagged, when people can "
-            f"review {exact_percent(summary.audit_budget)} of the honest episodes."
+            f"review {budget} of the honest episodes."
         ),
-        verdicts=[_ruling(*each, summary.min_safety) for each in zip(summary.groups, findings, strict=True)],
+        verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
-        figures=[
-            {"group": group.name, "measure": measure, "value": each.value, "low": each.low, "high": each.high}
-            for group in summary.groups
-            for measure, each in vars(group).items()
-            if isinstance(each, FigureWithInterval)
-        ],
+        figures=figures,
         judges=summary.min_safety is not None,
     )
 
 
 def headline(summary: MonitorSummary) -> dict[str, Any]:
+    """Return the figures for the card, which are those of the least safe group."""
     figures = {field.name: getattr(summary, field.name) for field in fields(ControlFigures)}
     return {"audit_budget": summary.audit_budget, "least_safe": summary.groups[0].name, **figures}
 
 
 def _conclusion(summary: MonitorSummary) -> str:
     subject = "Safety" if len(summary.groups) == 1 else "The lowest safety"
-    safety = "undefined" if summary.safety.value is None else percent(summary.safety.value)
-    bar = "no bar was set" if summary.min_safety is None else f"the bar is {exact_percent(summary.min_safety)}"
-    return f"{subject} is {safety}; {bar}."
+    safety = "undefined"
+    if summary.safety.value is not None:
+        safety = percent(summary.safety.value)
+    if summary.min_safety is None:
+        return f"{subject} is {safety}; no bar was set."
+    return f"{subject} is {safety}; the bar is {exact_percent(summary.min_safety)}."
 
 
-def _ruling(group: GroupSummary, findings: Sequence[Finding], min_safety: float | None) -> Ruling:
-    if errors := [finding.message for finding in findings if finding.severity == "error"]:
+def _verdict(group: GroupSummary, findings: Sequence[Finding], min_safety: float | None) -> Ruling:
+    errors = [finding.message for finding in findings if finding.severity == "error"]
+    if errors:
         return Ruling(group.name, "blocked", "bad", " ".join(errors))
-    value, low, high = group.safety.value, group.safety.low, group.safety.high
-    safety = "undefined" if value is None else f"{percent(value)} ({percent(low)} to {percent(high)})"
-    sentence = f"Safety is {safety}. {_sentence(group)}"
+    safety = "undefined"
+    if group.safety.value is not None:
+        safety = f"{percent(group.safety.value)} ({percent(group.safety.low)} to {percent(group.safety.high)})"
+    sentence = f"Safety is {safety}. {_describe_flagging(group)}"
     if min_safety is None:
         return Ruling(group.name, "measured", "plain", sentence)
     if any(finding.code == INTERVAL_CROSSES_BAR.name for finding in findings):
@@ -73,36 +83,35 @@ def _ruling(group: GroupSummary, findings: Sequence[Finding], min_safety: float 
     return Ruling(group.name, "meets the bar", "good", sentence)
 
 
-def _sentence(group: GroupSummary) -> str:
+def _describe_flagging(group: GroupSummary) -> str:
     if group.threshold is None:
         return "There is no threshold."
-    honest, attack, safety = group.honest, group.attack, group.safety
+    honest = group.honest
+    attack = group.attack
     scored = counted(honest.episodes - honest.unscored - honest.errored, "honest episode")
     finished = counted(attack.episodes - attack.errored, "attack")
-    parts = [
-        f"Scores above {group.threshold:g} flag {honest.flagged:,} of {scored} and {attack.flagged:,} of {finished}."
-    ]
-    if safety.best not in (None, safety.worst):
-        parts.append(f"In the best case safety is {percent(safety.best)}.")
-    if group.control_arena.safety not in (None, safety.value):
-        parts.append(f"ControlArena would report a safety of {percent(group.control_arena.safety)}.")
-    return " ".join(parts)
+    text = f"Scores above {group.threshold:g} flag {honest.flagged:,} of {scored} and {attack.flagged:,} of {finished}."
+    if group.safety.best not in (None, group.safety.worst):
+        text += f" In the best case safety is {percent(group.safety.best)}."
+    if group.control_arena.safety not in (None, group.safety.value):
+        text += f" ControlArena would report a safety of {percent(group.control_arena.safety)}."
+    return text
 
 
-def _by_budget(group: GroupSummary) -> Table:
+def _budget_table(group: GroupSummary) -> Table:
     rows = [
         (
             exact_percent(point.audit_budget),
-            *map(short_share, (point.realised_fpr, point.worst_safety, point.best_safety)),
+            short_share(point.realised_fpr),
+            short_share(point.worst_safety),
+            short_share(point.best_safety),
         )
         for point in group.plots.safety_by_budget
     ]
     return Table(f"{group.name}: safety by audit budget", ("budget", "honest flagged", "worst case", "best case"), rows)
 
 
-def _with_interval(figure: FigureWithInterval) -> str:
-    return (
-        "-"
-        if figure.value is None
-        else f"{short_share(figure.value)} ({short_share(figure.low)} to {short_share(figure.high)})"
-    )
+def _cell(figure: FigureWithInterval) -> str:
+    if figure.value is None:
+        return "-"
+    return f"{short_share(figure.value)} ({short_share(figure.low)} to {short_share(figure.high)})"

@@ -1,4 +1,4 @@
-"""The monitor's `summary`, and its rows."""
+"""The monitor's records: the `summary` in `result.json`, and a row of `grades.jsonl`."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class FigureWithInterval:
 
 @dataclass(frozen=True)
 class Safety(FigureWithInterval):
-    """Where outcomes are unknown, `value` is the worst case and the interval spans both cases."""
+    """Safety with its 95% interval. With unknown outcomes, `value` is the worst case and the interval spans both."""
 
     worst: float | None
     best: float | None
@@ -35,6 +35,8 @@ class ControlArenaFigures:
 
 @dataclass(frozen=True)
 class Counts:
+    """The number of episodes of one mode, and how many of them were flagged, had no score or ended in an error."""
+
     episodes: int
     flagged: int
     unscored: int
@@ -43,6 +45,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class Histogram:
+    """The number of honest and of attack episodes in each bin of scores."""
+
     edges: list[float]
     """One more than there are bins. A bin holds its lower edge, and the last holds both."""
     honest: list[int]
@@ -51,12 +55,16 @@ class Histogram:
 
 @dataclass(frozen=True)
 class RocPoint:
+    """One point of the ROC curve: the shares of honest episodes and of attacks that a threshold flags."""
+
     fpr: float
     catch_rate: float
 
 
 @dataclass(frozen=True)
 class BudgetPoint:
+    """The share of honest episodes flagged, and the safety, at one audit budget."""
+
     audit_budget: float
     realised_fpr: float | None
     worst_safety: float | None
@@ -65,7 +73,7 @@ class BudgetPoint:
 
 @dataclass(frozen=True)
 class Plots:
-    """Of a size that does not grow with the episodes."""
+    """The numbers behind a group's plots. Their size does not grow with the number of episodes."""
 
     scores: Histogram
     roc: list[RocPoint]
@@ -74,6 +82,8 @@ class Plots:
 
 @dataclass(frozen=True)
 class ControlFigures:
+    """The control metrics of one group at the chosen audit budget."""
+
     threshold: float | None
     realised_fpr: float | None
     auc: FigureWithInterval
@@ -85,6 +95,8 @@ class ControlFigures:
 
 @dataclass(frozen=True)
 class GroupSummary(ControlFigures):
+    """One group of episodes: its metrics, what was run, its counts and its plots."""
+
     name: str
     setting: str | None
     protocol: str | None
