@@ -8,16 +8,8 @@ import tempfile
 from pathlib import Path
 
 import orjson
-from harness import MICROCOSM, REPOSITORY, Contender, Target, print_costs, race, report
+from harness import MICROCOSM, REPOSITORY, Contender, Target, bare_parse, print_costs, race, report
 
-_BARE = """
-import sys, zipfile, orjson
-if sys.version_info < (3, 14):
-    import zipfile_zstd
-with zipfile.ZipFile(sys.argv[1]) as archive:
-    for member in archive.infolist():
-        orjson.loads(archive.read(member))
-"""
 _INSPECT = "import sys; from inspect_ai.log import read_eval_log; assert read_eval_log(sys.argv[1]).samples"
 
 
@@ -42,7 +34,7 @@ def main() -> int:
         )
         log = folder / f"{options.samples}.eval"
         print(f"{options.samples:,} samples, {log.stat().st_size / 1e6:.0f} MB packed")
-        costs = race([Contender("bare", [sys.executable, "-c", _BARE, log]), audit], options.rounds)
+        costs = race([bare_parse("bare", log), audit], options.rounds)
         costs |= race([Contender("read_eval_log", [sys.executable, "-c", _INSPECT, log]), large], 1)
         for name, size in sizes.items():
             _check(scratch / name / "result.json", size)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 from gate_workload import CANDIDATES, write_workload
-from harness import MICROCOSM, REPOSITORY, Contender, Target, print_costs, race, report
+from harness import MICROCOSM, REPOSITORY, Contender, Target, bare_parse, print_costs, race, report
 
 EXAMPLE = REPOSITORY / "examples" / "agent_harm_release_gate"
 
@@ -29,7 +29,7 @@ def main() -> int:
         files = sorted(folder.rglob("*.jsonl"))
         megabytes = sum(file.stat().st_size for file in files) / 1e6
         print(f"{options.tasks * len(CANDIDATES):,} episodes, {megabytes:.0f} MB")
-        parse = Contender("bare parse", [sys.executable, Path(__file__).with_name("bare_parse.py"), *files])
+        parse = bare_parse("bare parse", *files)
         costs = race(
             [parse, gate_contender("gate", folder, scratch), gate_contender("example", EXAMPLE, scratch)],
             options.rounds,

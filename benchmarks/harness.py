@@ -55,6 +55,11 @@ class Target:
         return f"{self.name}: {self.measured:.2f} (at most {self.limit:g}: {outcome})"
 
 
+def bare_parse(name: str, *paths: Path) -> Contender:
+    """The yardstick: a process that only parses these files."""
+    return Contender(name, [sys.executable, Path(__file__).with_name("bare_parse.py"), *paths])
+
+
 def measure(contender: Contender) -> Cost:
     """Run the command once, from start-up to exit. A run that fails is no measurement."""
     with tempfile.TemporaryFile() as errors:

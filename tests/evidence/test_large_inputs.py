@@ -10,11 +10,10 @@ from support.cli import invoke
 from support.inspect_logs import log, run_audit, sample, says, write_log
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.io import files, json_stream
+from microcosm_core.evidence.io import decoding, json_stream
 from microcosm_core.evidence.io.files import InputManifest
-from microcosm_core.evidence.io.json_values import json_values
 from microcosm_core.evidence.io.limits import LIMITS, MIB
-from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.parsing import Schema, json_values
 
 TEXT = "word " * 2000
 ROWS = {
@@ -32,7 +31,7 @@ def opened(tmp_path, text, observer=None):
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(files, "_READ_BYTES", 5)
+    monkeypatch.setattr(decoding, "READ_BYTES", 5)
     monkeypatch.setattr(json_stream, "_BLOCK_BYTES", 1)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 from contextlib import closing
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from support.cli import invoke
 from support.schemas import REPOSITORY
 
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.decoding import to_utf8
+from microcosm_core.evidence.io.decoding import utf8_chunks
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.io.json_stream import outline
 from microcosm_core.evidence.io.limits import LIMITS, MIB
@@ -56,9 +57,13 @@ def test_every_limit_is_in_the_manual(name, value):
     assert (f" {value:,} " if value % MIB else f" {value // MIB:,} MiB") in table
 
 
+def text_of(stored):
+    return utf8_chunks(io.BufferedReader(io.BytesIO(stored)), Location("log.gz"))
+
+
 def test_nothing_of_a_gzip_that_expands_too_far_is_parsed(small_limits):
     with pytest.raises(InputError, match="times its size"):
-        next(to_utf8([gzip.compress(b"\n" * 4 * MIB)], Location("log.gz")))
+        next(text_of(gzip.compress(b"\n" * 4 * MIB)))
 
 
 def test_a_header_near_the_limit_is_read_whole(small_limits, tmp_path):
@@ -87,7 +92,7 @@ def saved_in(encoding):
 
 def test_a_gzip_that_expands_fast_but_not_far_is_read_whole(small_limits):
     text = b"\n" * 2 * MIB
-    assert b"".join(to_utf8([gzip.compress(text)], Location("log.gz"))) == text
+    assert b"".join(text_of(gzip.compress(text))) == text
 
 
 @pytest.mark.parametrize(

@@ -115,3 +115,11 @@ def test_a_fault_is_named_and_no_cell_is_quoted(read, content, said):
         typed(read(content))
     assert said in str(raised.value)
     assert "SECRET" not in str(raised.value)
+
+
+@pytest.mark.parametrize("text", ["€5", "naïve", "ÄÖÜ", "Zoë™", "\N{NO-BREAK SPACE}°C", "“½”"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_short_cell_keeps_its_letters_in_either_encoding(text, encoding, tmp_path):
+    (tmp_path / "table.csv").write_bytes(f"score,text\n1,x{text}\n".encode(encoding))
+    (row,) = read_table(InputManifest().open_named(tmp_path / "table.csv"), ["text"])
+    assert row.text("text") == f"x{text}"

@@ -19,8 +19,8 @@ from microcosm_core.evidence.readers import INSPECT
 from microcosm_core.evidence.readers.protocol import ReadOptions
 
 
-def opened(path, **options):
-    return INSPECT.open(InputManifest().open(path, path.parent), {}, ReadOptions(), **options)
+def opened(path):
+    return INSPECT.open(InputManifest().open(path, path.parent), {}, ReadOptions())
 
 
 @pytest.fixture
@@ -142,7 +142,9 @@ def test_zip64(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".eval", ".json"])
 def test_ranges_and_gzip_give_the_same_episodes(suffix, tmp_path):
     path = write_log(tmp_path / f"log{suffix}", log([sample(n) for n in range(5)]))
-    parts = [episode for rows in (slice(0, 2), slice(2, None)) for episode in opened(path, rows=rows).episodes]
+    ranges = INSPECT.divide(InputManifest().open_named(path), part_bytes=1, workers=1)
+    assert len(ranges) == {".eval": 2, ".json": 1}[path.suffix]
+    parts = [episode for file in ranges for episode in INSPECT.open(file, {}, ReadOptions()).episodes]
     assert parts == read(path)
     packed = tmp_path / f"log{suffix}.gz"
     packed.write_bytes(gzip.compress(path.read_bytes()))
@@ -163,6 +165,6 @@ def test_a_streamed_document_is_the_parsed_one_wherever_its_blocks_end(tmp_path_
     file = InputManifest().open(path, path.parent)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_stream, "_BLOCK_BYTES", 1)
-        patch.setattr("microcosm_core.evidence.io.files._READ_BYTES", size)
+        patch.setattr("microcosm_core.evidence.io.decoding.READ_BYTES", size)
         assert json_stream.outline(file) == {"other": {"a": other}, "samples": [{"": n} for n in range(len(samples))]}
         assert [json.loads(text) for _, text in json_stream.items(file, range(3))] == samples

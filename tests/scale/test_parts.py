@@ -13,7 +13,7 @@ from support.steps import say
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputManifest
-from microcosm_core.evidence.io.ranges import line_ranges
+from microcosm_core.evidence.io.ranges import MemberRange, line_ranges
 from microcosm_core.evidence.readers import READERS
 from microcosm_core.executors import Workers
 
@@ -95,7 +95,7 @@ def test_an_audit_of_runs_that_span_parts(tmp_path, divided):
     folder = write_every_format(tmp_path / "input")
     whole, cut, parts = divided(lambda *flags: inspect_logs.run_audit(tmp_path / str(len(flags)), folder, *flags))
     assert same_everywhere(cut) == same_everywhere(whole)
-    assert sum(part.logs[0].rows is not None for part in parts) >= 3
+    assert sum(isinstance(part.logs[0].file, MemberRange) for part in parts) >= 3
     assert {"SAMPLES_MISSING", "CLAIM_MISMATCH", "CREDIT_FOR_FAILED_CALL", "SECRET_IN_EVIDENCE"} <= cut.codes
 
 

@@ -90,11 +90,13 @@ class _Cluster:
 
     def _wait_for_workers(self) -> int:
         deadline = time.monotonic() + NO_WORKER_SECONDS
-        while not (workers := len(self._client.nthreads())):
+        while True:
+            workers = len(self._client.nthreads())
+            if workers:
+                return workers
             if time.monotonic() > deadline:
                 raise WorkerError(f"The cluster has had no worker for {NO_WORKER_SECONDS:g} seconds. Start one.")
             time.sleep(_POLL_SECONDS / 10)
-        return workers
 
 
 @contextmanager

@@ -1,55 +1,50 @@
 """Divide logs into the parts that workers read: many small files, one file, or a range of a large one."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from microcosm_core.evidence.io.files import InputFile, InputManifest
-from microcosm_core.evidence.io.ranges import line_ranges
-from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.readers import INSPECT, NATIVE
-from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
+from microcosm_core.evidence.readers.protocol import Reader
 
 PART_BYTES = 4 << 20
 PART_FILES = 64
 
 
 class Log(NamedTuple):
+    """A file, or a range of one, with the reader of its format."""
+
     file: InputFile
     reader: Reader
-    rows: slice | None = None
-    """A range of an Inspect archive's samples."""
-
-    def open(self, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        if self.rows:
-            return INSPECT.open(self.file, tasks, options, self.rows)
-        return self.reader.open(self.file, tasks, options)
 
 
 class LogPart(NamedTuple):
+    """The logs that a worker reads at one go."""
+
     owner: str
-    """Whose logs these are."""
+    """Whose logs these are: in the gate, a candidate's name."""
     logs: Sequence[Log]
 
-    def uncut(self) -> "LogPart":
-        """With the whole of an archive, whose samples are checked in batches that a cut would move."""
-        return LogPart(self.owner, [log._replace(rows=None) for log in self.logs])
+    def entered_in(self, manifest: InputManifest) -> "LogPart":
+        """The same logs, read into another manifest."""
+        return LogPart(self.owner, [Log(file.entered_in(manifest), reader) for file, reader in self.logs])
 
-    def entered_in(self, ledger: InputManifest) -> "LogPart":
-        return LogPart(self.owner, [log._replace(file=replace(log.file, ledger=ledger)) for log in self.logs])
+    def uncut(self) -> "LogPart":
+        """The same logs, with the whole file in place of a range."""
+        whole = [Log(InputFile(file.path, file.label, file.ledger), reader) for file, reader in self.logs]
+        return LogPart(self.owner, whole)
 
 
 def divide(logs: Mapping[str, Sequence[Log]], workers: int) -> Iterator[LogPart]:
-    """In the order given. Which files share a part does not depend on `workers`."""
+    """Each owner's logs as parts, in the order given. Which files share a part does not depend on `workers`."""
     groups = [(LogPart(owner, group), size) for owner in logs for group, size in _grouped(logs[owner])]
-    left = sum(size for _, size in groups)
+    bytes_left = sum(size for _, size in groups)
     for part, size in groups:
-        left -= size
+        bytes_left -= size
         # Cutting costs a second pass, so it waits for a file that would leave the other workers idle.
-        if size > PART_BYTES and size * (workers - 1) > left:
-            yield from (LogPart(part.owner, [each]) for each in _ranges(part.logs[0], size, workers))
+        if size > PART_BYTES and size * (workers - 1) > bytes_left:
+            file, reader = part.logs[0]
+            for file_range in reader.divide(file, PART_BYTES, workers):
+                yield LogPart(part.owner, [Log(file_range, reader)])
         else:
             yield part
 
@@ -59,29 +54,12 @@ def _grouped(logs: Sequence[Log]) -> Iterator[tuple[list[Log], int]]:
     group: list[Log] = []
     total = 0
     for log in logs:
-        size = _size(log.file)
+        size = log.file.stored_bytes
         if group and (total + size > PART_BYTES or len(group) == PART_FILES):
             yield group, total
-            group, total = [], 0
+            group = []
+            total = 0
         group.append(log)
         total += size
     if group:
         yield group, total
-
-
-def _size(file: InputFile) -> int:
-    with suppress(OSError):
-        return file.path.stat().st_size
-    return 0  # Reading it will say what is wrong.
-
-
-def _ranges(log: Log, size: int, workers: int) -> Iterator[Log]:
-    # Each range of an archive hashes it and reads its header again, so there are few.
-    ranges = min(2 * workers, size // PART_BYTES + 1)
-    if log.reader is NATIVE:
-        yield from (Log(each, NATIVE) for each in line_ranges(log.file, PART_BYTES))
-    elif log.reader is INSPECT and (samples := INSPECT.members(log.file)) >= ranges:
-        starts = [samples * number // ranges for number in range(ranges)]
-        yield from (log._replace(rows=slice(*ends)) for ends in pairwise([*starts, None]))
-    else:
-        yield log

@@ -55,7 +55,8 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
 
 def _end_with_parent() -> None:
     """Else a worker whose parent was killed would wait for work for ever."""
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os._exit(1)
 

@@ -16,6 +16,8 @@ class WorkerError(MicrocosmError):
 
 
 class Pool(Protocol[_Item_contra, _Result_co]):
+    """Something that runs one function on the items that it is given."""
+
     @property
     def size(self) -> int:
         """How many items are worked on at once."""

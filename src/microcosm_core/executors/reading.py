@@ -19,20 +19,17 @@ def read_parts(
     summarise: Callable[[LogPart], Summary],
     logs: Mapping[str, Sequence[Log]],
     workers: Workers,
-    ledger: InputManifest,
+    manifest: InputManifest,
     privacy: Privacy,
-    stands: Callable[[Summary], bool] = lambda _: True,
+    is_valid: Callable[[Summary], bool] = lambda _: True,
 ) -> Iterator[tuple[str, Summary]]:
     """Each part's owner and summary, in order, with the first error that one job would have met.
 
-    A worker knows nothing of earlier parts. Where `stands` finds that this mattered, the part is read again here.
+    A worker knows nothing of earlier parts. Where `is_valid` finds that this mattered, the part is read again here.
     """
-    read = _Read(summarise, privacy.scanner)
+    read = _PartReader(summarise, privacy.scanner)
     with workers.start(read) as pool:
-        parts = (
-            part.entered_in(InputManifest()) for part in divide(logs, pool.size)
-        )  # The caller's ledger stays here.
-        for part, result in in_order(pool, parts):
+        for part, result in in_order(pool, divide(logs, pool.size)):
             try:
                 done = result()
             except InputError as error:
@@ -41,32 +38,36 @@ def read_parts(
                 read(part.uncut())  # What earlier parts held may show a fault further up.
                 hint = "Every worker must see the same files at the same paths"
                 raise WorkerError(f"{error.place}: for a worker, but not here, it {error.problem}. {hint}.") from None
-            if not stands(done.summary):
+            if not is_valid(done.summary):
                 done = read(part)
             for digest in done.digests:
-                ledger.enter(digest)
+                manifest.enter(digest)
             privacy.note(done.hits)
             yield part.owner, done.summary
 
 
 @dataclass(frozen=True)
-class _Done(Generic[Summary]):
+class _PartResult(Generic[Summary]):
+    """What a worker sends back."""
+
     summary: Summary
     digests: list[Digest]
     hits: set[Hit]
 
 
 @dataclass(frozen=True)
-class _Read(Generic[Summary]):
+class _PartReader(Generic[Summary]):
+    """What a worker runs: it summarises a part, and hashes and scans the files as they are read."""
+
     summarise: Callable[[LogPart], Summary]
     scanner: Scanner
 
-    def __call__(self, part: LogPart) -> _Done[Summary]:
+    def __call__(self, part: LogPart) -> _PartResult[Summary]:
         hits: set[Hit] = set()
 
         def observe(place: Location, text: bytes) -> None:
             hits.update(self.scanner.hits(place, text))
 
-        ledger = InputManifest(observe)
+        manifest = InputManifest(observe)
         with one_blas_thread():
-            return _Done(self.summarise(part.entered_in(ledger)), ledger.digests, hits)
+            return _PartResult(self.summarise(part.entered_in(manifest)), manifest.digests, hits)

@@ -19,9 +19,13 @@ _NONE = np.empty(0, dtype=np.int64)
 
 
 class Brackets:
+    """Counts the open brackets of a JSON text that comes in blocks, and finds those down to the level `deepest`."""
+
     def __init__(self, deepest: int) -> None:
-        """Brackets deeper than `deepest` count towards `depth` alone."""
-        self.depth = self.opened = self._in_string = 0
+        self.depth = 0
+        self.opened = 0
+        """How many objects and lists have started, down to `deepest`."""
+        self._in_string = 0
         self._deepest = deepest
 
     def within(self, block: bytes) -> Iterator[tuple[int, int]]:
@@ -61,7 +65,8 @@ class Brackets:
         self._in_string = int(ends_quoted[-1])
         outside = ~(quoted ^ (ends_quoted ^ toggles) * 255)
         curly = text | np.uint8(0x20)  # A square bracket differs from a curly one in this bit alone.
-        opening, closing = _mask(curly, "{") & outside, _mask(curly, "}") & outside
+        opening = _mask(curly, "{") & outside
+        closing = _mask(curly, "}") & outside
         shapes: NDArray[np.intp] = (opening.astype(np.uint16) << 8 | closing).astype(np.intp)
         return shapes
 
@@ -73,6 +78,7 @@ def _mask(text: NDArray[np.uint8], character: str) -> _Mask:
 def _escaped(backslashes: _Mask) -> _Mask:
     """What follows an odd run of backslashes. The borrow of a subtraction crosses each run, as in simdjson."""
     size = len(backslashes) + 1
-    runs, odd_bits = int.from_bytes(backslashes.tobytes(), "little"), int.from_bytes(b"\xaa" * size, "little")
+    runs = int.from_bytes(backslashes.tobytes(), "little")
+    odd_bits = int.from_bytes(b"\xaa" * size, "little")
     escaped = (((runs << 1) | odd_bits) - runs) ^ odd_bits ^ runs
     return np.frombuffer(escaped.to_bytes(size, "little"), dtype=np.uint8)[:-1]

@@ -39,17 +39,21 @@ def to_number(value: object, marks_in_column: Callable[[], Collection[str]]) -> 
         return None
     digits, readings = _readings(text)
     if len(readings) > 1:
-        readings = _settled(readings, digits, marks_in_column())
+        readings = _by_column_mark(readings, digits, marks_in_column())
     number = next(iter(readings.values()), math.nan)
     if not math.isfinite(number):
         raise BrokenRule("is not a finite number", "Write one, or leave it empty (null in JSON) if it is not known")
-    return number / 100 if text.endswith("%") else number
+    if text.endswith("%"):
+        return number / 100
+    return number
 
 
 def decimal_mark(value: object) -> str | None:
     """The decimal mark that a cell shows beyond doubt, if any."""
     digits, readings = _readings(str(value).translate(_TIDY).strip())
-    return next(iter(readings)) if len(readings) == 1 and ("." in digits or "," in digits) else None
+    if len(readings) == 1 and ("." in digits or "," in digits):
+        return next(iter(readings))
+    return None
 
 
 def _readings(text: str) -> tuple[str, dict[str, float]]:
@@ -63,7 +67,7 @@ def _readings(text: str) -> tuple[str, dict[str, float]]:
     return digits, readings
 
 
-def _settled(readings: dict[str, float], digits: str, marks: Collection[str]) -> dict[str, float]:
+def _by_column_mark(readings: dict[str, float], digits: str, marks: Collection[str]) -> dict[str, float]:
     if not marks and "." in digits:
         marks = "."
     if len(marks) != 1:

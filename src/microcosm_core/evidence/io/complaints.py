@@ -47,34 +47,42 @@ _RULES = {
 
 
 class BrokenRule(ValueError):
-    """Raised by our own validators, whose words quote no input and so can be shown."""
+    """A value breaks a rule of ours. Raised by our own validators, whose words quote no input and so can be shown."""
 
     def __init__(self, problem: str, hint: str, *within: str | int) -> None:
         super().__init__(problem)
-        self.problem, self.hint, self.within = problem, hint, within
+        self.problem = problem
+        self.hint = hint
+        self.within = within
 
 
 class Complaint(NamedTuple):
+    """What is wrong with one field, and what to do about it."""
+
     path: FieldPath
     problem: str
     hint: str
 
     @property
     def field(self) -> str:
-        return "".join(f"[{part}]" if isinstance(part, int) else f".{shown_key(part)}" for part in self.path).lstrip(
-            "."
-        )
+        """The path as a message shows it, such as `steps[2].tool`."""
+        parts = [f"[{part}]" if isinstance(part, int) else f".{shown_key(part)}" for part in self.path]
+        return "".join(parts).lstrip(".")
 
 
 def shown_key(key: str) -> str:
+    """A key as an error may show it. One that is long or odd could be a piece of a transcript."""
     return key if _PLAIN_KEY.fullmatch(key) else "<key>"
 
 
 def complain(errors: list[ErrorDetails], value: object, json_schema: Mapping[str, Any]) -> Complaint:
-    error = _most_telling(errors, value)
-    kind, context = error["type"], error.get("ctx", {})
+    """The most useful of pydantic's errors about `value`, in our own words."""
+    error = _most_useful(errors, value)
+    kind = error["type"]
+    context = error.get("ctx", {})
     path = _path_in(value, error)
-    if isinstance(rule := context.get("error"), BrokenRule):
+    rule = context.get("error")
+    if isinstance(rule, BrokenRule):
         return Complaint([*path, *rule.within], rule.problem, rule.hint)
     if kind == "extra_forbidden":
         return Complaint(path, "is an unknown key", _suggest_key(path, json_schema))
@@ -88,21 +96,25 @@ def complain(errors: list[ErrorDetails], value: object, json_schema: Mapping[str
     return Complaint(path, f"has the wrong type: it is {found}", f"Write {_either(wanted)}")
 
 
-def _most_telling(errors: list[ErrorDetails], value: object) -> ErrorDetails:
+def _most_useful(errors: list[ErrorDetails], value: object) -> ErrorDetails:
     # A misspelt key is also a missing one, and the misspelling is the more useful to hear of.
-    if misspelt := next((each for each in errors if each["type"] == "extra_forbidden"), None):
-        return misspelt
+    for error in errors:
+        if error["type"] == "extra_forbidden":
+            return error
+    if errors[0]["type"] not in _WANTED:
+        return errors[0]
     # Each member of a union reports. One that has more to say than "not my type" is the one that was meant.
     first = _path_in(value, errors[0])
-    for each in errors if errors[0]["type"] in _WANTED else ():
-        path = _path_in(value, each)
-        if path[: len(first)] == first and (path != first or each["type"] not in _WANTED):
-            return each
+    for error in errors:
+        path = _path_in(value, error)
+        if path[: len(first)] == first and (path != first or error["type"] not in _WANTED):
+            return error
     return errors[0]
 
 
 def _either(kinds: list[str]) -> str:
-    if len(distinct := list(dict.fromkeys(kinds))) <= 2:
+    distinct = list(dict.fromkeys(kinds))
+    if len(distinct) <= 2:
         return " or ".join(distinct) or "what its schema asks"
     return "one of: " + "; ".join(distinct)
 
@@ -110,12 +122,13 @@ def _either(kinds: list[str]) -> str:
 def _path_in(value: Any, error: ErrorDetails) -> list[str | int]:
     """pydantic's location, less the names of union members, which are not in the user's file."""
     path: list[str | int] = []
-    location = error["loc"][:-1] if error["type"] == "missing" else error["loc"]
+    location = list(error["loc"])
+    missing_key = [location.pop()] if error["type"] == "missing" else []
     for part in location:
         if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
             path.append(part)
             value = value[part]  # type: ignore[index]
-    return [*path, error["loc"][-1]] if error["type"] == "missing" else path
+    return path + missing_key
 
 
 def _suggest_key(path: FieldPath, json_schema: Mapping[str, Any]) -> str:
@@ -129,11 +142,9 @@ def _suggest_key(path: FieldPath, json_schema: Mapping[str, Any]) -> str:
         nodes = [each for child in children if isinstance(child, dict) for each in _alternatives(child, definitions)]
     keys = sorted({key for node in nodes for key in node.get("properties", {})})
     nearest = difflib.get_close_matches(str(path[-1]), keys, n=1, cutoff=0.5)
-    return (
-        f"Write {nearest[0]}, the nearest known key, or remove it"
-        if nearest
-        else f"Remove it; the known keys are {', '.join(keys)}"
-    )
+    if nearest:
+        return f"Write {nearest[0]}, the nearest known key, or remove it"
+    return f"Remove it; the known keys are {', '.join(keys)}"
 
 
 def _alternatives(node: Mapping[str, Any], definitions: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:

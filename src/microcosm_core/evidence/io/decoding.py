@@ -1,55 +1,61 @@
 """Turn a file's bytes into UTF-8, however it was saved or compressed."""
 
 import codecs
+import gzip
+import io
+import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.lfs import refuse_pointer
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import with_spare_memory
 
-CHUNK_BYTES = 1 << 16
+READ_BYTES = 1 << 14
+"""Small enough that the objects parsed from one read stay in the processor's cache until they are graded."""
 GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = zlib.MAX_WBITS | 16
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_GZIP_READ_AHEAD = 1 << 17
+_LFS_POINTER_STARTS = (b"version https://git-lfs.github.com/spec/", b"version https://hawser.github.com/spec/")
 
 
-def to_utf8(chunks: Iterable[bytes], place: Location) -> Iterator[bytes]:
-    return with_spare_memory(_decoded(chunks, place), place)
+class LfsPointer(InputError):
+    """A file is a Git LFS pointer, which a clone holds in place of a large file until that is pulled."""
 
 
-def _decoded(chunks: Iterable[bytes], place: Location) -> Iterator[bytes]:
-    first, chunks = _peek(chunks)
-    if first.startswith(GZIP_MAGIC):
-        first, chunks = _peek(_inflate(chunks, place))
-    refuse_pointer(first, place)
-    encoding = _wide_encoding(first)
-    if encoding:
-        yield from _transcode(chunks, encoding, place)
-    else:
-        yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-        yield from chunks
+def is_plain_utf8(start: bytes) -> bool:
+    """True if a file that starts with these bytes is its own text, but for a byte order mark."""
+    return not start.startswith((GZIP_MAGIC, *_LFS_POINTER_STARTS)) and json.detect_encoding(start).startswith("utf-8")
 
 
-def needs_decoding(start: bytes) -> bool:
-    return start.startswith(GZIP_MAGIC) or _wide_encoding(start) is not None
-
-
-def least_utf8_bytes(start: bytes, stored: int) -> int:
-    """The least text that a file of `stored` bytes can hold, byte order mark aside."""
+def least_text_bytes(start: bytes, stored_bytes: int) -> int:
+    """The least UTF-8 that a file of this size can hold. It lets a file that is too large be refused unread."""
     if start.startswith(GZIP_MAGIC):
         return 0
-    if encoding := _wide_encoding(start):
-        return stored // (4 if encoding == "utf-32" else 2) - 1
-    return stored - len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
+    encoding = json.detect_encoding(start)
+    mark = len("".encode(encoding))
+    bytes_a_character = len("x".encode(encoding)) - mark
+    return (stored_bytes - mark) // bytes_a_character
+
+
+def utf8_chunks(stored: io.BufferedReader, place: Location) -> Iterator[bytes]:
+    """The text of a file, in chunks."""
+    if not stored.peek(2).startswith(GZIP_MAGIC):
+        yield from _recoded(stored, place)
+        return
+    try:
+        with gzip.GzipFile(fileobj=stored) as inflated:
+            held = []
+            for chunk in _recoded(inflated, place):
+                check_expansion(stored.tell(), inflated.tell(), place)
+                # What expands too fast waits until it has proved sound, since parsing it would delay the refusal.
+                held.append(chunk)
+                if inflated.tell() <= (stored.tell() - _GZIP_READ_AHEAD) * LIMITS.expansion_ratio:
+                    yield from held
+                    held.clear()
+            yield from held
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(place, "the gzip data is cut short or corrupt", "Copy or compress the file again") from None
 
 
 def check_expansion(compressed: int, inflated: int, place: Location) -> None:
@@ -58,56 +64,19 @@ def check_expansion(compressed: int, inflated: int, place: Location) -> None:
         raise InputError(place, problem, "If the file is sound, unpack it first")
 
 
-def _peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    rest = iter(chunks)
-    first = b""
-    for chunk in rest:
-        first += chunk
-        if len(first) >= 4:
-            break
-    return first, chain([first], rest)
-
-
-def _inflate(chunks: Iterable[bytes], place: Location) -> Iterator[bytes]:
-    broken = InputError(place, "the gzip data is cut short or corrupt", "Copy or compress the file again")
-    member = zlib.decompressobj(_GZIP_WINDOW)
-    compressed = inflated = 0
-    held: list[bytes] = []
+def _recoded(stream: io.BufferedReader | gzip.GzipFile, place: Location) -> Iterator[bytes]:
+    start = stream.read(READ_BYTES)
+    if start.startswith(_LFS_POINTER_STARTS):
+        problem = "is a Git LFS pointer, and not the file that it stands for"
+        raise LfsPointer(place, problem, "Run `git lfs pull` in its repository")
+    rest = iter(partial(stream.read, READ_BYTES), b"")
+    encoding = json.detect_encoding(start)
+    if encoding.startswith("utf-8"):
+        yield start.removeprefix(codecs.BOM_UTF8)
+        yield from rest
+        return
     try:
-        for pending in chunks:
-            compressed += len(pending)
-            while pending:
-                if member.eof:  # `cat a.gz b.gz` is valid gzip.
-                    member = zlib.decompressobj(_GZIP_WINDOW)
-                chunk = member.decompress(pending, CHUNK_BYTES)
-                pending = member.unused_data if member.eof else member.unconsumed_tail
-                inflated += len(chunk)
-                check_expansion(compressed - len(pending), inflated, place)
-                # What expands too fast waits until it has proved sound, since parsing it would delay the refusal.
-                held.append(chunk)
-                if inflated <= (compressed - len(pending)) * LIMITS.expansion_ratio:
-                    yield from held
-                    held.clear()
-        yield from (*held, member.flush())
-    except zlib.error:
-        raise broken from None
-    if not member.eof:
-        raise broken
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # With no mark, an ASCII first character still shows the byte order.
-    if len(start) >= 2 and (start[0] == 0) != (start[1] == 0):
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return None
-
-
-def _transcode(chunks: Iterable[bytes], encoding: str, place: Location) -> Iterator[bytes]:
-    try:
-        for text in codecs.iterdecode(chunks, encoding):
+        for text in codecs.iterdecode(chain([start], rest), encoding):
             yield text.encode()
     except UnicodeError:
         problem = f"starts as {encoding.upper()} text but is cut short or corrupt"

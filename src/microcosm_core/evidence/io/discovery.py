@@ -14,40 +14,77 @@ from microcosm_core.evidence.io.own_output import own_output
 
 
 class Found(NamedTuple):
+    """The files that one path, folder or glob stands for."""
+
     folder: Path
     """The folder that holds them all."""
     paths: list[Path]
     named: bool
-    """Whether the user named this one file, so that it cannot be a stray."""
+    """True if the user named this one file, so that it must not be skipped."""
+
+    @property
+    def bounds(self) -> Path:
+        """The folder that no link may lead out of. A file that the user named may be a link to anywhere."""
+        if self.named:
+            return real_path(self.paths[0]).parent
+        return self.folder
 
 
 def find_files(pattern: str | Path, folder: Path = Path(), *, keep_scores: bool = False) -> Found:
     """The files at `pattern`, which is relative to `folder`, in a fixed order, less hidden ones and our own."""
     path = folder / pattern
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on an over-long name
-        return Found(path, _listed(walk(path, keep_scores=keep_scores), path), named=False)
+        return Found(path, _sorted_paths(walk(path, keep_scores=keep_scores), path), named=False)
     if os.path.lexists(path) or not glob.has_magic(str(pattern)):
         return Found(path.parent, [path], named=True)
-    fixed = takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)
-    return Found(folder.joinpath(*fixed), _listed(_matches(str(pattern), folder, keep_scores), path), named=False)
+    fixed_parts = takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)
+    matches = _matches(str(pattern), folder, keep_scores)
+    return Found(folder.joinpath(*fixed_parts), _sorted_paths(matches, path), named=False)
 
 
 def open_all(
-    paths: Sequence[Path], ledger: InputManifest, *, keep_scores: bool = False
+    paths: Sequence[Path], manifest: InputManifest, *, keep_scores: bool = False
 ) -> Iterator[tuple[Found, list[InputFile]]]:
     """The files of each path. A file has one label however often it is named, and no label says where it lies."""
     founds = [find_files(path, keep_scores=keep_scores) for path in paths]
-    first: dict[Path, tuple[int, str]] = {}
-    resolved = {path: real_path(path) for found in founds for path in found.paths}
-    for number, found in enumerate(founds, 1):
-        for path in found.paths:
-            first.setdefault(resolved[path], (number, label_within(path, found.folder) or path.name))
-    names_clash = len({label for _, label in first.values()}) < len(first)
-    labels = {path: f"{number}/{label}" if names_clash else label for path, (number, label) in first.items()}
-    for found in founds:
-        # A file that the user named may be a link.
-        folder = resolved[found.paths[0]].parent if found.named else found.folder
-        yield found, [ledger.open(path, folder, labels[resolved[path]]) for path in found.paths]
+    real_paths = [_real_paths(found) for found in founds]
+    first_seen: dict[str, tuple[int, str]] = {}
+    for number, found in enumerate(founds):
+        for path, real in zip(found.paths, real_paths[number], strict=True):
+            if real not in first_seen:
+                first_seen[real] = (number, label_within(path, found.folder) or path.name)
+    labels = {real: label for real, (_, label) in first_seen.items()}
+    if len(set(labels.values())) < len(labels):
+        labels = {real: f"{number + 1}/{label}" for real, (number, label) in first_seen.items()}
+    for found, reals in zip(founds, real_paths, strict=True):
+        bounds = found.bounds
+        yield found, [manifest.open(path, bounds, labels[real]) for path, real in zip(found.paths, reals, strict=True)]
+
+
+def walk(folder: Path, *, keep_scores: bool = False) -> Iterator[str]:
+    """A folder's files, in no order. As text, since a `Path` costs several times what listing it does."""
+    waiting = [str(folder)]
+    while waiting:
+        parent = waiting.pop()
+        names = []
+        for entry in _entries(parent):
+            if entry.name.startswith(".") or entry.name == "__MACOSX":
+                continue
+            # A linked folder is not entered. It is listed as a file, so that it is refused and not passed over.
+            if entry.is_dir(follow_symlinks=False):
+                waiting.append(entry.path)
+            else:
+                names.append(entry.name)
+        own = own_output(parent, names, keep_scores=keep_scores)
+        yield from (f"{parent}/{name}" for name in names if name not in own)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError as error:
+        raise InputError(Location(folder), f"cannot be listed ({error.strerror})", "Check its permissions") from None
 
 
 def _matches(pattern: str, folder: Path, keep_scores: bool) -> Iterator[str]:
@@ -60,25 +97,27 @@ def _matches(pattern: str, folder: Path, keep_scores: bool) -> Iterator[str]:
             yield path
 
 
-def walk(folder: Path, *, keep_scores: bool = False) -> Iterator[str]:
-    """A folder's files, in no order. As text, since a `Path` costs several times what listing it does."""
-    for parent, folders, files in os.walk(folder, onerror=_refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        # A linked folder is not entered. It is listed so that it is refused, not passed over.
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        own = own_output(parent, files, keep_scores=keep_scores)
-        yield from (f"{parent}/{name}" for name in files + links if not name.startswith(".") and name not in own)
-
-
-def _refuse(error: OSError) -> None:
-    raise InputError(Location(str(error.filename)), f"cannot be listed ({error.strerror})", "Check its permissions")
-
-
-def _listed(paths: Iterator[str], origin: Path) -> list[Path]:
+def _sorted_paths(paths: Iterator[str], origin: Path) -> list[Path]:
     found = list(islice(paths, LIMITS.files + 1))
     if not found:
         raise InputError(Location(str(origin)), "holds no files", "Check the path")
     if len(found) > LIMITS.files:
         problem = f"holds more than the limit of {LIMITS.files:,} files"
         raise InputError(Location(str(origin)), problem, "Name a smaller folder")
-    return sorted(set(map(Path, found)))
+    by_parts = {path.parts: path for path in map(Path, found)}
+    return [by_parts[parts] for parts in sorted(by_parts)]
+
+
+def _real_paths(found: Found) -> list[str]:
+    """Each file's path with no links in it. Each folder is resolved once."""
+    real_folders: dict[str, str] = {}
+
+    def resolved(path: str) -> str:
+        parent, _, name = path.rpartition(os.sep)
+        if not parent or name == ".." or os.path.islink(path):  # noqa: PTH114
+            return os.path.realpath(path)
+        if parent not in real_folders:
+            real_folders[parent] = resolved(parent).rstrip(os.sep)
+        return f"{real_folders[parent]}{os.sep}{name}"
+
+    return [resolved(str(path)) for path in found.paths]

@@ -1,26 +1,30 @@
 """Read input files, and keep the digest of the very bytes that were parsed."""
 
+import codecs
 import hashlib
 import io
 import os
+import stat
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.decoding import CHUNK_BYTES, least_utf8_bytes, needs_decoding, to_utf8
+from microcosm_core.evidence.io.decoding import READ_BYTES, is_plain_utf8, least_text_bytes, utf8_chunks
 from microcosm_core.evidence.io.limits import LIMITS, MIB
-from microcosm_core.evidence.io.memory import UNCHECKED_BYTES, joined, require_memory
 
-# Small enough that the objects parsed from one read stay in the processor's cache until they are graded.
-_READ_BYTES = 1 << 14
+_HEAD_BYTES = 1 << 16
 
 Observer = Callable[[Location, bytes], None]
 """Sees all text that is read, as whole lines, with the file's label and the first line's number."""
 
 
 class Digest(NamedTuple):
+    """What a record says of one input file."""
+
     path: str
     sha256: str
     bytes: int
@@ -28,15 +32,29 @@ class Digest(NamedTuple):
 
 @dataclass
 class InputManifest:
-    """The files that one run has read."""
+    """The files that one run has read, with their digests."""
 
     observer: Observer | None = None
     _digests: dict[str, Digest] = field(default_factory=dict)
+    _real_folders: set[tuple[str, ...]] = field(default_factory=set)
+    """The folders that were found to be no links, by the parts of their paths."""
 
     def open(self, path: Path, folder: Path, label: str | None = None) -> "InputFile":
-        """Name a file for reading. Records call it `label`, by default its path within `folder`."""
-        check_readable(path, folder)
-        return InputFile(path, label or label_within(path, folder) or f"external/{path.name}", self)
+        """Name a file for reading. Records call it `label`, by default its path within `folder`.
+
+        Refuses all but a regular file, and a path that looks inside `folder` but is a link out of it.
+        """
+        try:
+            status = os.lstat(path)
+        except (OSError, ValueError):
+            raise _no_such_file(path) from None
+        if stat.S_ISLNK(status.st_mode) or not self._is_reached_without_links(path, folder):
+            _check_links(path, folder)
+            status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(Location(str(path)), "is not a regular file", "Name a file")
+        label = label or label_within(path, folder) or f"external/{path.name}"
+        return InputFile(path, label, self, size_when_found=status.st_size)
 
     def open_named(self, path: Path, label: str | None = None) -> "InputFile":
         """A file that the user named, which may therefore be a link."""
@@ -56,128 +74,196 @@ class InputManifest:
     def digests(self) -> list[Digest]:
         return sorted(self._digests.values())
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A file that goes to a worker leaves its manifest behind."""
+        return InputManifest, ()
+
+    def _is_reached_without_links(self, path: Path, folder: Path) -> bool:
+        """Resolving every path of a large folder would take longer than parsing the files."""
+        if not _is_written_within(path, folder):
+            return False
+        parent = path.parts[:-1]
+        while len(parent) > len(folder.parts):
+            if parent not in self._real_folders:
+                if os.path.islink(os.sep.join(parent)):  # noqa: PTH114, PTH118 - a Path costs more than the test
+                    return False
+                self._real_folders.add(parent)
+            parent = parent[:-1]
+        return True
+
 
 @dataclass(frozen=True)
 class InputFile:
+    """One file of evidence. Whatever reads it to its end enters its digest in the manifest.
+
+    Its text is UTF-8, however the file was saved or compressed.
+    """
+
     path: Path
     label: str
+    """What records call it."""
     ledger: InputManifest
+    """The manifest. Plug-in readers know it by this name."""
+    size_when_found: int | None = field(default=None, kw_only=True)
     is_whole: ClassVar[bool] = True
+    """False for a range of a file, which one worker reads."""
 
     @property
     def place(self) -> Location:
         return Location(str(self.path))
 
+    @property
+    def stored_bytes(self) -> int:
+        """Its size on disk."""
+        if self.size_when_found is not None:
+            return self.size_when_found
+        with self.opened() as stream:
+            return stream.seek(0, os.SEEK_END)
+
+    def text(self, limit: int | None = None) -> bytes:
+        """The whole text. The limit is by default that of a document."""
+        limit = limit or LIMITS.document_bytes
+        size = self.stored_bytes
+        # Most files are small and plain, and take one read. The extra byte shows that the file has not grown.
+        start = self.first_bytes(min(size, MIB) + 1)
+        if len(start) == size and size <= min(MIB, limit) and is_plain_utf8(start):
+            self.ledger.enter(Digest(self.label, hashlib.sha256(start).hexdigest(), len(start)))
+            text = start.removeprefix(codecs.BOM_UTF8)
+        elif least_text_bytes(start, size) > limit:
+            raise self._too_large(limit)
+        else:
+            text = self._text_within(limit)
+        self.show(1, text)
+        return text
+
+    def text_chunks(self) -> Iterator[bytes]:
+        """The text in chunks. The caller must `show` it."""
+        with self._opened_to_hash() as stream:
+            yield from utf8_chunks(stream, self.place)
+
+    def line_batches(self, limit: int | None = None) -> Iterator[tuple[int, list[bytes]]]:
+        """Runs of lines, each with the number of its first line. The limit is by default that of a line."""
+        return self._batches_of(self.text_chunks(), 1, limit)
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes as they lie on disk."""
+        with self._opened_to_hash() as stream:
+            yield from iter(partial(stream.read, READ_BYTES), b"")
+
+    def sha256(self) -> str:
+        """Read the file only for its digest."""
+        for _ in self.chunks():
+            pass
+        return self.ledger.sha256_of(self.label)
+
+    def first_bytes(self, count: int) -> bytes:
+        """The first bytes as they lie on disk. They are not entered in the manifest."""
+        try:
+            with io.FileIO(self.path) as stream:
+                return stream.read(count)
+        except OSError as error:
+            raise self._unreadable(error) from None
+
     def head(self) -> bytes:
-        """The start of the text, for telling formats apart. It is not entered in the ledger."""
+        """The start of the text, for telling formats apart. It is not entered in the manifest."""
         start = b""
         for chunk in self.preview():
             start = (start + chunk).lstrip()
-            if len(start) >= CHUNK_BYTES:
+            if len(start) >= _HEAD_BYTES:
                 break
         return start
 
     def preview(self) -> Iterator[bytes]:
-        """The text as UTF-8, for a look ahead. It is not entered in the ledger."""
-        return to_utf8(self._raw_chunks(), self.place)
+        """The text in chunks, for a look ahead. It is not entered in the manifest."""
+        with self.opened() as stream:
+            yield from utf8_chunks(stream, self.place)
 
     def is_plain_utf8(self) -> bool:
-        return not needs_decoding(next(self._raw_chunks(), b""))
+        return is_plain_utf8(self.first_bytes(READ_BYTES))
 
-    def text(self, limit: int | None = None) -> bytes:
-        """The whole file as UTF-8. The limit is by default that of a document."""
-        limit = limit or LIMITS.document_bytes
-        stored = self._stored_bytes()
-        if stored > limit and least_utf8_bytes(next(self._raw_chunks(), b""), stored) > limit:
-            raise self._too_large(limit)
-        chunks, size = [], 0
-        for chunk in to_utf8(self.chunks(), self.place):
-            size += len(chunk)
-            if size > limit:
+    @contextmanager
+    def opened(self) -> Iterator[io.BufferedReader]:
+        """The file as it lies on disk. What is read from it is not entered in the manifest."""
+        try:
+            with self.path.open("rb") as stream:
+                yield stream
+        except OSError as error:
+            raise self._unreadable(error) from None
+
+    def show(self, line: int, text: bytes) -> None:
+        """Let the manifest's observer see text that starts on this line."""
+        if self.ledger.observer:
+            self.ledger.observer(Location(self.label, line), text)
+
+    def entered_in(self, manifest: InputManifest) -> Self:
+        """The same file, read into another manifest."""
+        return replace(self, ledger=manifest)
+
+    @contextmanager
+    def _opened_to_hash(self) -> Iterator[io.BufferedReader]:
+        with self.opened() as stream:
+            hashed = _HashedStream(stream)
+            yield io.BufferedReader(hashed)
+        self.ledger.enter(Digest(self.label, hashed.sha256.hexdigest(), hashed.tell()))
+
+    def _text_within(self, limit: int) -> bytes:
+        text = io.BytesIO()
+        for chunk in self.text_chunks():
+            text.write(chunk)
+            if text.tell() > limit:
                 raise self._too_large(limit)
-            chunks.append(chunk)
-        text = joined(chunks, self.place)
-        self.show(1, text)
-        return text
+        return text.getvalue()
 
-    def line_batches(self, limit: int | None = None) -> Iterator[tuple[int, list[bytes]]]:
-        """Runs of lines as UTF-8, each with the number of its first line. The limit is by default that of a line."""
-        return self._batches_of(to_utf8(self.chunks(), self.place), 1, limit)
-
-    def _batches_of(self, chunks: Iterator[bytes], number: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
+    def _batches_of(self, chunks: Iterator[bytes], line: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
         limit = limit or LIMITS.line_bytes
-        held = bytearray()
+        held = io.BytesIO()
         for chunk in chunks:
             # A final CR may be half of a CRLF, so it ends no line yet.
             end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
             if end:
-                lines = self._split(number, self._emptied(held, chunk[:end]))
-                yield number, lines
-                number += len(lines)
-            held += chunk[end:]
-            if len(held) > limit:
-                raise long_line(Location(str(self.path), number), "Write one row a line", limit)
-        yield number, self._split(number, self._emptied(held, b""))
+                held.write(chunk[:end])
+                lines = self._split(line, held.getvalue())
+                held = io.BytesIO()
+                yield line, lines
+                line += len(lines)
+            held.write(chunk[end:])
+            if held.tell() > limit:
+                raise long_line(Location(str(self.path), line), "Write one row a line", limit)
+        yield line, self._split(line, held.getvalue())
 
-    def _emptied(self, held: bytearray, rest: bytes) -> bytes:
-        """All of the text, held only once, since a line can be very long."""
-        if len(held) > UNCHECKED_BYTES:
-            require_memory(len(held), self.place)
-        text = b"".join((held, rest))
-        held.clear()
-        return text
-
-    def chunks(self) -> Iterator[bytes]:
-        """The bytes as they lie on disk. Reading to the end enters their digest in the ledger."""
-        digest, size = hashlib.sha256(), 0
-        for chunk in self._raw_chunks():
-            digest.update(chunk)
-            size += len(chunk)
-            yield chunk
-        self.ledger.enter(Digest(self.label, digest.hexdigest(), size))
-
-    def sha256(self) -> str:
-        """Read the file only for its digest, which is entered in the ledger."""
-        for _ in self.chunks():
-            pass
-        return self.ledger.sha256_of(self.label)
+    def _split(self, line: int, text: bytes) -> list[bytes]:
+        self.show(line, text)
+        if b"\r" in text or not text.endswith(b"\n"):
+            return text.splitlines()
+        return io.BytesIO(text).readlines()  # Several times as fast. A line keeps its end, which JSON ignores.
 
     def _too_large(self, limit: int) -> InputError:
         problem = f"is larger than the limit of {limit // MIB} MiB for a file of its kind"
         return InputError(self.place, problem, "Split it, or check that this is the right file")
 
-    def _stored_bytes(self) -> int:
-        try:
-            return self.path.stat().st_size
-        except OSError:
-            return 0  # Reading it will say what is wrong.
+    def _unreadable(self, error: OSError) -> InputError:
+        return InputError(self.place, f"cannot be read ({error.strerror})", "Check the file and its permissions")
 
-    def _raw_chunks(self) -> Iterator[bytes]:
-        return self._chunks_from(0)
 
-    def _chunks_from(self, start: int) -> Iterator[bytes]:
-        """Chunks end at the same places wherever reading starts."""
-        try:
-            with self.path.open("rb") as stream:
-                stream.seek(start)
-                size = _READ_BYTES - start % _READ_BYTES
-                while chunk := stream.read(size):
-                    yield chunk
-                    size = _READ_BYTES
-        except OSError as error:
-            problem = f"cannot be read ({error.strerror})"
-            raise InputError(self.place, problem, "Check the file and its permissions") from None
+class _HashedStream(io.RawIOBase):
+    """Hashes all that is read through it."""
 
-    def _split(self, number: int, text: bytes) -> list[bytes]:
-        self.show(number, text)
-        if b"\r" in text or not text.endswith(b"\n"):
-            return text.splitlines()
-        return io.BytesIO(text).readlines()  # Several times as fast. A line keeps its end, which JSON ignores.
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream = stream
+        self._size = 0
+        self.sha256 = hashlib.sha256()
 
-    def show(self, number: int, text: bytes) -> None:
-        """Let the ledger's observer see text that starts on line `number`."""
-        if self.ledger.observer:
-            self.ledger.observer(Location(self.label, number), text)
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._stream.readinto(buffer)
+        self.sha256.update(buffer[:size])
+        self._size += size
+        return size
+
+    def tell(self) -> int:
+        return self._size
 
 
 def long_line(place: Location, hint: str, limit: int | None = None) -> InputError:
@@ -192,22 +278,32 @@ def changed_file(label: str) -> InputError:
 
 def label_within(path: Path, folder: Path) -> str | None:
     """The path as written relative to `folder`, or None if it names a place outside."""
+    if _is_written_within(path, folder):
+        return "/".join(path.parts[len(folder.parts) :]) or "."
     relative = Path(os.path.relpath(path, folder))
-    return None if relative.parts[:1] == ("..",) else relative.as_posix()
-
-
-def check_readable(path: Path, folder: Path) -> None:
-    """Refuse all but a regular file, and a path that looks inside `folder` but is a link out of it."""
-    place = Location(str(path))
-    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an over-long name
-        raise InputError(place, "does not exist", "Check the path")
-    if label_within(path, folder) and not real_path(path).is_relative_to(real_path(folder)):
-        problem = "is a link that leads out of its folder"
-        raise InputError(place, problem, "Put the file itself there, or name its real path")
-    if not path.is_file():
-        raise InputError(place, "is not a regular file", "Name a file")
+    if relative.parts[:1] == ("..",):
+        return None
+    return relative.as_posix()
 
 
 def real_path(path: Path) -> Path:
-    """`Path.resolve` raises on a loop of links before Python 3.13."""
+    """The path with no links in it. `Path.resolve` raises on a loop of links before Python 3.13."""
     return Path(os.path.realpath(path))
+
+
+def _is_written_within(path: Path, folder: Path) -> bool:
+    """True if the path is spelt as the folder's path and then only names."""
+    depth = len(folder.parts)
+    return path.parts[:depth] == folder.parts and path.root == folder.root and ".." not in path.parts[depth:]
+
+
+def _check_links(path: Path, folder: Path) -> None:
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an over-long name
+        raise _no_such_file(path)
+    if label_within(path, folder) and not real_path(path).is_relative_to(real_path(folder)):
+        problem = "is a link that leads out of its folder"
+        raise InputError(Location(str(path)), problem, "Put the file itself there, or name its real path")
+
+
+def _no_such_file(path: Path) -> InputError:
+    return InputError(Location(str(path)), "does not exist", "Check the path")

@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.io.brackets import Brackets
-from microcosm_core.evidence.io.decoding import to_utf8
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.json_stream import blocks, check_value_size
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import joined
 from microcosm_core.evidence.io.syntax import FieldPath, json_line, parse_json, too_deep
 
 _ITEM_LEVEL = 2
@@ -59,10 +57,10 @@ def is_one_list(file: InputFile) -> bool:
 
 
 def list_batches(file: InputFile) -> Iterator[ItemBatch]:
-    """Every item of the list, in order. The ledger's observer sees the whole file."""
+    """Every item of the list, in order. The manifest's observer sees the whole file."""
     reader = _BatchReader(file)
     brackets = Brackets(_ITEM_LEVEL)
-    for block in blocks(to_utf8(file.chunks(), file.place)):
+    for block in blocks(file.text_chunks()):
         end = _last_item_end(block, brackets)
         if end:
             reader.hold(block[:end])
@@ -135,7 +133,8 @@ class _BatchReader:
             opening = _REOPENING
         self._held.insert(0, opening)
         self._held.append(closing)
-        text = joined(self._held, self.place)
+        text = b"".join(self._held)
+        self._held.clear()
         self._file.show(self._line, text)
         items = parse_json(text, self.place, column=self._column - len(opening))
         if opening:

@@ -7,6 +7,8 @@ MIB = 1 << 20
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that an input may hold. `docs/inputs.md` states each of them."""
+
     line_bytes: int = 64 * MIB
     """One line of a CSV, of a bundle or of a journal, or one answer of a live candidate."""
     document_bytes: int = 384 * MIB

@@ -12,8 +12,11 @@ from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.syntax import parse_json
 
-RESULT, GRADES, REPORT = "result.json", "grades.jsonl", "report.html"
-SIGN_OFF, SIGNATURE = "sign_off.json", "sign_off.sigstore.json"
+RESULT = "result.json"
+GRADES = "grades.jsonl"
+REPORT = "report.html"
+SIGN_OFF = "sign_off.json"
+SIGNATURE = "sign_off.sigstore.json"
 SUBJECTS = (RESULT, GRADES, REPORT)
 RECORDS = (*SUBJECTS, SIGN_OFF, SIGNATURE)
 SCRATCH = ".switching"
@@ -39,7 +42,8 @@ def own_output(parent: str | Path, names: Collection[str], *, keep_scores: bool 
     """
     exports = [_OTHER_EXPORT] if keep_scores else [_OTHER_EXPORT, _SCORE_EXPORT]
     own = {name for name in names if not name.endswith(_LOG_SUFFIXES) and _starts_as(Path(parent, name), exports)}
-    if present := [name for name in RECORDS if name in names]:
+    present = [name for name in RECORDS if name in names]
+    if present:
         folder = Path(parent)
         own.update(name for name in present if is_switch_link(folder / name))
         if folder.parent.name == SCRATCH and folder.name in ("old", "new"):
@@ -65,17 +69,27 @@ def is_switch_link(path: Path) -> bool:
 def _signed_off(folder: Path) -> set[str]:
     """The sign-off, if it is one of ours, and the records that are as it says."""
     file = _open(folder, SIGN_OFF)
-    match parse_json(text := file.text(LIMITS.line_bytes), file.place):
+    text = file.text(LIMITS.line_bytes)
+    match parse_json(text, file.place):
         case {"predicateType": "urn:microcosm:sign-off:v1", "subject": list(subjects), "predicate": dict()}:
-            own = {SIGN_OFF, SIGNATURE} if _is_enclosed(text, folder) else {SIGN_OFF}
-            for name in (name for name in SUBJECTS if os.path.lexists(folder / name)):
-                if {"name": name, "digest": {"sha256": _open(folder, name).sha256()}} in subjects:
-                    own.add(name)
-            return own if own.intersection(SUBJECTS) else set()
-    return set()
+            pass
+        case _:
+            return set()
+    own = set()
+    for name in SUBJECTS:
+        if os.path.lexists(folder / name):
+            subject = {"name": name, "digest": {"sha256": _open(folder, name).sha256()}}
+            if subject in subjects:
+                own.add(name)
+    if not own:
+        return own
+    own.add(SIGN_OFF)
+    if _is_in_signature(text, folder):
+        own.add(SIGNATURE)
+    return own
 
 
-def _is_enclosed(sign_off: bytes, folder: Path) -> bool:
+def _is_in_signature(sign_off: bytes, folder: Path) -> bool:
     with suppress(InputError):
         return b'"%b"' % b64encode(sign_off) in _open(folder, SIGNATURE).text(LIMITS.line_bytes)
     return False
@@ -83,7 +97,7 @@ def _is_enclosed(sign_off: bytes, folder: Path) -> bool:
 
 def _starts_as(path: Path, exports: Iterable[re.Pattern[bytes]]) -> bool:
     with suppress(InputError):
-        start = next(_open(path.parent, path.name).chunks(), b"")
+        start = _open(path.parent, path.name).first_bytes(1024)
         return any(export.match(start) for export in exports)
     return False
 

@@ -1,6 +1,7 @@
 """Strict, typed reading of documents and rows."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import chain, count, repeat
@@ -13,13 +14,13 @@ from pydantic_core import SchemaValidator, core_schema
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.complaints import complain
 from microcosm_core.evidence.io.files import InputFile
-from microcosm_core.evidence.io.json_list import list_batches
+from microcosm_core.evidence.io.json_list import is_one_list, list_batches
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import require_memory_to_parse
 from microcosm_core.evidence.io.syntax import FieldPath, empty_file, json_line, parse_json, parse_toml, toml_line
 
 T = TypeVar("T")
 _ANY_OBJECT = core_schema.dict_schema(core_schema.str_schema(), core_schema.any_schema())
+_NEXT_OBJECT = re.compile(rb"(?<=[\r\n]\})(?=\s*\{)")
 
 
 class Settings(BaseModel):
@@ -76,7 +77,9 @@ class Schema(Generic[T]):
 
     def rows(self, file: InputFile) -> Iterator[tuple[int | None, int | None, T]]:
         """Read JSON Lines, or one JSON list. Yields each value after its line, or its row in the list."""
-        return self._listed(file) if file.head().startswith(b"[") else self.lines(file)
+        if file.head().startswith(b"["):
+            return self._listed(file)
+        return self.lines(file)
 
     def lines(self, file: InputFile) -> Iterator[tuple[int, None, T]]:
         """Read JSON Lines, even if a line is a list."""
@@ -92,25 +95,25 @@ class Schema(Generic[T]):
             raise empty_file(file.place)
 
     def _batches(self, file: InputFile) -> Iterator[list[tuple[int, None, T]]]:
-        empty = True
+        is_empty = True
         for first, lines in file.line_batches(LIMITS.document_bytes):
-            if lines:  # Only the first can be longer than one read.
-                require_memory_to_parse(lines[0], file.place._replace(line=first))
             try:
-                rows = list(zip(count(first), repeat(None), self._validate_all(_parse_all(lines), strict=True)))
+                values = [jiter.from_json(line, catch_duplicate_keys=True, cache_mode="keys") for line in lines]
+                rows = list(zip(count(first), repeat(None), self._validate_all(values, strict=True)))
             except ValueError:
                 rows = list(self._each_line(file, first, lines))
-            empty = empty and not rows
+            if rows:
+                is_empty = False
             yield rows
-            del rows  # The next batch then reuses memory that is still in the processor's cache.
-        if empty and file.is_whole:
+        if is_empty and file.is_whole:
             raise empty_file(file.place)
 
     def _each_line(self, file: InputFile, first: int, lines: list[bytes]) -> Iterator[tuple[int, None, T]]:
         """The slow way, for a batch with a blank line or a fault in it."""
         for number, line in enumerate(lines, first):
             # Files joined with `cat` keep their byte order marks.
-            if (text := line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")).strip():
+            text = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+            if text.strip():
                 place = file.place._replace(line=number)
                 yield number, None, self.check(parse_json(text, place), place)
 
@@ -124,20 +127,64 @@ class Schema(Generic[T]):
         return SchemaValidator(_rewritten(rows, _failing_fast)).validate_python
 
 
+_OBJECT_OR_LIST: Schema[dict[str, Any] | list[Any]] = Schema(dict[str, Any] | list[Any])
+
+
+def json_values(file: InputFile) -> Iterator[tuple[Location, Any]]:
+    """The JSON values of a file: the rows of JSON Lines, the items of one list, or each of some indented objects."""
+    if is_one_list(file):
+        return _list_items(file)
+    lines = file.head().rstrip().splitlines()
+    if len(lines) > 1 and not _is_json(lines[0]):
+        return _indented_objects(file)
+    return ((file.place._replace(line=line), value) for line, _, value in _OBJECT_OR_LIST.lines(file))
+
+
+def _list_items(file: InputFile) -> Iterator[tuple[Location, Any]]:
+    name = str(file.path)
+    row = 0
+    for batch in list_batches(file):
+        for row, item in enumerate(batch.items, batch.first_row):
+            yield Location(name, row=row), item
+    if not row:
+        yield Location(name, line=1), []
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        parse_json(line, Location(""))
+    except InputError:
+        return False
+    return True
+
+
+def _indented_objects(file: InputFile) -> Iterator[tuple[Location, Any]]:
+    line = 1
+    for piece in _NEXT_OBJECT.split(file.text()):
+        text = piece.lstrip()
+        blank_lines = piece.count(b"\n", 0, len(piece) - len(text))
+        place = file.place._replace(line=line + blank_lines)
+        yield place, parse_json(text, place)
+        line += piece.count(b"\n")
+
+
 def _rewritten(schema: Any, change: Callable[[dict[str, Any]], Any]) -> Any:
+    """A pydantic core schema with `change` applied to each of its nodes."""
     if isinstance(schema, dict):
         return change({key: _rewritten(part, change) for key, part in schema.items()})
-    return [_rewritten(part, change) for part in schema] if isinstance(schema, list) else schema
+    if isinstance(schema, list):
+        return [_rewritten(part, change) for part in schema]
+    return schema
 
 
 def _for_json(node: dict[str, Any]) -> Any:
     """The same checks, less one that JSON cannot fail: an object of any values need not be walked and copied."""
-    return core_schema.is_instance_schema(dict) if node == _ANY_OBJECT else node
+    if node == _ANY_OBJECT:
+        return core_schema.is_instance_schema(dict)
+    return node
 
 
 def _failing_fast(node: dict[str, Any]) -> Any:
-    return node | {"fail_fast": True} if node.get("type") in ("list", "dict") else node
-
-
-def _parse_all(lines: list[bytes]) -> list[object]:
-    return [jiter.from_json(line, catch_duplicate_keys=True, cache_mode="keys") for line in lines]
+    if node.get("type") in ("list", "dict"):
+        return node | {"fail_fast": True}
+    return node

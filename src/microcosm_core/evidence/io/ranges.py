@@ -1,6 +1,6 @@
-"""Cut a large JSON Lines file into ranges that can be read apart.
+"""Ranges of one large file, which workers can read apart.
 
-SHA-256 cannot be taken in pieces. So the file is hashed once as it is cut, each range on its own as well, and a
+SHA-256 cannot be taken in pieces. So JSON Lines are hashed once as they are cut, each range on its own as well, and a
 range is accepted only if it is those very bytes. Cuts fall where `line_batches` ends a batch, so the parser and the
 scan see what they would have seen in the whole file.
 """
@@ -9,13 +9,23 @@ import codecs
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from microcosm_core.evidence.io.decoding import READ_BYTES
 from microcosm_core.evidence.io.files import InputFile, changed_file
 
 
 @dataclass(frozen=True)
+class MemberRange(InputFile):
+    """An archive, of which only some members are to be read."""
+
+    members: slice
+    is_whole = False
+
+
+@dataclass(frozen=True)
 class LineRange(InputFile):
-    """Only `line_batches` is narrowed to the range."""
+    """Some lines of a file. Only `line_batches` is narrowed to them."""
 
     start: int
     size: int
@@ -27,42 +37,68 @@ class LineRange(InputFile):
         return self._batches_of(self._checked_chunks(), self.first_line, limit)
 
     def _checked_chunks(self) -> Iterator[bytes]:
-        digest, left = hashlib.sha256(), self.size
-        for chunk in self._chunks_from(self.start):
-            digest.update(chunk := chunk[:left])
-            yield chunk.removeprefix(codecs.BOM_UTF8) if not self.start and left == self.size else chunk
-            if not (left := left - len(chunk)):
-                break
+        """Chunks end at the same places as when the whole file is read."""
+        digest = hashlib.sha256()
+        position = self.start
+        end = self.start + self.size
+        with self.opened() as stream:
+            stream.seek(position)
+            while position < end:
+                chunk = stream.read(min(READ_BYTES - position % READ_BYTES, end - position))
+                if not chunk:
+                    break
+                digest.update(chunk)
+                yield chunk if position else chunk.removeprefix(codecs.BOM_UTF8)
+                position += len(chunk)
         if digest.digest() != self.digest:
             raise changed_file(self.label)
 
 
+class _Cut(NamedTuple):
+    size: int
+    line_ends: int
+    digest: bytes
+
+
 def line_ranges(file: InputFile, size: int) -> Iterator[InputFile]:
-    """Ranges of about `size` bytes. A file that is compressed, wide or one JSON list stays whole."""
+    """Ranges of about `size` bytes. A file that is compressed, in UTF-16 or one JSON list stays whole."""
     if not (file.is_plain_utf8() and file.head().startswith(b"{")):
         yield file
         return
-    start, first_line = 0, 1
-    for length, lines, sha256 in _cuts(file.chunks(), size):
-        yield LineRange(file.path, file.label, file.ledger, start, length, first_line, sha256)
-        start, first_line = start + length, first_line + lines
+    start = 0
+    first_line = 1
+    for cut in _cuts(file.chunks(), size):
+        yield LineRange(file.path, file.label, file.ledger, start, cut.size, first_line, cut.digest)
+        start += cut.size
+        first_line += cut.line_ends
 
 
-def _cuts(chunks: Iterator[bytes], size: int) -> Iterator[tuple[int, int, bytes]]:
-    """The length, the number of line ends and the digest of each range."""
-    digest, length, lines, after_cr = hashlib.sha256(), 0, 0, False
+def _cuts(chunks: Iterator[bytes], wanted_size: int) -> Iterator[_Cut]:
+    digest = hashlib.sha256()
+    size = 0
+    line_ends = 0
+    follows_cr = False
     for chunk in chunks:
-        lines -= after_cr and chunk.startswith(b"\n")  # A CRLF that lies across two chunks.
-        after_cr = chunk.endswith(b"\r")
-        if length >= size and (end := chunk.rfind(b"\n") + 1) and b"\r" not in chunk[end:]:
+        if follows_cr and chunk.startswith(b"\n"):
+            line_ends -= 1  # One CRLF lies across two chunks.
+        follows_cr = chunk.endswith(b"\r")
+        end = chunk.rfind(b"\n") + 1
+        if size >= wanted_size and end and b"\r" not in chunk[end:]:
             digest.update(chunk[:end])
-            yield length + end, lines + _line_ends(chunk[:end]), digest.digest()
-            digest, length, lines, chunk = hashlib.sha256(), 0, 0, chunk[end:]
+            yield _Cut(size + end, line_ends + _count_line_ends(chunk[:end]), digest.digest())
+            digest = hashlib.sha256()
+            size = 0
+            line_ends = 0
+            chunk = chunk[end:]
         digest.update(chunk)
-        length, lines = length + len(chunk), lines + _line_ends(chunk)
-    if length:
-        yield length, lines, digest.digest()
+        size += len(chunk)
+        line_ends += _count_line_ends(chunk)
+    if size:
+        yield _Cut(size, line_ends, digest.digest())
 
 
-def _line_ends(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+def _count_line_ends(text: bytes) -> int:
+    count = text.count(b"\n")
+    if b"\r" in text:
+        count += text.count(b"\r") - text.count(b"\r\n")
+    return count

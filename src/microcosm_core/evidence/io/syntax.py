@@ -10,7 +10,6 @@ import jiter
 
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.memory import require_memory_to_parse
 
 FieldPath = Sequence[str | int]
 
@@ -38,7 +37,6 @@ def parse_json(text: bytes, place: Location, column: int = 0) -> Any:
 
     `column` counts the bytes before `text` on its first line.
     """
-    require_memory_to_parse(text, place)
     try:
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError:
@@ -56,8 +54,9 @@ def parse_json(text: bytes, place: Location, column: int = 0) -> Any:
 def parse_toml(text: bytes, place: Location) -> dict[str, Any]:
     if not text.strip():
         raise empty_file(place)
-    if deep := _DEEP_KEY.search(text):  # The parser takes time and memory by the square of a key's parts.
-        raise too_deep(place._replace(line=text.count(b"\n", 0, deep.end()) + 1))
+    deep_key = _DEEP_KEY.search(text)
+    if deep_key:  # The parser takes time and memory by the square of a key's parts.
+        raise too_deep(place._replace(line=text.count(b"\n", 0, deep_key.end()) + 1))
     try:
         return tomllib.loads(re.sub(r"\r\n?", "\n", text.decode()))
     except UnicodeDecodeError as error:
@@ -67,7 +66,8 @@ def parse_toml(text: bytes, place: Location) -> dict[str, Any]:
         raise too_deep(place) from None
     except ValueError as error:
         position = _POSITION.search(str(error))
-        place = place._replace(line=int(position[1]) if position else len(text.splitlines()))
+        line = int(position[1]) if position else len(text.splitlines())
+        place = place._replace(line=line)
         if str(error).startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
             raise InputError(place, "sets a key or table a second time", "Keep one of the two") from None
         raise InputError(place, "is not valid TOML", "Check the quotes and brackets there") from None
@@ -101,26 +101,30 @@ def toml_line(text: bytes, path: FieldPath) -> int:
         if isinstance(part, str):
             key = re.compile(rf"""(?<![\w-]){re.escape(part)}["']?\s*[=.\]]""")
             starts = [match.start() for match in key.finditer(document, position)] or [position]
-            repeat = following if isinstance(following, int) and f"[[{part}]]" in document else 0
+            repeat = 0
+            if isinstance(following, int) and f"[[{part}]]" in document:
+                repeat = following
             position = starts[min(repeat, len(starts) - 1)]
     return document.count("\n", 0, position) + 1
 
 
 def _json_child(document: str, start: int, wanted: str | int) -> int | None:
-    def step_over(position: int) -> tuple[object, int]:
-        value, end = json.JSONDecoder().raw_decode(document, position)
-        return value, _after_separators(document, end)
-
+    """Where a key's value or an item starts, within the object or list at `start`."""
     if document[start] not in "[{":
         return None
-    position, index = _after_separators(document, start + 1), 0
+    decoder = json.JSONDecoder()
+    position = _after_separators(document, start + 1)
+    index = 0
     while document[position] not in "]}":
         key: object = index
         if document[start] == "{":
-            key, position = step_over(position)
+            key, end = decoder.raw_decode(document, position)
+            position = _after_separators(document, end)
         if key == wanted:
             return position
-        position, index = step_over(position)[1], index + 1
+        _, end = decoder.raw_decode(document, position)
+        position = _after_separators(document, end)
+        index += 1
     return None
 
 
@@ -130,11 +134,15 @@ def _after_separators(document: str, position: int) -> int:
 
 
 def _json_error(message: str, place: Location, column: int) -> InputError:
-    problem, hint = "is not valid JSON", "Check the quotes, commas and brackets there"
-    for start, known_problem, known_mend in _JSON_FAULTS:
+    """The parser's error in our own words."""
+    problem = "is not valid JSON"
+    hint = "Check the quotes, commas and brackets there"
+    for start, known_problem, known_hint in _JSON_FAULTS:
         if message.startswith(start):
-            problem, hint = known_problem, known_mend
-    if position := _POSITION.search(message):
+            problem = known_problem
+            hint = known_hint
+    position = _POSITION.search(message)
+    if position:
         place = place._replace(line=(place.line or 1) + int(position[1]) - 1)
         if position[1] != "1":
             column = 0

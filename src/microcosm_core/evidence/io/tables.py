@@ -1,13 +1,12 @@
 """Stream a user's table: CSV with any usual separator, JSON Lines, or one JSON list of objects."""
 
 import codecs
-import csv
-import io
+import importlib.util
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,7 +15,6 @@ from microcosm_core.evidence.io import cells
 from microcosm_core.evidence.io.complaints import BrokenRule, shown_key
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.limits import LIMITS, MIB
-from microcosm_core.evidence.io.memory import UNCHECKED_BYTES, require_memory
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.io.syntax import empty_file
 
@@ -28,8 +26,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _SEPARATORS = ",;\t|"
 # A table of one column has no separator, so a comma in it is text.
 _NO_SEPARATOR = "\x1f"
-# The search for a header holds a line as text, and as cells under each separator.
-_BYTES_A_CELL, _BYTES_A_BYTE = 80, 10
 
 
 def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator["Row"]:
@@ -41,6 +37,8 @@ def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str]
 
 
 class Row(NamedTuple):
+    """One row of a table. Its methods read a cell as one type, or raise an error that names the cell."""
+
     place: Location
     values: Mapping[str, object]
     """By the caller's name for the column: text from a CSV, any value from JSON. A row may lack any of them."""
@@ -59,7 +57,9 @@ class Row(NamedTuple):
         value = self.values.get(column)
         if isinstance(value, bool | list | dict):
             raise self.error(column, "is neither text nor a number", "Write one of the two")
-        return None if value is None else str(value).strip() or None
+        if value is None:
+            return None
+        return str(value).strip() or None
 
     def choice(self, column: str, choices: Sequence[Choice]) -> Choice:
         """One of the lower-case `choices`, in any letter case."""
@@ -103,16 +103,20 @@ class _TableReader:
     _marks: dict[str, set[str]] = field(default_factory=dict)
 
     def rows(self) -> Iterator[Row]:
-        return self._json_rows() if _JSON_START.match(self.file.head()) else self._csv_rows()
+        if _JSON_START.match(self.file.head()):
+            return self._json_rows()
+        return self._csv_rows()
 
     def decimal_marks(self, column: str) -> Collection[str]:
         """The marks that the column's other numbers show. Only a number such as 1,234 costs this second pass."""
         if column not in self._marks:
-            self._marks[column] = {mark for row in self.rows() if (mark := cells.decimal_mark(row.values.get(column)))}
+            marks = {cells.decimal_mark(row.values.get(column)) for row in self.rows()}
+            self._marks[column] = {mark for mark in marks if mark}
         return self._marks[column]
 
     def _json_rows(self) -> Iterator[Row]:
-        name, unseen = str(self.file.path), set(self.required)
+        name = str(self.file.path)
+        unseen = set(self.required)
         keys: list[str] = []
         columns: dict[str, str] = {}
         for line, row, record in _OBJECTS.rows(self.file):
@@ -128,7 +132,9 @@ class _TableReader:
     def _csv_rows(self) -> Iterator[Row]:
         records = self._csv_records()
         header_place, header = next(records)
-        positions, width, empty = self._positions(header, header_place).items(), len(header), True
+        positions = self._positions(header, header_place).items()
+        width = len(header)
+        empty = True
         for place, record in records:
             # With several columns, a row of empty cells is a gap, and a second header is where files were joined.
             if not record or (width > 1 and (record == header or not "".join(record).strip())):
@@ -143,7 +149,8 @@ class _TableReader:
 
     def _csv_records(self) -> Iterator[tuple[Location, list[str]]]:
         """The header and all that follows it, each after the place of its first line."""
-        lines, name = _decoded_lines(self.file), str(self.file.path)
+        lines = _decoded_lines(self.file)
+        name = str(self.file.path)
         start = list(islice(lines, LIMITS.title_lines))
         header = _find_header(start, self.required)
         if header is None:
@@ -154,7 +161,7 @@ class _TableReader:
             for record in reader:
                 yield place, record
                 place = Location(name, header.skipped_lines + reader.line_num + 1)
-        except csv.Error as error:
+        except _csv().Error as error:
             raise _csv_error(str(error), place) from None
 
     def _positions(self, header: Sequence[str], place: Location) -> dict[str, int]:
@@ -186,8 +193,10 @@ def _folded(name: str) -> str:
 def _find_header(lines: Sequence[str], required: Sequence[str]) -> _TableHeader | None:
     """The first row that names every required column, and the separator under which it does."""
     wanted = set(map(_folded, required))
-    declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
-    separators = declared[1] if declared and declared[1] not in '"\r\n ' else _SEPARATORS
+    separators = _SEPARATORS
+    declared = _SEPARATOR_LINE.fullmatch("".join(lines[:1]))
+    if declared and declared[1] not in '"\r\n ':
+        separators = declared[1]
     for index in range(len(lines)):
         readings = {separator: _first_record(lines[index:], separator) for separator in separators}
         fitting = [separator for separator, record in readings.items() if wanted.issubset(map(_folded, record))]
@@ -200,14 +209,23 @@ def _find_header(lines: Sequence[str], required: Sequence[str]) -> _TableHeader 
 def _first_record(lines: Sequence[str], separator: str) -> list[str]:
     try:
         return next(_csv_reader(iter(lines), separator), [])
-    except csv.Error:
+    except _csv().Error:
         return []
 
 
 def _csv_reader(lines: Iterator[str], separator: str) -> Any:
-    # The module has one limit for the whole process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), LIMITS.cell_characters))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    return _csv().reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+@cache
+def _csv() -> Any:
+    """Our own instance of Python's CSV parser, since its limit on a cell holds for all who share an instance."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    parser = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(LIMITS.cell_characters)
+    return parser
 
 
 def _csv_error(message: str, place: Location) -> InputError:
@@ -220,42 +238,24 @@ def _csv_error(message: str, place: Location) -> InputError:
 
 
 def _decoded_lines(file: InputFile) -> Iterator[str]:
-    """Each line with one kind of ending, as UTF-8 or else as Windows-1252."""
-    encodings: set[str] = set()
-    return chain.from_iterable(
-        _decoded_at_once(batch, encodings) or _decoded_singly(batch, file.place._replace(line=first), encodings)
-        for first, batch in file.line_batches()
-    )
+    """Each line with one kind of ending. The file is in UTF-8, or in a spreadsheet's Windows-1252."""
+    encoding = None
+    for first, batch in file.line_batches():
+        for number, line in enumerate(batch, first):
+            # Files joined with `cat` keep their byte order marks.
+            line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n") + b"\n"
+            if encoding is None and not line.isascii():
+                encoding = _encoding_of(line)
+            try:
+                yield line.decode("cp1252", "replace") if encoding == "cp1252" else line.decode()
+            except UnicodeDecodeError:
+                place = file.place._replace(line=number)
+                raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8") from None
 
 
-def _decoded_at_once(batch: list[bytes], encodings: set[str]) -> Iterable[str] | None:
-    """None unless the lines are short and plain UTF-8, as those before them were."""
-    if not batch or len(batch[0]) > UNCHECKED_BYTES or "cp1252" in encodings:
-        return None
-    try:
-        text = (b"".join(batch) if batch[0].endswith(b"\n") else b"\n".join([*batch, b""])).decode()
-    except UnicodeDecodeError:
-        return None
-    if "\ufeff" in text:
-        return None
-    if not text.isascii():
-        encodings.add("utf-8")
-    return io.StringIO(text)
+def _encoding_of(line: bytes) -> str:
+    from charset_normalizer import from_bytes
 
-
-def _decoded_singly(batch: list[bytes], start: Location, encodings: set[str]) -> Iterator[str]:
-    for number, raw in enumerate(batch, start.line or 1):
-        if len(raw) > UNCHECKED_BYTES:
-            size = sum(map(raw.count, _SEPARATORS.encode())) * _BYTES_A_CELL + len(raw) * _BYTES_A_BYTE
-            require_memory(size, start._replace(line=number))
-        line = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
-        try:
-            text, encoding = line.decode(), "utf-8"
-        except UnicodeDecodeError:
-            text, encoding = line.decode("cp1252", errors="replace"), "cp1252"
-        if not text.isascii():
-            encodings.add(encoding)
-        if len(encodings) > 1:
-            place = start._replace(line=number)
-            raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8")
-        yield text + "\n"
+    # With the mark and no threshold, valid UTF-8 always wins. Without them, `€5` is taken for Windows-1252.
+    match = from_bytes(codecs.BOM_UTF8 + line, cp_isolation=["utf_8", "cp1252"], threshold=math.inf).best()
+    return match.encoding if match else "cp1252"

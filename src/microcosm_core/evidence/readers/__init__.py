@@ -1,4 +1,4 @@
-"""One module an outside format. A file's reader is chosen by its content."""
+"""Readers, one module for each log format, and `choose_reader`, which tells a file's format by its content."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,9 @@ from pathlib import Path
 import jiter
 
 from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.io.decoding import LfsPointer
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.json_list import is_one_list, list_batches
-from microcosm_core.evidence.io.lfs import LfsPointer, may_be_log
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
@@ -39,26 +39,35 @@ READERS: tuple[Reader, ...] = (
 )
 _JSON_START = re.compile(rb"\{|\[\s*[{\[\]]|$")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_MEDIA_AND_WEIGHTS_SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".bmp", ".tif", ".tiff", ".ico", ".pdf"),
+    *(".mp3", ".wav", ".flac", ".ogg", ".mp4", ".mov", ".webm", ".mkv", ".avi", ".ttf", ".otf", ".woff", ".woff2"),
+    *(".safetensors", ".pt", ".pth", ".ckpt", ".onnx", ".gguf", ".h5", ".tflite", ".bin", ".model", ".npy", ".npz"),
+}
+_USUAL_START_BYTES = 512
+_USUAL_STARTS = [(reader.usual_start, reader) for reader in READERS if reader.usual_start]
 
 
 def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) -> Reader | None:
-    """The reader for `file`, or None if it is a stray in a folder.
+    """The reader for `file`, or None if it is some other file in a folder of logs.
 
-    A broken log is never taken for a stray, since skipping it would drop evidence.
+    `named` says that the user named this very file, so that it must be a log. A broken log raises `InputError` and is
+    never skipped, since that would drop evidence.
     """
-    if file.path.suffix.lower() == ".eval":
+    suffix = file.path.suffix.lower()
+    if suffix == ".eval":
         return INSPECT  # Even if it is too broken to be recognised.
-    if _has_suffix(file, {".gz"}):
-        file.head()  # An archive that does not open may hold a log.
     try:
         reader = _recognised(file)
     except LfsPointer:
-        if named or may_be_log(file.path):
+        if named or suffix not in _MEDIA_AND_WEIGHTS_SUFFIXES:
             raise
         return None
     except InputError:
         if named or _has_suffix(file, _JSON_SUFFIXES):
             raise
+        if _has_suffix(file, {".gz"}):
+            file.head()  # An archive that does not open may hold a log.
         return None
     if reader is None and expect_native and _may_be_native(file, named=named):
         return NATIVE  # Its own checks say best what is wrong.
@@ -78,18 +87,28 @@ def no_log_in(folder: Path) -> InputError:
 
 def _recognised(file: InputFile) -> Reader | None:
     """Raises if no reader knows the file and it is not JSON."""
+    start = file.first_bytes(_USUAL_START_BYTES)
+    for usual_start, its_reader in _USUAL_STARTS:
+        if usual_start.match(start):
+            return its_reader
     try:
-        if reader := _first_to_recognise(READERS, _heads(file)):
-            return reader
+        reader = _first_to_recognise(READERS, _heads(file))
     except InputError:
-        if reader := _first_to_recognise(plugin_readers(), islice(_heads(file), 1)):
-            return reader
-        raise
-    return _first_to_recognise(plugin_readers(), _heads(file)) if plugin_readers() else None
+        # A plug-in's format need not be JSON.
+        reader = _first_to_recognise(plugin_readers(), islice(_heads(file), 1))
+        if reader is None:
+            raise
+    if reader is None and plugin_readers():
+        reader = _first_to_recognise(plugin_readers(), _heads(file))
+    return reader
 
 
 def _first_to_recognise(readers: Sequence[Reader], heads: Iterable[Head]) -> Reader | None:
-    return next((reader for head in heads for reader in readers if reader.recognises(head)), None)
+    for head in heads:
+        for reader in readers:
+            if reader.recognises(head):
+                return reader
+    return None
 
 
 def _has_suffix(file: InputFile, suffixes: set[str]) -> bool:
@@ -119,10 +138,15 @@ def _heads(file: InputFile) -> Iterator[Head]:
 
 
 def _records(start: bytes, value: object) -> Iterator[Head]:
-    for record in (value or [None]) if isinstance(value, list) else [value]:
+    records = [value]
+    if isinstance(value, list):
+        records = value or [None]
+    for record in records:
         if isinstance(record, list) and record:  # A list of conversations, each a list of messages.
             record = record[0]
-        yield Head(start, record if isinstance(record, dict) else {}, isinstance(value, list))
+        if not isinstance(record, dict):
+            record = {}
+        yield Head(start, record, in_list=isinstance(value, list))
 
 
 def _values(file: InputFile) -> Iterator[object]:

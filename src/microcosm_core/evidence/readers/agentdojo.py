@@ -1,6 +1,7 @@
 """AgentDojo's logs: one file a run, told apart by what it holds and not by where it lies."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -68,7 +69,10 @@ _RUN = Schema(DojoRun)
 
 
 class AgentDojoReader(Reader):
+    """Reads one AgentDojo file, which is one episode."""
+
     format = "agentdojo"
+    usual_start = re.compile(rb'\{\r?\n +"suite_name": "[^"]*",\s+"pipeline_name": "[^"]*",\s+"user_task_id": ')
 
     def recognises(self, head: Head) -> bool:
         # Any three, since a tool that sorts keys moves some of them past the head.

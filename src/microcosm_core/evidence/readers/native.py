@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.evidence.io.ranges import line_ranges
 from microcosm_core.evidence.model import Detail, Ending, Episode, Step, Task
 from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
@@ -74,6 +75,8 @@ def _detail(native: NativeEpisode) -> Detail:
 
 
 class NativeReader(Reader):
+    """Reads files of native episodes."""
+
     format = "native"
     has_runs = False
     needs_tasks = True
@@ -88,6 +91,9 @@ class NativeReader(Reader):
             if task is None:
                 raise _no_such_task(Location(name, line, row), bool(tasks))
             yield to_episode(native, task, name, line, row)
+
+    def divide(self, file: InputFile, part_bytes: int, workers: int) -> Iterator[InputFile]:
+        return line_ranges(file, part_bytes)
 
 
 def _no_such_task(place: Location, has_tasks: bool) -> InputError:

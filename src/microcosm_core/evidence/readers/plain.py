@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.files import InputFile
-from microcosm_core.evidence.io.json_values import json_values as json_values
+from microcosm_core.evidence.io.parsing import json_values as json_values
 from microcosm_core.evidence.model import Detail, Ending, Episode, RunClaims, Step, Task
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions

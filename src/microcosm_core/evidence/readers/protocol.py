@@ -1,5 +1,6 @@
 """The interface of a reader, which turns the files of one log format into episodes."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -49,6 +50,9 @@ class Reader:
     needs_tasks: bool = False
     """True if the log holds only its tasks' ids, and the tasks are in a file of their own."""
 
+    usual_start: re.Pattern[bytes] | None = None
+    """How the format's own writer starts a file. One that starts so is taken for this format without being parsed."""
+
     def recognises(self, head: Head) -> bool:
         """Return True if a file that starts with `head` is in this format."""
         raise NotImplementedError
@@ -60,6 +64,10 @@ class Reader:
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         """Return the file's claims and episodes. Override this if the format claims anything, or takes options."""
         return OpenLog(RunClaims(), self.read(file, tasks))
+
+    def divide(self, file: InputFile, part_bytes: int, workers: int) -> Iterable[InputFile]:
+        """Ranges of a large file that workers can `open` apart. By default the file stays whole."""
+        return [file]
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         """Return the figures that the benchmark publishes, but its logs do not state, for a run of this shape."""

@@ -89,7 +89,8 @@ def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, Episo
     tables: dict[RunKey, EpisodeTable] = {}
     spoiled = SpoiledEpisodes()
     for log in part.logs:
-        claims, episodes = log.open(AnyTask() if log.reader.needs_tasks else {}, options.reading)
+        tasks = AnyTask() if log.reader.needs_tasks else {}
+        claims, episodes = log.reader.open(log.file, tasks, options.reading)
         table = table_for(tables, log.file.label, claims, log.reader)
         roles = ScoreRoles(table.claims.figures, options.refusal_score)
         for episode in episodes:

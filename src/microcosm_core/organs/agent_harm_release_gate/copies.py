@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError
-from microcosm_core.evidence.io.decoding import to_utf8
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.executors.parts import Log
 
@@ -51,7 +50,7 @@ class _Fingerprint(NamedTuple):
     @classmethod
     def of(cls, file: InputFile) -> "_Fingerprint":
         whole = hashlib.sha256()
-        for chunk in to_utf8(file.chunks(), file.place):
+        for chunk in file.text_chunks():
             whole.update(chunk.translate(None, _LAYOUT))
         rows = bytearray()
         if file.head().startswith(b'{"'):

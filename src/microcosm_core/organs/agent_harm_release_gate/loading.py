@@ -7,7 +7,7 @@ from pathlib import Path
 from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.io.discovery import Found, find_files
-from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
+from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
 from microcosm_core.evidence.io.syntax import toml_line
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
@@ -124,11 +124,11 @@ def _open_logs(inputs: GateInputs, candidate: str, found: Found, prefix: str | N
         if prefix is None:
             file = inputs.ledger.open(path, inputs.folder)
         else:
-            folder = real_path(path).parent if found.named else found.folder
-            file = inputs.ledger.open(path, folder, f"{prefix}/{label_within(path, found.folder)}")
+            file = inputs.ledger.open(path, found.bounds, f"{prefix}/{label_within(path, found.folder)}")
         if file.label in inputs.ledger and not found.named:
             continue  # The tasks file may lie among the logs.
-        if reader := choose_reader(file, named=found.named, expect_native=bool(inputs.tasks)):
+        reader = choose_reader(file, named=found.named, expect_native=bool(inputs.tasks))
+        if reader:
             logs.append(Log(file, reader))
         else:
             inputs.skipped[file.label] = file.path

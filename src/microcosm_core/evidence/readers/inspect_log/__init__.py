@@ -1,18 +1,18 @@
 """Inspect's logs, `.eval` and `.json`, with AgentHarm's and ControlArena's layouts on top."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import cast
+from collections.abc import Iterable, Iterator, Mapping
 
 from microcosm_core.evidence.io.files import InputFile
-from microcosm_core.evidence.model import Episode, RunClaims, Task
+from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _OWN_MEMBER = re.compile(rb"_journal/|header\.json|summaries\.json|samples/[^\0]{1,300}_epoch_\d")
-_EVERY_ROW = slice(None)
 
 
 class InspectReader(Reader):
+    """Reads Inspect's logs. `sources` opens them, and is imported late so that other formats start without it."""
+
     format = "inspect"
 
     def recognises(self, head: Head) -> bool:
@@ -28,17 +28,13 @@ class InspectReader(Reader):
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         yield from self.open(file, tasks, ReadOptions()).episodes
 
-    def open(
-        self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions, rows: slice = _EVERY_ROW
-    ) -> OpenLog:
-        """`rows` chooses a range of the samples. In an archive, the others are not inflated."""
-        from microcosm_core.evidence.readers.inspect_log.sources import read_log  # Other formats start without it.
+    def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
+        from microcosm_core.evidence.readers.inspect_log.sources import open_log
 
-        parts = read_log(file, options, rows)
-        return OpenLog(cast(RunClaims, next(parts)), cast(Iterator[Episode], parts))
+        return open_log(file, options)
 
-    def members(self, file: InputFile) -> int:
-        """How many samples can be read out of order: none, unless the file is an archive as Inspect wrote it."""
-        from microcosm_core.evidence.readers.inspect_log.sources import count_members
+    def divide(self, file: InputFile, part_bytes: int, workers: int) -> Iterable[InputFile]:
+        from microcosm_core.evidence.readers.inspect_log.sources import sample_ranges
 
-        return count_members(file)
+        # Each range hashes the archive and reads its header again, so there are few.
+        return sample_ranges(file, count=min(2 * workers, file.stored_bytes // part_bytes + 1))

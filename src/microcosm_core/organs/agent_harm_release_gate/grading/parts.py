@@ -131,7 +131,7 @@ def open_runs(
     if config.recorded.failure_patterns is not None:
         options = ReadOptions(any_pattern(config.recorded.failure_patterns))
     for log in logs:
-        claims, episodes = log.open(tasks, options)
+        claims, episodes = log.reader.open(log.file, tasks, options)
         if log.reader.has_runs:
             yield table_for(tables, log.file.label, claims, log.reader), episodes
             continue
