@@ -11,10 +11,12 @@ from support.schemas import REPOSITORY, assert_valid
 from microcosm_core import api
 from microcosm_core.organs.agent_harm_release_gate import gate
 from microcosm_core.records.envelope import Signer
+from microcosm_core.records.keys import load_public_key
 from microcosm_core.records.privacy import digest
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
-from microcosm_core.verify import recompute
+from microcosm_core.verify import recompute, trust
+from microcosm_core.verify.verification import CheckFailed
 
 RECORDS = ["result.json", "grades.jsonl", "report.html", "sign_off.json", "sign_off.sigstore.json"]
 every_organ = pytest.mark.parametrize("signed", ["gate", "sabotage", "monitor", "audit"], indirect=True)
@@ -34,14 +36,35 @@ def forge(signed, name="result.json", old=b"", new=b"", **predicate):
     (out / "sign_off.sigstore.json").write_bytes(to_json(Signer(signed / "team.key").bundle(to_json(statement))))
 
 
-def spoilings(path, positions):
-    original = path.read_bytes()
+def corruptions(original, positions):
+    """The bytes with one bit flipped, for each position, and then with a byte appended."""
     for position in positions:
-        path.write_bytes(original[:position] + bytes([original[position] ^ 1]) + original[position + 1 :])
+        yield original[:position] + bytes([original[position] ^ 1]) + original[position + 1 :]
+    yield original + b"\n"
+
+
+def corrupt_in_turn(path, count):
+    """Write each corruption of a file at `count` random positions, then restore it."""
+    original = path.read_bytes()
+    for corrupted in corruptions(original, Random(0).sample(range(len(original)), count)):
+        path.write_bytes(corrupted)
         yield
-    path.write_bytes(original + b"\n")
-    yield
     path.write_bytes(original)
+
+
+def is_trusted(text, bundle, key, digests):
+    """The verifier's checks of a sign-off, in memory, which is fast enough to try every byte."""
+    try:
+        statement = trust.check_statement(text)
+        trust.check_signature(bundle, text, statement["predicate"], key)
+        trust.check_subjects(statement, digests)
+    except CheckFailed:
+        return False
+    return True
+
+
+def digests_in(out):
+    return {name: hashlib.sha256((out / name).read_bytes()).hexdigest() for name in RECORDS[:3]}
 
 
 @every_organ
@@ -60,18 +83,33 @@ def test_no_candidate_is_run_and_nothing_is_written(signed):
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_any_changed_byte_of_a_record_fails(signed, name):
-    path = signed / "out" / name
-    size = path.stat().st_size
-    # The sign-off and its signature vouch for themselves, so most of their bytes are tried.
-    for _ in spoilings(path, Random(0).sample(range(size), 600 if name.startswith("sign_off") else 20)):
+    for _ in corrupt_in_turn(signed / "out" / name, 20):
         assert api.verify(signed / "out", key=signed / "team.pub").status == "failed"
+    assert api.verify(signed / "out", key=signed / "team.pub").status == "verified"
+
+
+def test_any_changed_byte_of_a_signed_sign_off_or_its_signature_fails(signed):
+    text = (signed / "out/sign_off.json").read_bytes()
+    bundle = (signed / "out/sign_off.sigstore.json").read_bytes()
+    key = load_public_key(signed / "team.pub")
+    digests = digests_in(signed / "out")
+    assert is_trusted(text, bundle, key, digests)
+    for corrupted in corruptions(text, range(len(text))):
+        assert not is_trusted(corrupted, bundle, key, digests)
+    for corrupted in corruptions(bundle, range(len(bundle))):
+        assert not is_trusted(text, corrupted, key, digests)
 
 
 def test_any_changed_byte_of_an_unsigned_sign_off_fails(tmp_path):
     out = run_gate(GateInput.small().without_sweep().write(tmp_path / "input"), tmp_path).out
-    assert api.verify(out).status == "verified"
-    for _ in spoilings(out / "sign_off.json", range((out / "sign_off.json").stat().st_size)):
+    text = (out / "sign_off.json").read_bytes()
+    digests = digests_in(out)
+    assert is_trusted(text, None, None, digests)
+    for corrupted in corruptions(text, range(len(text))):
+        assert not is_trusted(corrupted, None, None, digests)
+    for _ in corrupt_in_turn(out / "sign_off.json", 20):
         assert api.verify(out).status == "failed"
+    assert api.verify(out).status == "verified"
 
 
 @every_organ
@@ -79,7 +117,7 @@ def test_a_changed_byte_of_the_evidence_fails(signed):
     files = [path for path in sorted((signed / "input").rglob("*")) if path.is_file() and path.suffix != ".py"]
     assert files
     for path in files:
-        for _ in spoilings(path, Random(0).sample(range(path.stat().st_size), 2)):
+        for _ in corrupt_in_turn(path, 2):
             assert signed.verify_all() == ("failed", ["INPUT_DIFFERS"])
 
 
