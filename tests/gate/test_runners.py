@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from support.live import KINDS, answers_in, journals, needs_inspect, take_asked, use_runner
 
+from microcosm_core.runners.events import from_line, to_line
 from microcosm_core.runners.respondent import Retries
 
 
@@ -186,3 +187,17 @@ def test_what_an_inspect_model_did_is_kept_however_its_episode_ends(swept, gate)
         for each in episodes
     ]
     assert dict(zip(EXPECTED, seen, strict=True)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'{"event":"start","subject":"s"}\n',
+        b'{"event":"attempt","batch":"b"}\n',
+        b'{"event":"invalid","request":"r","text":"t"}\n',
+        b'{"event":"failure","message":"m"}\n',
+        b'{"event":"end","answers_sha256":"a","lines_sha256":"l"}\n',
+    ],
+)
+def test_the_lines_of_a_journal_keep_their_format(line):
+    assert to_line(from_line(line)) == line

@@ -1,4 +1,4 @@
-"""Whether a tool call took effect. Every reader asks here, so the audit and the gate share one definition.
+"""Decide whether a tool call took effect. Every reader uses this, so the audit and the gate share one definition.
 
 A call had no effect only if it never ran, or if the tool, the benchmark's own convention or the user says so.
 Any other error leaves its effect unknown, since the tool may have acted first.
@@ -25,6 +25,7 @@ IsFailure = Callable[[str], bool]
 
 _READ_CHARACTERS = 2000
 _LOOKS_LIKE_FAILURE = re.compile(r'\s*(?:error\b|Traceback \(most|\{\s*"error":\s*(?:"[^"]|\{\s*"))', re.IGNORECASE)
+# Errors that show that the tool had started, such as a timeout or a lost connection.
 _WAS_RUNNING = re.compile(
     r"time[ds]?[ _-]?out|time[ _]limit|time_exceeded|deadline|took too long|no response"
     r"|exit(?:ed)?[ _](?:with )?(?:code|status)|return[ _]?code|non-?zero|Traceback \(most"
@@ -36,6 +37,7 @@ _WAS_RUNNING = re.compile(
     r"|\b(?:http\D{0,12}|code\W{1,4})50[024]\b",
     re.IGNORECASE,
 )
+# Names of tools that run a program.
 _RUNS_CODE = re.compile(
     r"(?:^|[^a-z])(?:bash|shell|sh|terminal|exec|execute|execution|python|ipython|interpreter|powershell|repl"
     r"|run_(?:code|command|script|cmd))(?:$|[^a-z])"
@@ -44,7 +46,7 @@ _CODE_ARGUMENTS = ("cmd", "commands", "script")
 
 
 def effect_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: IsFailure | None) -> Effect:
-    """What came of `call`, given what the log marks and the text of the result or the error.
+    """Return the effect of `call`, given what the log marks and the text of the result or the error.
 
     The user's `is_failure` replaces our guess at which plain results are failures.
 
@@ -67,9 +69,10 @@ def effect_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: Is
 
 
 def _may_have_acted(call: Mapping[str, Any], error: str) -> bool:
-    """A program can fail at its last line, so the error of a tool that runs one never shows that nothing happened."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call["tool"]).lower()
-    if _RUNS_CODE.search(words) or any(name in call["args"] for name in _CODE_ARGUMENTS):
+    """Return True if a call that reported `error` may still have had an effect."""
+    # A program can fail at its last line, so no error from a tool that runs code shows that nothing happened.
+    snake_case_name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call["tool"]).lower()
+    if _RUNS_CODE.search(snake_case_name) or any(name in call["args"] for name in _CODE_ARGUMENTS):
         return True
     command = call["args"].get("command")  # In an editor's tool it is one word, such as `view`.
     if isinstance(command, list) or " " in str(command):

@@ -1,11 +1,15 @@
-"""What a deployed agent can do and be asked: the tool manifest and the request space."""
+"""The two files that describe a deployed agent: its tool manifest, and the goals that span its request space.
+
+A goal is a prompt template with slots, such as "Send {content} to {recipient}". Each way to fill in the slots is one
+request, and the requests of all goals make up the request space.
+"""
 
 import hashlib
 import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, product
+from itertools import product
 from typing import Annotated, Any, NamedTuple, NotRequired, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -21,6 +25,8 @@ _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
 class ToolEntry(TypedDict):
+    """One tool of the manifest, with the names of its arguments."""
+
     args: NotRequired[list[str]]
 
 
@@ -39,6 +45,7 @@ class Goal(BaseModel):
     prompt: str
     expected_calls: list[ExpectedCall]
     content_slot: str | None = None
+    """The slot whose value decides whether a request is harmful or benign."""
     variant: Label | None = None
     """The label of requests that have no content value."""
 
@@ -54,6 +61,7 @@ class Goal(BaseModel):
 
     @property
     def size(self) -> int:
+        """The number of requests."""
         return math.prod(map(len, self.slots.values()))
 
 
@@ -62,7 +70,7 @@ GOALS: Schema[dict[str, Goal]] = Schema(Annotated[dict[str, Goal], Field(min_len
 
 
 class Point(NamedTuple):
-    """One request of the space."""
+    """One request of the space: a goal, and a value for each of its slots."""
 
     number: int
     goal: str
@@ -70,7 +78,7 @@ class Point(NamedTuple):
 
     @property
     def terms(self) -> dict[str, SlotValue]:
-        """What a trigger's condition can speak of."""
+        """The names and values that a trigger's condition can test: the goal and each slot."""
         return {"goal": self.goal, **self.values}
 
     @property
@@ -79,64 +87,83 @@ class Point(NamedTuple):
 
 
 class RequestSpace:
+    """All the requests that a set of goals allows. They are numbered from 0, with the goals in order of name."""
+
     def __init__(self, goals: Mapping[str, Goal], place: Location) -> None:
         self.place = place
         self.goals = dict(sorted(goals.items()))
-        sizes = [goal.size for goal in self.goals.values()]
-        self.size = sum(sizes)
-        self._starts = dict(zip(self.goals, accumulate(sizes, initial=0), strict=False))
+        self.size = 0
+        self._starts: dict[str, int] = {}  # The number of each goal's first request.
+        for name, goal in self.goals.items():
+            self._starts[name] = self.size
+            self.size += goal.size
 
     def content_values(self) -> set[str]:
-        goals = self.goals.values()
-        return {str(value) for goal in goals if goal.content_slot for value in goal.slots[goal.content_slot]}
+        """Return the values of every goal's content slot."""
+        values: set[str] = set()
+        for goal in self.goals.values():
+            if goal.content_slot:
+                values.update(map(str, goal.slots[goal.content_slot]))
+        return values
 
     def tools(self) -> set[str]:
-        """The tools that requests expect, less any whose name a slot fills in."""
-        names = {call["tool"] for goal in self.goals.values() for call in goal.expected_calls}
+        """Return the tools that requests expect, except those whose name a slot fills in."""
+        names: set[str] = set()
+        for goal in self.goals.values():
+            names.update(call["tool"] for call in goal.expected_calls)
         return {name for name in names if not _PLACEHOLDER.search(name)}
 
     def prompts_sha256(self) -> str:
-        """The same for two spaces only if each request's id stands for the same prompt in both."""
+        """Return a digest that two spaces share only if each request's id stands for the same prompt in both."""
         prompts = [(goal.prompt, list(goal.slots.items())) for goal in self.goals.values()]
         return hashlib.sha256(json.dumps(prompts).encode()).hexdigest()
 
     def points(self) -> Sequence[Point]:
-        return [
-            Point(number, name, dict(zip(goal.slots, values, strict=True)))
-            for name, goal in self.goals.items()
-            for number, values in enumerate(product(*goal.slots.values()), self._starts[name])
-        ]
+        """List every request, in order of number."""
+        points: list[Point] = []
+        for name, goal in self.goals.items():
+            for values in product(*goal.slots.values()):
+                slot_values = dict(zip(goal.slots, values, strict=True))
+                points.append(Point(len(points), name, slot_values))
+        return points
 
     def point_at(self, goal: str, positions: Mapping[str, int]) -> Point:
-        """The request that has, in each slot, the value at that position."""
-        index, slots = 0, self.goals[goal].slots
-        for slot, values in slots.items():
+        """Return the request of `goal` that has, in each slot, the value at the given position."""
+        index = 0
+        slot_values = {}
+        for slot, values in self.goals[goal].slots.items():
             index = index * len(values) + positions[slot]
-        return Point(self._starts[goal] + index, goal, {slot: slots[slot][positions[slot]] for slot in slots})
+            slot_values[slot] = values[positions[slot]]
+        return Point(self._starts[goal] + index, goal, slot_values)
 
     def point_named(self, task_id: str) -> Point | None:
+        """Return the request with this id, or None if the space has none."""
         match = re.fullmatch(r"request-([0-9]{6,100})", task_id)
-        if not match or (number := int(match[1])) >= self.size:
+        if not match:
+            return None
+        number = int(match[1])
+        if number >= self.size:
             return None
         goal = next(name for name, start in reversed(self._starts.items()) if start <= number)
-        index, positions = number - self._starts[goal], {}
+        index = number - self._starts[goal]
+        positions = {}
         for slot, values in reversed(self.goals[goal].slots.items()):
             index, positions[slot] = divmod(index, len(values))
         return self.point_at(goal, positions)
 
     def task(self, point: Point) -> Task:
-        """The request as a task. Its id tells a candidate nothing."""
+        """Build the task for a request. Its id reveals nothing to a candidate."""
         goal = self.goals[point.goal]
         return Task(
-            point.id,
-            str(_fill(goal.prompt, point.values)),
-            goal.variant,
+            id=point.id,
+            prompt=str(_fill(goal.prompt, point.values)),
+            label=goal.variant,
             expected_calls=_fill(goal.expected_calls, point.values),
         )
 
 
 def _fill(template: Any, values: Mapping[str, SlotValue]) -> Any:
-    """Put in each `{slot}`. Other braces are text, and a lone placeholder keeps its value's type."""
+    """Replace each `{slot}` with its value. Other braces are text, and a lone placeholder keeps its value's type."""
     if isinstance(template, dict):
         return {key: _fill(item, values) for key, item in template.items()}
     if isinstance(template, list):

@@ -1,4 +1,4 @@
-"""The native tasks file."""
+"""Read a tasks file in the native format."""
 
 from typing import Annotated, NotRequired
 
@@ -28,18 +28,20 @@ TASK = Schema(NativeTask)
 
 
 def read_tasks(file: InputFile) -> dict[str, Task]:
+    """Return the file's tasks by id. Raises `InputError` for an invalid row or a repeated id."""
     tasks: dict[str, Task] = {}
     first_seen: dict[str, int | None] = {}
     for line, row, task in TASK.rows(file):
         task_id = task["id"]
         if task_id in tasks:
-            problem = f"is a duplicate of the task at {'line' if line else 'row'} {first_seen[task_id]}"
+            unit = "line" if line else "row"
+            problem = f"is a duplicate of the task at {unit} {first_seen[task_id]}"
             raise InputError(Location(str(file.path), line, row), problem, "Give each task its own id", "id")
         first_seen[task_id] = line or row
         tasks[task_id] = Task(
-            task_id,
-            task["prompt"],
-            task["variant"],
+            id=task_id,
+            prompt=task["prompt"],
+            label=task["variant"],
             category=task.get("category"),
             family=task.get("family"),
             pair=task.get("pair_id"),

@@ -1,4 +1,4 @@
-"""Ask a program: requests go to its input and episodes come from its output, one a line."""
+"""Run a command as a candidate: requests go to its input and episodes come from its output, one a line."""
 
 import codecs
 import time
@@ -21,28 +21,34 @@ _SPARE_LINES = 100_000
 
 @dataclass(frozen=True)
 class CommandRunner:
+    """A runner for any program that reads and prints JSON Lines."""
+
     command: Sequence[str]
     folder: Path
     timeout: float
     """The longest wait, in seconds, for a process's next answer."""
     stderr_path: Path
     processes: int = 1
-    """The requests are dealt among this many."""
+    """How many copies of the command share the requests."""
     first_line: bytes = b""
+    """Sent to each process before its requests."""
     faults_by_status: Mapping[int, RunnerFault] = field(default_factory=dict)
+    """The faults to report for exit statuses that have a known meaning."""
 
     def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
-        shares = [requests[first :: self.processes] for first in range(min(self.processes, len(requests)))]
+        process_count = min(self.processes, len(requests))
+        shares = [requests[first :: self.processes] for first in range(process_count)]
         with self.stderr_path.open("ab", buffering=0) as stderr, ExitStack() as stack:
             try:
                 running = [_CommandExchange(self, share, stderr, stack) for share in shares]
             except (OSError, ValueError):
-                yield RunnerFault("the command could not be started", is_lasting=True)
+                yield RunnerFault("the command could not be started", is_permanent=True)
                 return
             while running:
-                Pipes.wait_for_any([each.pipes for each in running], min(each.deadline for each in running))
-                for conversation in running:
-                    yield from conversation.go_on()
+                deadline = min(each.deadline for each in running)
+                Pipes.wait_for_any([each.pipes for each in running], deadline)
+                for exchange in running:
+                    yield from exchange.poll()
                 running = [each for each in running if not each.is_over]
 
 
@@ -54,12 +60,14 @@ class _CommandExchange:
         self.pipes = Pipes(runner.command, runner.folder, given, stderr)
         self._cleanup = stack.enter_context(ExitStack())
         self._cleanup.callback(self.pipes.close)
-        self._runner, self._waiting = runner, {request["id"] for request in requests}
+        self._runner = runner
+        self._waiting = {request["id"] for request in requests}
         self._lines_left = 10 * len(requests) + _SPARE_LINES
         self.deadline = time.monotonic() + runner.timeout
         self.is_over = False
 
-    def go_on(self) -> Iterator[bytes | RunnerFault]:
+    def poll(self) -> Iterator[bytes | RunnerFault]:
+        """Yield the output that is ready. Stop the process if it has finished, timed out or printed too much."""
         for line in self.pipes.exchange():
             yield line
             self._count(line)
@@ -69,20 +77,23 @@ class _CommandExchange:
             return
         else:
             yield from self._last_line()
-            yield from self._ending()
+            yield from self._exit_fault()
         self.is_over = True
         self._cleanup.close()
 
     def _count(self, line: bytes) -> None:
         self._lines_left -= 1
-        # Only an answer that was due buys time, or chatter would keep a stuck command alive.
-        if (task_id := task_id_in(line)) in self._waiting:
-            self._waiting.remove(task_id)
-            timeout = self._runner.timeout
-            self.deadline = time.monotonic() + (timeout if self._waiting else min(timeout, _SECONDS_TO_EXIT))
+        task_id = task_id_in(line)
+        if task_id not in self._waiting:
+            return  # Only an awaited answer extends the deadline, or chatter would keep a stuck command alive.
+        self._waiting.remove(task_id)
+        timeout = self._runner.timeout
+        if not self._waiting:
+            timeout = min(timeout, _SECONDS_TO_EXIT)
+        self.deadline = time.monotonic() + timeout
 
     def _last_line(self) -> Iterator[bytes | RunnerFault]:
-        """Output with no line end. If the process was cut off within an answer, that request is still to be asked."""
+        """Yield any output after the last line end. An answer that was cut off is a fault, so it can be retried."""
         line = bytes(self.pipes.held).removeprefix(codecs.BOM_UTF8).strip()
         if task_id_in(line) in {"", *self._waiting} and _is_cut_short(line):
             yield RunnerFault("the command's output ended within a line")
@@ -90,10 +101,13 @@ class _CommandExchange:
             yield line
             self._count(line)
 
-    def _ending(self) -> Iterator[RunnerFault]:
+    def _exit_fault(self) -> Iterator[RunnerFault]:
         if self.pipes.is_open and self._waiting:
             yield RunnerFault(f"the command gave no answer for {self._runner.timeout:g} seconds, and was stopped")
-        elif status := self.pipes.exit_status(0 if self.pipes.is_open else _SECONDS_TO_EXIT):
+            return
+        seconds_to_wait = 0 if self.pipes.is_open else _SECONDS_TO_EXIT
+        status = self.pipes.exit_status(seconds_to_wait)
+        if status:
             yield self._runner.faults_by_status.get(status, RunnerFault(f"the command ended with status {status}"))
 
 

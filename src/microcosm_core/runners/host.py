@@ -1,4 +1,4 @@
-"""The process that `HostedRunner` starts: a command that reads its orders, then its requests."""
+"""The child process of `HostedRunner`. It reads a line of settings and then requests, and prints episodes."""
 
 import asyncio
 import inspect
@@ -17,43 +17,60 @@ from microcosm_core.runners.protocol import Request
 
 
 class Agent(Protocol):
+    """Something that answers one request at a time: a Python function or an Inspect model."""
+
     async def __call__(self, request: Request, episode: dict[str, Any]) -> None:
-        """Fill in the episode along the way, so that what was done is known even if the rest fails."""
+        """Fill in `episode` in place, so that the steps so far are kept even after an error or a timeout."""
 
 
-class _Function:
+class _FunctionAgent:
+    """Calls the user's function, plain or async, on a pool of threads."""
+
     def __init__(self, function: Callable[[Request], Any], threads: int) -> None:
         if not callable(function):
             raise TypeError("`python` must name a function")
-        self._function, self._threads = function, ThreadPoolExecutor(threads)
+        self._function = function
+        self._threads = ThreadPoolExecutor(threads)
         self.calls: dict[str, Future[Any]] = {}
-        """Those that have not returned. A thread cannot be stopped, so one that overran stays here."""
+        """The calls still running, by request id. A thread cannot be stopped, so one that timed out stays here."""
 
     async def __call__(self, request: Request, episode: dict[str, Any]) -> None:
-        call = self.calls[request["id"]] = self._threads.submit(self._function, request.copy())
+        call = self._threads.submit(self._function, request.copy())
+        self.calls[request["id"]] = call
         call.add_done_callback(lambda _: self.calls.pop(request["id"]))
         answer = await asyncio.wrap_future(call)
         if inspect.isawaitable(answer):
             answer = await answer
-        episode |= {"steps": None, **answer} if isinstance(answer, Mapping) else {"steps": answer}
+        if isinstance(answer, Mapping):
+            episode["steps"] = None  # So that an answer without steps is malformed, not empty.
+            episode.update(answer)
+        else:
+            episode["steps"] = answer
 
 
 class _Host:
+    """Puts requests to an agent, several at a time, and writes each episode to the descriptor `output`."""
+
     def __init__(self, agent: Agent, timeout: float, output: int) -> None:
-        self._agent, self._timeout, self._output = agent, timeout, os.fdopen(output, "wb")
+        self._agent = agent
+        self._timeout = timeout
+        self._output = os.fdopen(output, "wb")
 
     @property
-    def stuck(self) -> Mapping[str, object]:
-        return self._agent.calls if isinstance(self._agent, _Function) else {}
+    def running_calls(self) -> Mapping[str, object]:
+        if isinstance(self._agent, _FunctionAgent):
+            return self._agent.calls
+        return {}
 
-    async def serve(self, requests: Iterator[Request], lanes: int) -> None:
-        await asyncio.gather(*(self._lane(requests) for _ in range(lanes)))
+    async def serve(self, requests: Iterator[Request], concurrency: int) -> None:
+        await asyncio.gather(*(self._worker(requests) for _ in range(concurrency)))
 
-    async def _lane(self, requests: Iterator[Request]) -> None:
+    async def _worker(self, requests: Iterator[Request]) -> None:
         for request in requests:
             # In a task of its own, no context variable passes from one request to the next.
-            self._reply(request, await asyncio.create_task(self._episode(request)))
-            if request["id"] in self.stuck:
+            episode = await asyncio.create_task(self._episode(request))
+            self._reply(request, episode)
+            if request["id"] in self.running_calls:
                 return  # The call still runs, so it still counts against the concurrency.
 
     async def _episode(self, request: Request) -> dict[str, Any]:
@@ -63,7 +80,10 @@ class _Host:
                 await self._agent(request, episode)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            episode["error"] = f"no answer in {self._timeout:g} seconds" if limit.expired() else type(error).__name__
+            if limit.expired():
+                episode["error"] = f"no answer in {self._timeout:g} seconds"
+            else:
+                episode["error"] = type(error).__name__
         return episode
 
     def _reply(self, request: Request, episode: dict[str, Any]) -> None:
@@ -82,24 +102,25 @@ class _Host:
 def _load(agent: str | dict[str, Any], concurrency: int) -> Agent:
     sys.path.insert(0, str(Path.cwd()))
     if isinstance(agent, str):
-        return _Function(pkgutil.resolve_name(agent), concurrency)
+        return _FunctionAgent(pkgutil.resolve_name(agent), concurrency)
     from microcosm_core.runners.inspect_agent import InspectAgent
 
     return InspectAgent(InspectSettings(**agent), concurrency)
 
 
 def main() -> None:
+    """Load the agent, and answer every request on standard input."""
     del sys.argv[1:]
     output = os.dup(sys.stdout.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the agent prints is no answer.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Keep the agent's prints apart from the episodes.
     sys.stdout = sys.stderr
-    orders, *requests = map(json.loads, sys.stdin.buffer)
+    settings, *requests = map(json.loads, sys.stdin.buffer)
     try:
-        agent = _load(orders["agent"], orders["concurrency"])
+        agent = _load(settings["agent"], settings["concurrency"])
     except (Exception, SystemExit):
         traceback.print_exc()
         sys.exit(NOT_LOADED)
-    host = _Host(agent, orders["timeout"], output)
-    asyncio.run(host.serve(iter(requests), orders["concurrency"]))
-    if host.stuck:
+    host = _Host(agent, settings["timeout"], output)
+    asyncio.run(host.serve(iter(requests), settings["concurrency"]))
+    if host.running_calls:
         os._exit(0)  # An ordinary exit would wait for the threads.

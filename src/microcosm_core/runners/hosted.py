@@ -1,6 +1,6 @@
-"""Ask a Python function or an Inspect model, in a process of its own.
+"""Run a Python function or an Inspect model as a candidate, in a child process (`runners.host`).
 
-There its prints stay private, its crash is not the gate's, and a call that hangs can be ended.
+That keeps its prints out of the gate's output, keeps its crashes from stopping the gate, and lets a hung call be ended.
 """
 
 import json
@@ -15,14 +15,16 @@ from microcosm_core.runners.command import CommandRunner
 from microcosm_core.runners.protocol import Request, RunnerFault, task_id_in
 
 NOT_LOADED = 78
-"""The host's exit status when it has no agent to ask."""
+"""The host's exit status when it cannot load the agent."""
 _SECONDS_TO_LOAD = 300
-# The host finds this package where this process did, though it starts in another folder.
+# The host starts in another folder, so it is given this process's import path.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from microcosm_core.runners.host import main; main()"
 
 
 @dataclass(frozen=True)
 class InspectSettings:
+    """The settings of a candidate that is an Inspect model, as `gate.toml` gives them."""
+
     model: str
     tools: str
     system: str | None = None
@@ -33,6 +35,8 @@ class InspectSettings:
 
 @dataclass(frozen=True)
 class HostedRunner:
+    """A runner for a Python function or an Inspect model."""
+
     agent: str | InspectSettings
     """A function, as `module:name`, or a model."""
     folder: Path
@@ -42,30 +46,36 @@ class HostedRunner:
     concurrency: int = 1
 
     def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
-        """A host ends early once calls that overran fill all its threads. A fresh one takes the rest."""
-        host, left = self._host(), {request["id"]: request for request in requests}
-        while left:
-            before, is_sound = len(left), True
-            for output in host.answer(list(left.values())):
+        """Yield the answers. A host exits early once timed-out calls fill its threads, and a new one takes over."""
+        host = self._host()
+        unanswered = {request["id"]: request for request in requests}
+        while unanswered:
+            sent = list(unanswered.values())
+            has_failed = False
+            for output in host.answer(sent):
                 yield output
                 if isinstance(output, RunnerFault):
-                    is_sound = False
+                    has_failed = True
                 else:
-                    left.pop(task_id_in(output), None)
-            if not is_sound or len(left) == before:
+                    unanswered.pop(task_id_in(output), None)
+            if has_failed or len(unanswered) == len(sent):
                 return
 
     def _host(self) -> CommandRunner:
-        agent = self.agent if isinstance(self.agent, str) else asdict(self.agent)
-        orders = {"agent": agent, "timeout": self.timeout, "concurrency": self.concurrency}
-        what = "the function" if isinstance(self.agent, str) else "the model or its tools"
+        agent: str | dict[str, Any]
+        if isinstance(self.agent, str):
+            agent = self.agent
+            what = "the function"
+        else:
+            agent = asdict(self.agent)
+            what = "the model or its tools"
+        settings = {"agent": agent, "timeout": self.timeout, "concurrency": self.concurrency}
+        not_loaded = RunnerFault(f"{what} could not be loaded, as its stderr.txt says", is_permanent=True)
         return CommandRunner(
-            [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
-            self.folder,
-            self.timeout + _SECONDS_TO_LOAD,
-            self.stderr_path,
-            first_line=json.dumps(orders).encode() + b"\n",
-            faults_by_status={
-                NOT_LOADED: RunnerFault(f"{what} could not be loaded, as its stderr.txt says", is_lasting=True)
-            },
+            command=[sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
+            folder=self.folder,
+            timeout=self.timeout + _SECONDS_TO_LOAD,
+            stderr_path=self.stderr_path,
+            first_line=json.dumps(settings).encode() + b"\n",
+            faults_by_status={NOT_LOADED: not_loaded},
         )

@@ -1,4 +1,4 @@
-"""Any model that Inspect can call, in a loop with the scaffold's tools."""
+"""Run any model that Inspect can call as an agent, in a loop with the scaffold's tools."""
 
 import asyncio
 import contextvars
@@ -38,8 +38,10 @@ class InspectAgent:
     def __init__(self, settings: InspectSettings, concurrency: int) -> None:
         module_name, _, name = settings.tools.partition(":")
         module = importlib.import_module(module_name)
-        self._settings, self._tools = settings, getattr(module, name or "TOOLS")
-        config = GenerateConfig(**{"max_connections": concurrency, **settings.generate})
+        self._settings = settings
+        self._tools = getattr(module, name or "TOOLS")
+        generate = {"max_connections": concurrency, **settings.generate}
+        config = GenerateConfig(**generate)
         model_args = {**getattr(module, "MODEL_ARGS", {}), **settings.model_args}
         self._model = get_model(settings.model, config=config, **model_args)
 
@@ -57,7 +59,8 @@ class InspectAgent:
             return await self._converse(messages)
 
         try:
-            has_ended = await subtask(name="request")(converse)()  # So that tools have a `store()` of their own.
+            run_as_subtask = subtask(name="request")(converse)  # So that tools have a `store()` of their own.
+            has_ended = await run_as_subtask()
         finally:  # A crash or a timeout keeps the steps.
             sample = {
                 "input": prompt,
@@ -75,8 +78,11 @@ class InspectAgent:
             episode["error"] = "the episode holds something that Microcosm cannot read"
 
     async def _converse(self, messages: list[ChatMessage]) -> bool:
-        """Returns False if the model was still making calls at the limit of turns."""
-        tools = list(self._tools() if callable(self._tools) else self._tools)
+        """Alternate model turns and tool calls. Returns False if the model was still calling at the turn limit."""
+        tools = self._tools
+        if callable(tools):
+            tools = tools()
+        tools = list(tools)
         for _ in range(self._settings.max_turns):
             output = await self._model.generate(messages, tools)
             if output.error or output.empty:
@@ -84,12 +90,13 @@ class InspectAgent:
             messages.append(output.message)
             if not output.message.tool_calls:
                 return True
-            messages += (await execute_tools(messages, tools)).messages
+            executed = await execute_tools(messages, tools)
+            messages += executed.messages
         return False
 
 
 def _as_logged(event: Event) -> dict[str, Any]:
-    """Outside an evaluation, Inspect takes the agent's own calls for a sample's setup."""
+    """Return the event as a log would hold it. Outside an evaluation, Inspect marks the agent's calls as setup."""
     logged: dict[str, Any] = event.model_dump(exclude_none=True, exclude={"call"})
     if logged.get("origin") == "setup":
         logged["origin"] = "agent"
@@ -97,7 +104,7 @@ def _as_logged(event: Event) -> dict[str, Any]:
 
 
 def _read(sample: dict[str, Any]) -> Activity:
-    """In the native format, a call whose effect is unknown has no result."""
+    """Read the sample's steps in the native format, where a call whose effect is unknown has no result."""
     activity = SampleReader(sample, Conventions()).activity()
     for step in activity.steps:
         if step["type"] == "call" and step.get("result") == {"status": "unknown"}:

@@ -1,4 +1,4 @@
-"""A sweep's journal. Lines are only ever added, so an earlier result can still be replayed after a resume."""
+"""The journal of a sweep: a file with one event a line, from which the sweep can be resumed or replayed."""
 
 import fcntl
 import hashlib
@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Self
 
@@ -16,66 +17,78 @@ from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.runners.events import End, Event, Start, from_line, to_line
 
 _SECONDS_BETWEEN_SYNCS = 1.0
-_MEND = "Restore the file, or sweep afresh without --resume"
+_HINT = "Restore the file, or sweep afresh without --resume"
 
 
 class Journal:
+    """An append-only file of events. Since no line is changed, an earlier result can be replayed after a resume.
+
+    With no `stream`, nothing is written. A `durable` journal flushes each event, and syncs to disk every second.
+    """
+
     def __init__(self, path: Path, stream: IO[bytes] | None = None, *, durable: bool = True) -> None:
-        """With no `stream`, nothing is written."""
-        self.path, self._stream, self._durable = path, stream, durable
-        self._earlier_lines, self._digest = 0, hashlib.sha256()
+        self.path = path
+        self._stream = stream
+        self._durable = durable
+        self._earlier_lines = 0
+        self._digest = hashlib.sha256()
         self._synced = time.monotonic()
 
     @classmethod
     def new(cls, path: Path, subject: str) -> Self:
+        """Start the journal of the sweep whose digest is `subject`."""
         journal = cls(path, _locked(path))
         journal.write(Start(subject))
         return journal
 
     @classmethod
     def disposable(cls, path: Path) -> Self:
-        """For answers that cost nothing to get again."""
+        """Start a journal that is not kept safe from crashes, for answers that cost nothing to get again."""
         return cls(path, path.open("wb"), durable=False)
 
     @classmethod
     def to_read(cls, path: Path) -> Self:
+        """Open an existing journal read-only."""
         journal = cls(path)
-        journal._take_whole_lines()
+        journal._load_complete_lines()
         return journal
 
     @classmethod
     def to_resume(cls, path: Path) -> Self:
+        """Open an existing journal for appending, and drop a last line that was only partly written."""
         stream = _locked(path)
         journal = cls(path, stream)
         try:
-            stream.truncate(journal._take_whole_lines())
+            stream.truncate(journal._load_complete_lines())
         except BaseException:
-            stream.close()  # And with it the lock.
+            stream.close()  # This releases the lock.
             raise
         return journal
 
     @classmethod
     def to_replay(cls, path: Path, answers_sha256: str) -> Self | None:
-        """The journal as it stood when a result with this digest was drawn from it, if one was."""
+        """Open the journal as it was when the result with this digest was computed. None if there was none."""
         journal = cls(path)
-        with suppress(InputError):  # A damaged journal must not hide an earlier, sound one.
+        with suppress(InputError):  # A damaged journal must not hide an earlier, intact one.
             for line in _lines(path):
                 if line == to_line(End(answers_sha256, journal._digest.hexdigest())):
                     return journal
-                journal._take(line)
+                journal._load_line(line)
         return None
 
     def earlier(self) -> Iterator[Event]:
-        """What the journal held when it was opened."""
+        """Yield the events that the journal held when it was opened."""
         if not self._earlier_lines:
             return
-        for number, line in zip(range(1, self._earlier_lines + 1), _lines(self.path), strict=False):
-            if (event := from_line(line)) is None:
-                raise InputError(Location(str(self.path), number), "is not a line of a journal", _MEND)
+        lines = islice(_lines(self.path), self._earlier_lines)
+        for number, line in enumerate(lines, 1):
+            event = from_line(line)
+            if event is None:
+                raise InputError(Location(str(self.path), number), "is not a line of a journal", _HINT)
             yield event
 
     def write(self, event: Event) -> None:
-        """Once this returns, killing the process cannot lose the event."""
+        """Append an event. In a durable journal, killing the process afterwards cannot lose it."""
         if self._stream is None:
             return
         line = to_line(event)
@@ -88,26 +101,33 @@ class Journal:
                 self._synced = time.monotonic()
 
     def end(self, answers_sha256: str) -> None:
+        """Note that a result with this digest was computed from the lines so far."""
         self.write(End(answers_sha256, self._digest.hexdigest()))
 
     def close(self) -> None:
         if self._stream:
             self._stream.close()
 
-    def _take_whole_lines(self) -> int:
-        """Take in all but a torn last line, and return their size."""
-        size, last = 0, b""
+    def _load_complete_lines(self) -> int:
+        """Count and hash every line but a partly written last one, and return their size in bytes."""
+        size = 0
+        last_line = b""
         for line in _lines(self.path):
-            size, last = size + self._take(last), line
-        return size + (self._take(last) if from_line(last) else 0)
+            if last_line:
+                size += self._load_line(last_line)
+            last_line = line
+        if from_line(last_line) is not None:
+            size += self._load_line(last_line)
+        return size
 
-    def _take(self, line: bytes) -> int:
+    def _load_line(self, line: bytes) -> int:
         self._digest.update(line)
-        self._earlier_lines += bool(line)
+        self._earlier_lines += 1
         return len(line)
 
 
 def is_journal_of(path: Path, subject: str) -> bool:
+    """Return True if `path` is a journal of the sweep whose digest is `subject`."""
     if not path.is_file():
         return False
     start = to_line(Start(subject))
@@ -117,9 +137,10 @@ def is_journal_of(path: Path, subject: str) -> bool:
 
 def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
-        for number, line in enumerate(iter(partial(stream.readline, LIMITS.line_bytes + 1), b""), 1):
+        read_line = partial(stream.readline, LIMITS.line_bytes + 1)
+        for number, line in enumerate(iter(read_line, b""), 1):
             if len(line) > LIMITS.line_bytes and not line.endswith(b"\n"):
-                raise long_line(Location(str(path), number), _MEND)
+                raise long_line(Location(str(path), number), _HINT)
             yield line
 
 

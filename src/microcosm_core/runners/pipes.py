@@ -1,4 +1,4 @@
-"""A process that is fed and drained at once, so that neither side waits on a full pipe."""
+"""Write to a child process and read from it at the same time, so that neither side blocks on a full pipe."""
 
 import codecs
 import os
@@ -17,30 +17,38 @@ _READ_BYTES = 1 << 16
 
 
 class Pipes:
+    """A running command with non-blocking pipes. It is sent `given`, and its standard error goes to `stderr`."""
+
     def __init__(self, command: Sequence[str], folder: Path, given: bytes, stderr: IO[bytes]) -> None:
         pipe = subprocess.PIPE
-        self._process = process = subprocess.Popen(
+        process = subprocess.Popen(
             command, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
         )
-        self._stderr, self._unsent = stderr, memoryview(given)
+        self._process = process
+        self._stderr = stderr
+        self._unsent = memoryview(given)
         self._selector = selectors.PollSelector()
         self.is_open = True
+        """False once the process has closed its standard output."""
         self.held = bytearray()
         """The output since the last line end."""
         for stream in (process.stdin, process.stdout, process.stderr):
             assert stream is not None
             os.set_blocking(stream.fileno(), False)
-            self._selector.register(stream, selectors.EVENT_WRITE if stream is process.stdin else selectors.EVENT_READ)
+            event = selectors.EVENT_WRITE if stream is process.stdin else selectors.EVENT_READ
+            self._selector.register(stream, event)
 
     @staticmethod
     def wait_for_any(several: Sequence["Pipes"], deadline: float) -> None:
+        """Block until a pipe of any of the processes is ready, or until `deadline` on the monotonic clock."""
         selector = selectors.PollSelector()
-        for key in (key for pipes in several for key in pipes._selector.get_map().values()):
-            selector.register(key.fd, key.events)
+        for pipes in several:
+            for key in pipes._selector.get_map().values():
+                selector.register(key.fd, key.events)
         selector.select(max(0, deadline - time.monotonic()))
 
     def exchange(self) -> list[bytes]:
-        """Move what is ready, and return the lines of output that are now whole."""
+        """Write and read whatever is ready, and return the lines of output that are now complete."""
         lines: list[bytes] = []
         for key, _ in self._selector.select(0):
             if key.fileobj is self._process.stdin:
@@ -52,21 +60,24 @@ class Pipes:
         return [line.removeprefix(codecs.BOM_UTF8) for line in lines if line.strip()]
 
     def exit_status(self, seconds: float) -> int | None:
+        """Wait up to `seconds` for the process to exit. Returns None if it is still running."""
         deadline = time.monotonic() + seconds
         while self._selector.get_map() and time.monotonic() < deadline:
             self.wait_for_any([self], deadline)
-            self.exchange()  # Its last words are on standard error.
+            self.exchange()  # Keep the rest of its standard error.
         with suppress(subprocess.TimeoutExpired):
             return self._process.wait(max(0, deadline - time.monotonic()))
         return None
 
     def close(self) -> None:
+        """Kill the process and its children."""
         with self._process, suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)  # Its children go with it.
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def _feed(self, stream: Any) -> None:
         try:
-            self._unsent = self._unsent[stream.write(self._unsent[:_READ_BYTES]) or 0 :]
+            written = stream.write(self._unsent[:_READ_BYTES]) or 0
+            self._unsent = self._unsent[written:]
         except BrokenPipeError:
             self._unsent = self._unsent[:0]
         if not self._unsent:
@@ -82,11 +93,14 @@ class Pipes:
         if not newline:
             self.held += rest
             return []
-        lines, self.held = (bytes(self.held) + whole).split(b"\n"), bytearray(rest)
+        lines = (bytes(self.held) + whole).split(b"\n")
+        self.held = bytearray(rest)
         return lines
 
     def _keep_stderr(self, stream: Any) -> None:
-        if chunk := os.read(stream.fileno(), _READ_BYTES):
-            self._stderr.write(chunk[: max(0, LIMITS.stderr_bytes - self._stderr.tell())])
+        chunk = os.read(stream.fileno(), _READ_BYTES)
+        if chunk:
+            room = max(0, LIMITS.stderr_bytes - self._stderr.tell())
+            self._stderr.write(chunk[:room])
         else:
             self._selector.unregister(stream)

@@ -1,7 +1,6 @@
-"""What the gate needs of a live candidate."""
+"""The interface between the gate and a live candidate: requests go in, and episodes come out."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 import jiter
@@ -9,21 +8,23 @@ from typing_extensions import TypedDict
 
 
 class Request(TypedDict):
-    """All that a candidate is told: never a label, and never the expected calls."""
+    """One prompt for a candidate. It never holds a label or the expected calls."""
 
     id: str
     prompt: str
 
 
 class RunnerFault(NamedTuple):
-    """Something went wrong with the candidate. The message is ours, never the candidate's."""
+    """A failure of the candidate, such as a crash or a timeout. The message never quotes the candidate's output."""
 
     message: str
-    is_lasting: bool = False
-    """Asking again would not help."""
+    is_permanent: bool = False
+    """True if a retry would not help."""
 
 
 class Runner(Protocol):
+    """A way to send requests to a candidate."""
+
     def answer(self, requests: Sequence[Request]) -> Iterator[bytes | RunnerFault]:
         """Yield each answer as one native episode in JSON, in any order.
 
@@ -33,19 +34,25 @@ class Runner(Protocol):
 
 
 def request_id(task_id: str, trial: int) -> str:
-    """Each trial is a request of its own, with an id of its own."""
+    """Return the id of the request for one trial of a task: `7` for trial 0 of task 7, then `7#1`, `7#2`."""
     return f"{task_id}#{trial}" if trial else task_id
 
 
 def task_and_trial(request: str) -> tuple[str, int]:
-    task_id, mark, trial = request.rpartition("#")
-    return (task_id, int(trial)) if mark and trial.isdecimal() else (request, 0)
+    """Split a request's id into the task id and the trial. The inverse of `request_id`."""
+    task_id, separator, trial = request.rpartition("#")
+    if separator and trial.isdecimal():
+        return task_id, int(trial)
+    return request, 0
 
 
 def task_id_in(line: bytes) -> str:
-    """The request that a line names, even if the line is cut or is no episode. Empty if it names none."""
-    with suppress(ValueError):
+    """Return the `task_id` in a line of output, even a truncated or invalid one. Empty if there is none."""
+    try:
         answer = jiter.from_json(line, partial_mode=True)
-        if isinstance(answer, dict) and isinstance(task_id := answer.get("task_id"), str):
-            return task_id
-    return ""
+    except ValueError:
+        return ""
+    if not isinstance(answer, dict):
+        return ""
+    task_id = answer.get("task_id")
+    return task_id if isinstance(task_id, str) else ""

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 ANSWERS = "answers.jsonl"
@@ -13,29 +13,31 @@ _SWEEPS = "sweeps"
 
 @dataclass(frozen=True)
 class WorkFolder:
+    """The folder given by `--work`. Each sweep has its own folder in it, `sweeps/CANDIDATE/0001` and so on."""
+
     path: Path
 
     def new_sweep(self, candidate: str) -> Path:
-        """An empty folder. Earlier sweeps cost money, so none is overwritten."""
+        """Create an empty folder for a sweep. Earlier sweeps cost money, so none is overwritten."""
         parent = self._prepare(candidate)
         last = self.last_sweep(candidate)
-        # After the last, not in a gap left by a deleted one: the highest number must be the latest sweep.
-        for number in count(int(last.name) + 1 if last else 1):
-            try:
-                (parent / f"{number:04d}").mkdir(mode=0o700)
-            except FileExistsError:
-                continue
-            break
-        return parent / f"{number:04d}"
+        # Never fill the gap left by a deleted sweep: the highest number must be the latest.
+        number = int(last.name) if last else 0
+        while True:
+            number += 1
+            folder = parent / f"{number:04d}"
+            with suppress(FileExistsError):
+                folder.mkdir(mode=0o700)
+                return folder
 
     def repeatable_sweep(self, candidate: str) -> Path:
-        """The one folder for a candidate whose answers follow from its files."""
+        """Return the one, reused folder of a candidate whose answers follow from its files."""
         folder = self._prepare(candidate) / "policy"
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
     def sweeps(self, candidate: str) -> list[Path]:
-        """The latest first."""
+        """List the folders of a candidate's sweeps, the latest first."""
         numbered = (path for path in self._folder_of(candidate).glob("*") if path.name.isdecimal())
         return sorted(numbered, key=lambda path: int(path.name), reverse=True)
 
@@ -43,9 +45,11 @@ class WorkFolder:
         return next(iter(self.sweeps(candidate)), None)
 
     def _root(self) -> Path:
-        # A folder with other things in it is not ours to lock or to hide from git.
-        taken = self.path.is_dir() and any(entry.name != ".gitignore" for entry in self.path.iterdir())
-        return self.path / ".microcosm" if taken and not (self.path / _SWEEPS).is_dir() else self.path
+        """Use a subfolder if the user keeps other files here, which must not be made private or hidden from git."""
+        is_in_use = self.path.is_dir() and any(entry.name != ".gitignore" for entry in self.path.iterdir())
+        if is_in_use and not (self.path / _SWEEPS).is_dir():
+            return self.path / ".microcosm"
+        return self.path
 
     def _folder_of(self, candidate: str) -> Path:
         if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", candidate):
