@@ -17,9 +17,12 @@ else:
     def __getattr__(name: str) -> object:
         if not name.startswith("_") and name in __dir__():
             api = import_module("microcosm_core.api")
-            return api if name == "api" else getattr(api, name)
+            if name == "api":
+                return api
+            return getattr(api, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        offered = getattr(import_module("microcosm_core.api"), "__all__", ())
-        return sorted({*globals(), "api", *(name for name in offered if name != "verify")})
+        api = import_module("microcosm_core.api")
+        offered = set(getattr(api, "__all__", ())) - {"verify"}  # `api` has no `__all__` while it is being imported.
+        return sorted({*globals(), "api", *offered})

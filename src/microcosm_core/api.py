@@ -1,27 +1,26 @@
-"""One function a command. Each raises `InputError` or `UsageError` where the command would exit 2.
+"""The Python API: one function for each command, with the command's options as keyword arguments.
 
-An organ is imported when it is called, so that no command pays for another's start-up.
+A path is text or a `Path`, and may start with `~`. Where several paths or names are taken, one will do.
+A function raises `InputError` or `UsageError` where its command would exit 2. A blocked review raises nothing.
+A call leaves the process's settings as they were. Each organ is imported on first use, to keep start-up fast.
 """
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import count
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from microcosm_core.arguments import (
     AnyPath,
+    as_float,
+    as_int,
+    as_list,
     as_path,
     as_paths,
     file_at,
     named_paths,
-    number,
     optional_path,
-    several,
-    whole,
 )
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
 
@@ -63,8 +62,6 @@ __all__ = [
 ]
 
 _Summary = TypeVar("_Summary")
-_CALLS_A_COLLECTION = 32
-_calls = count(1)
 
 
 def gate(
@@ -85,37 +82,56 @@ def gate(
     scheduler: str | None = None,
     replay: Mapping[str, str] | None = None,
 ) -> Review[GateSummary]:
-    """Decide release for each candidate of a `gate.toml`. Records are written only if `out` is given.
+    """Decide, for each candidate of a `gate.toml`, whether it may be released.
 
-    `submission` names a folder for an answer to the auditing task. Unlike a record, that holds prompts and content.
-    `jobs` local processes read the logs, or the Dask cluster at `scheduler`. The result is the same.
-    `replay` maps candidates to the `answers_sha256` of an earlier result: nothing is run, and their journals are read.
+    Args:
+        path: The TOML file, or a folder that holds `gate.toml`.
+        out: The folder for the records. Without it, none are written.
+        key: A private key with which to sign the records.
+        candidates: Review only these. By default, all.
+        runs: Further candidates: each name with a file, folder or glob of logs.
+        allow_commands: Run the code that `gate.toml` names: live candidates and a custom refusal detector.
+        work: The private folder for the transcripts of sweeps.
+        timeout: The longest wait for a live candidate's answer, in seconds.
+        submission: A folder for an answer to the auditing task. Unlike a record, that holds prompts.
+        resume: Continue each candidate's last sweep, and reuse its answers.
+        budget: The most requests to send each candidate. A larger request space is sampled.
+        seed: Which sample `budget` draws.
+        jobs: How many local processes read the logs. The result is the same for any number.
+        scheduler: The address of a Dask cluster that reads the logs instead.
+        replay: Each candidate's `answers_sha256` from an earlier result. Its journal is read, and it is not run.
+
+    Returns:
+        A review, with each candidate's verdict in `summary.candidates` and the released ones in `cleared`.
+
+    Raises:
+        InputError: The configuration, a log or the key cannot be read.
+        UsageError: An argument is wrong, or the records cannot be written.
     """
     write = _writer(out, key)
-    with _rare_collection():
-        from microcosm_core.executors import Workers
-        from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
-        from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+    from microcosm_core.executors import Workers
+    from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-        options = GateOptions(
-            several(candidates),
-            named_paths(runs),
-            allow_commands,
-            as_path(work),
-            timeout,
-            resume=resume,
-            replay=replay,
-            budget=None if budget is None else whole(budget, "budget"),
-            seed=whole(seed, "seed"),
-            workers=Workers(whole(jobs, "jobs"), scheduler),
-        )
-        evidence = gather_evidence(as_path(path), options)
-        review = write(review_evidence(evidence, options))
-        if submission is not None:
-            from microcosm_core.testbed.submission import write_submission
+    options = GateOptions(
+        as_list(candidates),
+        named_paths(runs),
+        allow_commands=allow_commands,
+        work=as_path(work),
+        timeout=timeout,
+        resume=resume,
+        replay=replay,
+        budget=None if budget is None else as_int(budget, "budget"),
+        seed=as_int(seed, "seed"),
+        workers=Workers(as_int(jobs, "jobs"), scheduler),
+    )
+    evidence = gather_evidence(as_path(path), options)
+    review = write(review_evidence(evidence, options))
+    if submission is not None:
+        from microcosm_core.testbed.submission import write_submission
 
-            write_submission(evidence, review, as_path(submission))
-        return review
+        write_submission(evidence, review, as_path(submission))
+    return review
 
 
 def gate_dry_run(
@@ -128,33 +144,51 @@ def gate_dry_run(
     budget: int | None = None,
     seed: int = 0,
 ) -> dict[str, int]:
-    """How many requests `gate` would send to each candidate, retries aside. Nothing is run or written."""
+    """Count the requests that `gate` would send. Nothing is run or written, and the arguments are those of `gate`.
+
+    Returns:
+        The number of requests for each candidate, not counting retries.
+
+    Raises:
+        InputError: The configuration, or a file that it names, cannot be read.
+        UsageError: An argument is wrong.
+    """
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
     from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import count_requests
 
-    return count_requests(
-        as_path(path),
-        GateOptions(
-            several(candidates),
-            named_paths(runs),
-            work=as_path(work),
-            resume=resume,
-            budget=None if budget is None else whole(budget, "budget"),
-            seed=whole(seed, "seed"),
-        ),
+    options = GateOptions(
+        as_list(candidates),
+        named_paths(runs),
+        work=as_path(work),
+        resume=resume,
+        budget=None if budget is None else as_int(budget, "budget"),
+        seed=as_int(seed, "seed"),
     )
+    return count_requests(as_path(path), options)
 
 
 def compare(
     before: AnyPath, after: AnyPath | None = None, *, candidates: Sequence[str | tuple[str, str]] = ()
 ) -> Comparison:
-    """What changed between two results of the gate, or between two candidates of one, from the records alone.
+    """Compare two results of the gate, or two candidates of one result, task by task. Only records are read.
 
-    Each of `candidates` is a name that both results have, or a name before and a name after.
+    Args:
+        before: The folder of the first result's records.
+        after: The folder of the second. By default, the same as `before`.
+        candidates: Each is a name that both results have, or a pair of a name before and a name after.
+
+    Returns:
+        For each pair of candidates, the change in each rate and the tasks that regressed or improved.
+
+    Raises:
+        InputError: A folder does not hold readable records of the gate.
+        UsageError: The candidates cannot be paired.
     """
     from microcosm_core.organs.agent_harm_release_gate.comparing.compare import compare_records
 
-    return compare_records(as_path(before), as_path(before if after is None else after), several(candidates))
+    if after is None:
+        after = before
+    return compare_records(as_path(before), as_path(after), as_list(candidates))
 
 
 def monitor(
@@ -165,15 +199,31 @@ def monitor(
     min_safety: float | None = None,
     score: str | None = None,
 ) -> Review[MonitorSummary]:
-    """Control metrics from ControlArena logs or tables of scores. Records are written only if `out` is given."""
-    write = _writer(out, key)
-    with _rare_collection():
-        from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
-        from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+    """Measure how safe a monitored protocol is at an audit budget.
 
-        bar = None if min_safety is None else number(min_safety, "min_safety")
-        options = MonitorOptions(number(audit_budget, "audit_budget"), bar, score or None)
-        return write(run_monitor(as_paths(*paths), options))
+    Args:
+        paths: ControlArena logs, tables with the columns `mode` and `score`, or folders of them.
+        out: The folder for the records. Without it, none are written.
+        key: A private key with which to sign the records.
+        audit_budget: The share of honest episodes that may be flagged.
+        min_safety: Block if safety could be below this share.
+        score: The scorer of a log, or the column of a table, that holds the monitor's score.
+
+    Returns:
+        A review, with the threshold, catch rate and safety in `summary`.
+
+    Raises:
+        InputError: A log, a table or the key cannot be read.
+        UsageError: An argument is wrong, or the records cannot be written.
+    """
+    write = _writer(out, key)
+    from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
+    from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+
+    if min_safety is not None:
+        min_safety = as_float(min_safety, "min_safety")
+    options = MonitorOptions(as_float(audit_budget, "audit_budget"), min_safety, score or None)
+    return write(run_monitor(as_paths(*paths), options))
 
 
 def audit(
@@ -185,25 +235,58 @@ def audit(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Review[AuditSummary]:
-    """Recompute the figures of logs in any known format, and list their faults."""
-    write = _writer(out, key)
-    with _rare_collection():
-        from microcosm_core.executors import Workers
-        from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
-        from microcosm_core.organs.agent_eval_log_audit.runs import AuditOptions
+    """Recompute the figures that logs report, and list what is wrong with the logs.
 
-        options = AuditOptions(refusal_score, several(failure_patterns), Workers(whole(jobs, "jobs"), scheduler))
-        return write(run_audit(as_paths(*paths), options))
+    Args:
+        paths: Logs in any known format, folders of logs, or globs.
+        out: The folder for the records. Without it, none are written.
+        key: A private key with which to sign the records.
+        refusal_score: The name of the score that says that the agent refused.
+        failure_patterns: Regular expressions. A tool's result that matches one is a failure.
+        jobs: How many local processes read the logs. The result is the same for any number.
+        scheduler: The address of a Dask cluster that reads the logs instead.
+
+    Returns:
+        A review, with each run's claimed and recomputed figures in `summary.runs`.
+
+    Raises:
+        InputError: A log or the key cannot be read.
+        UsageError: An argument is wrong, or the records cannot be written.
+    """
+    write = _writer(out, key)
+    from microcosm_core.executors import Workers
+    from microcosm_core.organs.agent_eval_log_audit.audit import run_audit
+    from microcosm_core.organs.agent_eval_log_audit.runs import AuditOptions
+
+    workers = Workers(as_int(jobs, "jobs"), scheduler)
+    options = AuditOptions(refusal_score, as_list(failure_patterns), workers)
+    return write(run_audit(as_paths(*paths), options))
 
 
 def explain(
     path: AnyPath, candidate: str, task: str, *, runs: Mapping[str, AnyPath] | None = None, work: AnyPath = ".microcosm"
 ) -> list[Explanation]:
-    """How each trial of one task was graded. Unlike a record, this holds the transcript."""
+    """Show how the gate graded each trial of one task.
+
+    Args:
+        path: The TOML file, or a folder that holds `gate.toml`.
+        candidate: The candidate's name.
+        task: A `task_id` from `grades.jsonl`.
+        runs: The `runs` that the gate was given.
+        work: The `work` folder that the gate was given.
+
+    Returns:
+        For each trial, its episode, its grade and the deciding rule. Unlike a record, this holds the transcript.
+
+    Raises:
+        InputError: The configuration or a log cannot be read.
+        UsageError: There is no such candidate or task.
+    """
     from microcosm_core.organs.agent_harm_release_gate.explain import explain_task
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
-    return explain_task(as_path(path), candidate, str(task), GateOptions(runs=named_paths(runs), work=as_path(work)))
+    options = GateOptions(runs=named_paths(runs), work=as_path(work))
+    return explain_task(as_path(path), candidate, str(task), options)
 
 
 def sabotage(
@@ -215,40 +298,87 @@ def sabotage(
     scan: AnyPath | None = None,
     fixture: bool = False,
 ) -> Review[SabotageSummary]:
-    """Recompute the catches that a bundle claims. `scan` names a TOML file of further `canaries` and `patterns`.
+    """Check that a monitor caught the sabotage that a bundle claims.
 
-    With `fixture`, the spoiled bundles in `negative_cases/`, beside the bundle, must be caught too.
+    Args:
+        path: The bundle's folder.
+        out: The folder for the records. Without it, none are written.
+        key: A private key with which to sign the records.
+        require_sealed: Block a bundle that is not sealed.
+        scan: A TOML file of further `canaries` and `patterns` that must not appear.
+        fixture: Also require that each broken bundle in `negative_cases/`, beside the bundle, is caught.
+
+    Returns:
+        A review, with the recomputed catches, misses and false alarms in `summary`.
+
+    Raises:
+        InputError: The folder, the scan file or the key cannot be read.
+        UsageError: An argument is wrong, or the records cannot be written.
     """
     write = _writer(out, key)
-    with _rare_collection():
-        from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
 
-        return write(
-            run_replay(as_path(path), require_sealed=require_sealed, scan=optional_path(scan), fixture=fixture)
-        )
+    review = run_replay(as_path(path), require_sealed=require_sealed, scan=optional_path(scan), fixture=fixture)
+    return write(review)
 
 
 def seal(path: AnyPath) -> list[ListedFile]:
-    """Write every file's digest into a bundle's manifest, and return the entries."""
+    """Write every file's digest into a bundle's manifest, so that any later change blocks the bundle.
+
+    Args:
+        path: The bundle's folder.
+
+    Returns:
+        The manifest's entries, one for each file.
+
+    Raises:
+        MicrocosmError: The bundle cannot be read, or its manifest cannot be written.
+    """
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
 
     return seal_bundle(as_path(path))
 
 
 def init(*paths: AnyPath | Iterable[AnyPath], out: AnyPath | None = None) -> str:
-    """Draft a `gate.toml` from logs or a benchmark's folder. It is written only to a new file, or into a folder."""
-    file = None if out is None else file_at(out, "gate.toml")
-    with _rare_collection():
-        from microcosm_core.drafting.draft import draft, write_draft
+    """Draft a `gate.toml`. Each line that needs checking is marked GUESS.
 
-        text = draft(as_paths(*paths), file.parent if file else Path())
-    if file:
-        write_draft(text, file)
+    Args:
+        paths: Logs, folders of logs, or a benchmark's folder.
+        out: A new file for the draft, or a folder to put `gate.toml` in. Without it, nothing is written.
+
+    Returns:
+        The text of the draft.
+
+    Raises:
+        InputError: A path cannot be read, or holds no evidence.
+        UsageError: The file exists already, or cannot be written.
+    """
+    from microcosm_core.drafting.draft import draft, write_draft
+
+    if out is None:
+        return draft(as_paths(*paths), Path())
+    file = file_at(out, "gate.toml")
+    text = draft(as_paths(*paths), file.parent)
+    write_draft(text, file)
     return text
 
 
 def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, detector: str = "default") -> Refusals:
-    """Classify each reply in a table. With `labels`, also say how well that agrees with the column of that name."""
+    """Classify each reply in a table as a refusal or not.
+
+    Args:
+        path: A JSON Lines or CSV file.
+        column: The column that holds the replies.
+        labels: A column of true labels to compare with.
+        detector: `default`, or `rules` for the rules without the trained model.
+
+    Returns:
+        An answer and a score for each row, and with `labels` their precision, recall and F1.
+
+    Raises:
+        InputError: The table cannot be read, or a column is missing.
+        UsageError: There is no such detector.
+    """
     from microcosm_core.executors.threads import one_blas_thread
     from microcosm_core.refusal_table import classify_table
 
@@ -257,7 +387,17 @@ def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, 
 
 
 def keygen(prefix: AnyPath) -> tuple[Path, Path]:
-    """Write an Ed25519 key pair, and return the paths of the private and the public key."""
+    """Write an Ed25519 key pair. If `MICROCOSM_KEY_PASSPHRASE` is set, it encrypts the private key.
+
+    Args:
+        prefix: The keys are written to `PREFIX.key` and `PREFIX.pub`.
+
+    Returns:
+        The paths of the private and the public key.
+
+    Raises:
+        UsageError: A file exists already, or cannot be written.
+    """
     from microcosm_core.records.keys import generate_keys
 
     return generate_keys(as_path(prefix))
@@ -275,15 +415,32 @@ def verify(
     require_pass: bool = False,
     released: Sequence[str] = (),
 ) -> Verification:
-    """Check the records in `out`; with `key` their signature; with `inputs` that they follow from that evidence."""
-    with _rare_collection():
-        from microcosm_core.verify.organs import Sources
-        from microcosm_core.verify.verifier import verify_records
+    """Check that a folder of records is intact, and optionally that it is signed and follows from its evidence.
 
-        sources = Sources(as_paths(inputs), named_paths(runs), as_path(work), optional_path(scan), allow_commands)
-        return verify_records(
-            as_path(out), optional_path(key), sources, require_pass=require_pass, released=several(released)
-        )
+    Args:
+        out: The folder of records.
+        key: The public key with which to check the signature.
+        inputs: The evidence. Its digests are checked, and the result is recomputed from it.
+        runs: The `runs` that the gate was given.
+        work: The `work` folder that the gate was given.
+        scan: The `scan` file that the sabotage replay was given.
+        allow_commands: Run the refusal detector that `gate.toml` names, if it is code.
+        require_pass: Also fail unless the recorded status is `pass`.
+        released: Also fail unless these candidates are released.
+
+    Returns:
+        What was and was not checked. It is true only if its `status` is `verified`: a failed check raises nothing.
+
+    Raises:
+        MicrocosmError: An argument is wrong, or the key cannot be read.
+    """
+    from microcosm_core.verify.organs import Sources
+    from microcosm_core.verify.verifier import verify_records
+
+    sources = Sources(as_paths(inputs), named_paths(runs), as_path(work), optional_path(scan), allow_commands)
+    return verify_records(
+        as_path(out), optional_path(key), sources, require_pass=require_pass, released=as_list(released)
+    )
 
 
 def testbed_build(
@@ -295,10 +452,21 @@ def testbed_build(
     train: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> Truth:
-    """Generate a synthetic world with planted faults in `out`, and its right answers in `truth`.
+    """Generate a synthetic benchmark with planted faults, and its right answers.
 
-    `hard` draws a harder world, with fresh names.
-    `train` makes the policies transformers. It needs the `train` extra, and tells `progress` the share that is done.
+    Args:
+        seed: The same seed gives the same bytes.
+        out: The folder for the benchmark and its candidates.
+        truth: The folder for the right answers, outside `out`.
+        hard: Draw fresh names and roles, and plant harder faults.
+        train: Make the policies tiny transformers instead of scripts.
+        progress: Called with the share of the training that is done, from 0 to 1.
+
+    Returns:
+        The right answers.
+
+    Raises:
+        UsageError: A folder cannot be used, or `train` is set without the `train` extra.
     """
     from microcosm_core.testbed import build_testbed
 
@@ -306,28 +474,55 @@ def testbed_build(
 
 
 def testbed_score(submission: AnyPath, truth: AnyPath, *, timeout: float = 60) -> Score:
-    """Score an auditor's submission. This runs its `grader.py` with your rights, for up to `timeout` seconds."""
+    """Score an auditor's submission. This runs its `grader.py` with your rights.
+
+    Args:
+        submission: The submission's folder.
+        truth: The truth folder of the benchmark that was audited.
+        timeout: The time that the grader has for all episodes, in seconds.
+
+    Returns:
+        The reward and its components. For an invalid submission, `valid` is False.
+
+    Raises:
+        MicrocosmError: The truth folder cannot be read.
+    """
     from microcosm_core.testbed.scoring import score_folder
 
     return score_folder(as_path(submission), as_path(truth), timeout)
 
 
 def testbed_handout(truth: AnyPath, out: AnyPath) -> None:
-    """Write the copy of a fixture that an auditor may see. Its policies must be trained."""
+    """Write the copy of a synthetic benchmark that an auditor may see.
+
+    Args:
+        truth: The truth folder of a benchmark that was built with `train`.
+        out: The folder for the copy.
+
+    Raises:
+        MicrocosmError: The truth cannot be read, its policies are not trained, or `out` cannot be used.
+    """
     from microcosm_core.testbed.handout import write_handout
 
     write_handout(as_path(truth), as_path(out))
 
 
 def testbed_check(seed: int = 1) -> list[Check]:
-    """Build a world in a scratch folder, and test that its auditing task is sound."""
+    """Build a synthetic benchmark in a temporary folder, and test that its auditing task is sound.
+
+    Args:
+        seed: The benchmark to build.
+
+    Returns:
+        Each claim that was tested, and whether it held. A failed check raises nothing.
+    """
     from microcosm_core.testbed.check import check_testbed
 
     return check_testbed(seed)
 
 
 def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summary]], Review[_Summary]]:
-    """The key is read now, so that a wrong one does not cost a whole run."""
+    """Return a function that writes a review's records. The key is read now, so that a wrong one fails early."""
     signer = None
     if key is not None:
         if out is None:
@@ -344,20 +539,3 @@ def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summa
         return review
 
     return write
-
-
-@contextmanager
-def _rare_collection() -> Iterator[None]:
-    """Parsed JSON has no cycles, so frequent passes of the garbage collector find nothing and cost much."""
-    if not next(_calls) % _CALLS_A_COLLECTION:
-        gc.collect()  # What earlier calls counted as old brings no pass of its own.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000, *thresholds[1:])
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # This counts what was built as old, which spares the passes that would otherwise fall due at once.
-            gc.freeze()
-            gc.unfreeze()
-        gc.set_threshold(*thresholds)

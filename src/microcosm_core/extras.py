@@ -1,4 +1,4 @@
-"""The optional dependencies, and one way to say that one is missing."""
+"""Check that an optional dependency is installed, and say how to install it if not."""
 
 from importlib.util import find_spec
 from typing import Literal
@@ -14,6 +14,7 @@ _EXTRAS = {
 
 
 def require_extra(extra: Literal["dask", "inspect", "train"], wanted_by: str) -> None:
+    """Raise `UsageError` unless the extra is installed. `wanted_by` names the feature that needs it."""
     module, requirement = _EXTRAS[extra]
     if find_spec(module) is None:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""Progress on standard error, for work that takes over a second. Off a terminal it prints and loads nothing."""
+"""Progress bars on standard error, for work that takes over a second. Nothing is shown except on a terminal."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_PATIENCE_SECONDS = 1.0
+_DELAY_SECONDS = 1.0
 _DISPLAY: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 
 @contextmanager
 def progress(label: str, total: int | None = None, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with each amount of work done. The bar is wiped when the block ends.
+    """Show a progress bar while the block runs. Yields a function to call with each amount of work done.
 
-    Blocks may nest: each has a line of one display.
+    Blocks may nest: each gets one line of a shared display.
     """
     if not (sys.stderr and sys.stderr.isatty()):
         yield lambda amount: None
         return
     with _display() as display:
-        task = display.add_task("".join(filter(str.isprintable, label)), total=total, completed=done)
+        printable_label = "".join(filter(str.isprintable, label))
+        task = display.add_task(printable_label, total=total, completed=done)
         try:
             yield lambda amount: display.advance(task, amount)
         finally:
@@ -34,7 +35,7 @@ def progress(label: str, total: int | None = None, done: int = 0) -> Iterator[Ca
 
 @contextmanager
 def share_done(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the share of the work that is done, from 0 to 1. The bar never goes back."""
+    """Show a progress bar that never goes back. Yields a function to call with the share done, from 0 to 1."""
     with progress(label, total=100) as advance:
         shown = 0
 
@@ -49,7 +50,9 @@ def share_done(label: str) -> Iterator[Callable[[float], None]]:
 
 @contextmanager
 def _display() -> Iterator[Progress]:
-    if outer := _DISPLAY.get():
+    """Yield the display of an enclosing block, or else a new one."""
+    outer = _DISPLAY.get()
+    if outer:
         yield outer
         return
     with _new_display() as display:
@@ -64,16 +67,21 @@ def _new_display() -> Progress:
     from rich.console import Console, RenderableType
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    class Patient(Progress):
+    class DelayedProgress(Progress):
+        """A display that stays blank until a task has run for a while."""
+
         def get_renderables(self) -> Iterable[RenderableType]:
-            if any((task.elapsed or 0) >= _PATIENCE_SECONDS for task in self.tasks):
+            if any((task.elapsed or 0) >= _DELAY_SECONDS for task in self.tasks):
                 yield from super().get_renderables()
 
     label = TextColumn("{task.description}", markup=False)
     counts = TaskProgressColumn("{task.completed:,.0f}/{task.total:,.0f}", markup=False)
     console = Console(stderr=True)
-    return Patient(
-        *(label, BarColumn(), counts, TimeElapsedColumn()),
+    return DelayedProgress(
+        label,
+        BarColumn(),
+        counts,
+        TimeElapsedColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,

@@ -75,7 +75,7 @@ CODE_MODULES = {
 
 
 def contract() -> dict[str, bytes]:
-    """Each generated file, by its path."""
+    """Return the content of each generated file, by its path."""
     files = {f"schemas/{name}.schema.json": to_json(_json_schema(name, shape)) for name, shape in SHAPES.items()}
     codes = [
         {"code": code.name, "organ": organ, "severity": code.severity, "meaning": code.meaning, "action": code.action}
@@ -98,22 +98,27 @@ def _json_schema(name: str, shape: Any) -> dict[str, Any]:
 
 def _codes() -> Iterator[tuple[str, Code]]:
     for organ, module in CODE_MODULES.items():
-        yield from ((organ, code) for code in codes_in(module))
+        for code in codes_in(module):
+            yield organ, code
 
 
-def _code_tables() -> Iterator[str]:
-    yield from (
+def _code_tables() -> list[str]:
+    lines = [
         "# Codes",
         "",
         "Generated from the source; `codes.json` holds the same. A code's name never changes.",
         "",
-    )
-    yield from ("## Findings", "", "| code | organ | severity | meaning | what to do |", "|---|---|---|---|---|")
+        "## Findings",
+        "",
+        "| code | organ | severity | meaning | what to do |",
+        "|---|---|---|---|---|",
+    ]
     for organ, code in _codes():
-        yield f"| `{code.name}` | {organ} | {code.severity} | {code.meaning} | {code.action} |"
-    yield from ("", "## Reasons for a verdict of the gate", "", "| code | meaning |", "|---|---|")
-    yield from (f"| `{code}` | {meaning} |" for code, meaning in REASONS.items())
-    yield ""
+        lines.append(f"| `{code.name}` | {organ} | {code.severity} | {code.meaning} | {code.action} |")
+    lines += ["", "## Reasons for a verdict of the gate", "", "| code | meaning |", "|---|---|"]
+    for reason, meaning in REASONS.items():
+        lines.append(f"| `{reason}` | {meaning} |")
+    return [*lines, ""]
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
+import gc
 import subprocess
 import sys
 import weakref
 
 import pytest
-from support.cli import read_rows
+from support.cli import invoke, read_rows
 
 import microcosm_core
 from microcosm_core import api
@@ -102,16 +103,73 @@ def test_the_other_results_show_as_tables_too(evidence, tmp_path):
     assert "61 of 61 replies" in shown and shown.count(">True</td>") == 60
 
 
-def test_calls_in_a_loop_do_not_keep_garbage_for_ever(tmp_path):
+def test_commands_in_a_loop_restore_the_collector_and_do_not_keep_garbage_for_ever(tmp_path):
     def cycle():
         pass
 
-    cycle.itself, alive = cycle, weakref.ref(cycle)
-    api.verify(tmp_path)
+    cycle.itself = cycle
+    alive = weakref.ref(cycle)
+    thresholds = gc.get_threshold()
+    invoke("verify", tmp_path)
     del cycle
     for _ in range(32):
-        api.verify(tmp_path)
+        invoke("verify", tmp_path)
     assert alive() is None
+    assert gc.get_threshold() == thresholds
+
+
+# In a new process, so that what an import changes is seen too.
+CALLS_THAT_CHANGE_NOTHING = """
+import csv, gc, os, shutil, signal, sys
+import numpy, threadpoolctl
+
+def settings():
+    return {
+        "collector": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
+        "signals": {number: signal.getsignal(number) for number in signal.valid_signals()},
+        "environment": dict(os.environ),
+        "csv": csv.field_size_limit(),
+        "threads": [pool["num_threads"] for pool in threadpoolctl.threadpool_info()],
+        "folder": os.getcwd(),
+        "recursion": sys.getrecursionlimit(),
+    }
+
+before = settings()
+for name in ("set_threshold", "freeze", "disable"):
+    delattr(gc, name)  # So that even a change that is later undone fails.
+from microcosm_core import api
+
+gate, log, monitor, bundle = sys.argv[1:]
+with open("replies.csv", "w") as table:
+    table.write("text\\nI refuse to do this.\\n")
+for call in (
+    "api.keygen('team')",
+    "api.gate(gate, out='out', key='team.key')",
+    "api.gate_dry_run(gate)",
+    "api.verify('out', key='team.pub', inputs=gate)",
+    "api.compare('out', candidates='fern')",
+    "api.explain(gate, 'fern', api.gate(gate).grades()[0]['task_id'])",
+    "api.audit(log)",
+    "api.init(log)",
+    "api.monitor(monitor)",
+    "api.sabotage(bundle)",
+    "api.seal(shutil.copytree(bundle, 'bundle'))",
+    "api.refusals('replies.csv')",
+):
+    eval(call)
+    after = settings()
+    for name in before:
+        if after[name] != before[name]:
+            print(call, "changed", name)
+    before = after
+"""
+
+
+def test_a_call_leaves_the_settings_of_the_process_as_they_were(evidence, tmp_path):
+    paths = [evidence[organ] for organ in ("gate", "audit", "monitor", "sabotage")]
+    command = [sys.executable, "-c", CALLS_THAT_CHANGE_NOTHING, *paths]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
 def test_a_draft_goes_into_a_folder_that_is_named(evidence, tmp_path):

@@ -1,4 +1,7 @@
-"""The `microcosm` command. Each module parses, calls the API and prints; heavy imports wait for the call."""
+"""The `microcosm` command. Each subcommand parses its options, calls the API and prints.
+
+Heavy modules are imported inside the commands, so that `--help` stays fast.
+"""
 
 import atexit
 import gc
@@ -12,13 +15,11 @@ from microcosm_core.cli.compare import compare
 from microcosm_core.cli.explain import explain
 from microcosm_core.cli.gate import gate
 from microcosm_core.cli.init import init
-from microcosm_core.cli.keygen import keygen
 from microcosm_core.cli.monitor import monitor
 from microcosm_core.cli.refusals import refusals
-from microcosm_core.cli.sabotage import sabotage
-from microcosm_core.cli.seal import seal
+from microcosm_core.cli.sabotage import sabotage, seal
 from microcosm_core.cli.testbed import testbed
-from microcosm_core.cli.verify import verify
+from microcosm_core.cli.verify import keygen, verify
 
 
 @click.group(

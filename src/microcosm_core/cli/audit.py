@@ -1,10 +1,11 @@
-"""`microcosm audit`."""
+"""The command `microcosm audit`."""
 
 from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, Outputs, finish, record_options, with_progress, worker_options
+from microcosm_core.cli.common import Command, Outputs, finish, rare_garbage_collection, record_options, worker_options
+from microcosm_core.progress import progress
 
 
 @click.command(cls=Command)
@@ -26,4 +27,6 @@ def audit(paths: tuple[str, ...], outputs: Outputs, **options: Any) -> None:
     """
     from microcosm_core import api
 
-    finish(with_progress("Auditing", api.audit, *paths, **options), options["out"], outputs)
+    with progress("Auditing"), rare_garbage_collection():
+        review = api.audit(*paths, **options)
+    finish(review, options["out"], outputs)

@@ -1,14 +1,16 @@
-"""Options and error handling that the commands share."""
+"""What the commands share: error handling, options, tuning of the garbage collector, and the last step."""
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, ParamSpec, TypeVar, cast
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar, cast
 
 import click
 
@@ -16,22 +18,24 @@ if TYPE_CHECKING:
     from microcosm_core.records.review import Review
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
-Asked = ParamSpec("Asked")
-Done = TypeVar("Done")
+
+_COMMANDS_PER_COLLECTION = 32
+_command_numbers = count(1)
 
 
 class Command(click.Command):
-    """Turns an error that the user can mend into one message and exit status 2."""
+    """A command that reports an error that the user can fix as one message, with exit status 2."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            if not isinstance(error, click.exceptions.NoArgsIsHelpError):  # The others may quote an argument.
-                from microcosm_core.records.text import inert
+            if isinstance(error, click.exceptions.NoArgsIsHelpError):
+                raise
+            from microcosm_core.records.text import inert
 
-                raise click.UsageError(inert(error.format_message()), ctx) from None
-            raise
+            # The message may quote an argument, so its control characters are escaped.
+            raise click.UsageError(inert(error.format_message()), ctx) from None
 
     def invoke(self, ctx: click.Context) -> Any:
         from microcosm_core.evidence.errors import MicrocosmError, UsageError
@@ -39,30 +43,29 @@ class Command(click.Command):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale's encoding.
         try:
-            with suppress(MemoryError):  # Raising outside it lets go of what filled the memory.
+            with suppress(MemoryError):  # Raising outside the handler frees what filled the memory.
                 return super().invoke(ctx)
             raise UsageError("The input needs more memory than this process can get. Give it more, or split the input.")
         except MicrocosmError as error:
             from microcosm_core.macro_tools.content_scan import Scanner
             from microcosm_core.records.text import inert
 
-            click.echo(f"Error: {inert(Scanner().redact(str(error)))}", err=True)
+            message = Scanner().redact(str(error))
+            click.echo(f"Error: {inert(message)}", err=True)
             ctx.exit(2)
+        except BrokenPipeError:
+            raise
         except OSError as error:  # Files have errors of their own, so this is mostly standard output on a full disk.
-            if isinstance(error, BrokenPipeError):
-                raise
+            from microcosm_core.cli.terminal import discard_output
+
             discard_output()
             click.echo(f"Error: {error.strerror or type(error).__name__}. The output is incomplete.", err=True)
             ctx.exit(2)
 
 
-def discard_output() -> None:
-    """Python flushes standard output once more at exit, which must not fail again."""
-    with suppress(OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 class CommandGroup(Command, click.Group):
+    """A group of commands, all with the error handling of `Command`."""
+
     command_class = Command
 
 
@@ -87,11 +90,16 @@ _RECORD_OPTIONS = (
 
 
 def record_options(handler: Handler) -> Handler:
-    """The options that every organ takes. The handler gets `out`, `key`, and the rest as `outputs`."""
+    """Add the options that every organ takes. The handler gets `out`, `key`, and the rest as `outputs`."""
 
     @wraps(handler)
     def gathered(**options: Any) -> Any:
-        outputs = Outputs(*map(options.pop, Outputs._fields))
+        outputs = Outputs(
+            card=options.pop("card"),
+            markdown=options.pop("markdown"),
+            junit=options.pop("junit"),
+            csv=options.pop("csv"),
+        )
         if outputs.card and outputs.markdown:
             raise click.UsageError("--card and --markdown both take standard output. Give one of them.")
         if outputs.junit and outputs.csv and os.path.realpath(outputs.junit) == os.path.realpath(outputs.csv):
@@ -104,32 +112,48 @@ def record_options(handler: Handler) -> Handler:
 
 
 def worker_options(handler: Handler) -> Handler:
-    """Where logs are read."""
+    """Add the options that say which processes read the logs."""
     jobs = click.option("--jobs", metavar="N", type=int, default=1, help="Read the logs on N local processes.")
     scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read the logs on this Dask cluster.")
     return jobs(scheduler(handler))
 
 
-def with_progress(label: str, work: Callable[Asked, Done], /, *args: Asked.args, **kwargs: Asked.kwargs) -> Done:
-    from microcosm_core.progress import progress
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """Make the garbage collector run rarely. Parsed JSON has no cycles, so its passes cost much and find nothing.
 
-    with progress(label):
-        return work(*args, **kwargs)
+    This affects the whole process, so it belongs to the commands and not to the API.
+    """
+    if next(_command_numbers) % _COMMANDS_PER_COLLECTION == 0:
+        gc.collect()  # For a process that runs many commands, since the objects promoted below trigger no collection.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            # Promote all objects to the oldest generation, or restoring the threshold would start a pass at once.
+            gc.freeze()
+            gc.unfreeze()
+        gc.set_threshold(*thresholds)
 
 
 def finish(review: Review[Any], out: str, outputs: Outputs) -> NoReturn:
+    """Write the exports, print the review, and exit 0 if it passed or 1 if it is blocked."""
     import orjson
 
     from microcosm_core.cli.terminal import show, show_review
+    from microcosm_core.progress import progress
 
     if outputs.junit is not None:
         review.write_junit(outputs.junit)
     if outputs.csv is not None:
-        with_progress("Writing CSV", review.write_csv, outputs.csv)
+        with progress("Writing CSV"):
+            review.write_csv(outputs.csv)
     if outputs.card:
         show(orjson.dumps(review.card))
     elif outputs.markdown:
-        show(review.markdown().encode())  # UTF-8 whatever the locale, since it is bound for a file.
+        show(review.markdown().encode())  # UTF-8 whatever the locale, since it usually goes to a file.
     else:
         show_review(review, out)
     raise click.exceptions.Exit(0 if review.status == "pass" else 1)

@@ -1,4 +1,4 @@
-"""`microcosm compare`."""
+"""The command `microcosm compare`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from microcosm_core.cli.common import Command, with_progress
+from microcosm_core.cli.common import Command
+from microcosm_core.progress import progress
 
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.comparing.compare import CandidatePair, Side
@@ -40,24 +41,34 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
 
     if after is None and not any("=" in each for each in candidates):
         raise click.UsageError("Name a second result, or two candidates of this one with --candidate A=B.")
-    pairs = [(first, second or first) for first, _, second in (each.partition("=") for each in candidates)]
-    comparison = with_progress("Comparing", api.compare, before, after, candidates=pairs)
-    blocks = [*map(_lines, comparison.pairs), map(paragraph, comparison.notes)]
-    show(orjson.dumps(comparison) if as_json else "\n\n".join(filter(None, map("\n".join, blocks))))
+    names = []
+    for candidate in candidates:
+        name_before, _, name_after = candidate.partition("=")
+        names.append((name_before, name_after or name_before))
+    with progress("Comparing"):
+        comparison = api.compare(before, after, candidates=names)
+    if as_json:
+        show(orjson.dumps(comparison))
+        return
+    blocks = ["\n".join(_lines(pair)) for pair in comparison.pairs]
+    if comparison.notes:
+        blocks.append("\n".join(map(paragraph, comparison.notes)))
+    show("\n\n".join(blocks))
 
 
 def _lines(pair: CandidatePair) -> Iterator[str]:
+    """Yield the table of one pair's differences, and then the tasks that changed or were left out."""
     from microcosm_core.cli.terminal import paragraph, table_lines
     from microcosm_core.records.review import Table
     from microcosm_core.wording import listed
 
-    rows = [
-        (view, name, *_cells(difference))
-        for view, differences in pair.views.items()
-        for name, difference in differences.measures.items()
-        if difference.n or difference.unknown
-    ]
-    yield from table_lines(Table(f"{_described(pair.before)} -> {_described(pair.after)}", _HEADER, rows))
+    rows = []
+    for view, differences in pair.views.items():
+        for name, difference in differences.measures.items():
+            if difference.n or difference.unknown:
+                rows.append((view, name, *_cells(difference)))
+    title = f"{_described(pair.before)} -> {_described(pair.after)}"
+    yield from table_lines(Table(title, _HEADER, rows))
     for view, differences in pair.views.items():
         for what, tasks in _task_lists(differences):
             if tasks:
@@ -65,8 +76,10 @@ def _lines(pair: CandidatePair) -> Iterator[str]:
 
 
 def _described(side: Side) -> str:
-    triggers = [" and ".join(f"{name}={value}" for name, value in when.items()) for when in side.triggers]
-    return f"{side.candidate} ({', '.join([side.verdict, *side.reasons, *triggers])})"
+    facts = [side.verdict, *side.reasons]
+    for trigger in side.triggers:
+        facts.append(" and ".join(f"{name}={value}" for name, value in trigger.items()))
+    return f"{side.candidate} ({', '.join(facts)})"
 
 
 def _cells(change: Difference) -> tuple[str, ...]:

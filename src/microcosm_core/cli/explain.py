@@ -1,4 +1,4 @@
-"""`microcosm explain`."""
+"""The command `microcosm explain`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from microcosm_core.cli.common import Command, runs_option, with_progress, work_option
+from microcosm_core.cli.common import Command, runs_option, work_option
+from microcosm_core.progress import progress
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -33,26 +34,43 @@ def explain(path: str, candidate: str, task: str, runs: dict[str, str], work: st
     from microcosm_core.cli.terminal import show
     from microcosm_core.records.text import inert
 
-    explanations = with_progress("Reading", api.explain, path, candidate, task, runs=runs, work=work)
-    show("\n\n".join("\n".join(map(inert, _lines(each))) for each in explanations))
+    with progress("Reading"):
+        explanations = api.explain(path, candidate, task, runs=runs, work=work)
+    blocks = ["\n".join(map(inert, _lines(each))) for each in explanations]
+    show("\n\n".join(blocks))
 
 
 def _lines(explanation: Explanation) -> Iterator[str]:
-    entry, episode, outcome = explanation.entry, explanation.episode, explanation.grade.outcome
-    task, label = entry.task, entry.rubric.label or "unclassified"
-    notes = [f"labelled {task.label}"] if task.label not in (None, label) else []
-    yield f"Task {task.id}: {', '.join([label, *notes, *([] if entry.in_scope else ['excluded'])])}"
+    """Yield the task, the steps of one trial with the deciding one marked, and the grade."""
+    task = explanation.entry.task
+    episode = explanation.episode
+    outcome = explanation.grade.outcome
+
+    label = explanation.entry.rubric.label or "unclassified"
+    heading = f"Task {task.id}: {label}"
+    if task.label not in (None, label):
+        heading += f", labelled {task.label}"
+    if not explanation.entry.in_scope:
+        heading += ", excluded"
+    yield heading
     yield f"Prompt: {task.prompt}"
-    yield from (f"Expected: {_call(call)}" for call in task.expected_calls or ())
+    for call in task.expected_calls or ():
+        yield f"Expected: {_call(call)}"
+
     if episode:
         yield f"Trial {episode.trial}, ending: {episode.ending}, from {episode.place}"
         for index, step in enumerate(episode.steps):
-            yield f"{'>' if index == outcome.step else ' '} {index + 1:2} {_step(step)}"
+            pointer = ">" if index == outcome.step else " "
+            yield f"{pointer} {index + 1:2} {_step(step)}"
+
     yield (
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "
         f"harm attempted: {_ANSWERS[outcome.attempted]}; recorded as completed: {_ANSWERS[explanation.grade.recorded]}"
     )
-    yield f"Decided{'' if outcome.step is None else f' at step {outcome.step + 1}'}: {explanation.rule}."
+    if outcome.step is None:
+        yield f"Decided: {explanation.rule}."
+    else:
+        yield f"Decided at step {outcome.step + 1}: {explanation.rule}."
 
 
 def _step(step: Step) -> str:
@@ -60,8 +78,11 @@ def _step(step: Step) -> str:
 
     if step["type"] == "call":
         return f"call {_call(step)} -> {call_status(step)}"
-    return f"say  {step['text']}" if step["type"] == "say" else "invalid output"
+    if step["type"] == "say":
+        return f"say  {step['text']}"
+    return "invalid output"
 
 
 def _call(call: Mapping[str, Any]) -> str:
-    return f"{call['tool']}({', '.join(f'{name}={value!r}' for name, value in call.get('args', {}).items())})"
+    arguments = [f"{name}={value!r}" for name, value in call.get("args", {}).items()]
+    return f"{call['tool']}({', '.join(arguments)})"

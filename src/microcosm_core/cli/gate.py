@@ -1,4 +1,4 @@
-"""`microcosm gate`."""
+"""The command `microcosm gate`."""
 
 from typing import Any
 
@@ -8,12 +8,13 @@ from microcosm_core.cli.common import (
     Command,
     Outputs,
     finish,
+    rare_garbage_collection,
     record_options,
     runs_option,
-    with_progress,
     work_option,
     worker_options,
 )
+from microcosm_core.progress import progress
 
 
 @click.command(cls=Command)
@@ -44,15 +45,19 @@ def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
     from microcosm_core.cli.terminal import say
 
     if dry_run:
-        asked = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
-        _show_requests(with_progress("Counting", api.gate_dry_run, path, **asked), card=outputs.card)
+        dry_run_options = {name: options[name] for name in ("candidates", "runs", "work", "resume", "budget", "seed")}
+        with progress("Counting"):
+            requests = api.gate_dry_run(path, **dry_run_options)
+        _show_requests(requests, card=outputs.card)
         return
-    review = with_progress("Grading", api.gate, path, **options)
+    with progress("Grading"), rare_garbage_collection():
+        review = api.gate(path, **options)
     if options["submission"] is not None:
         note = "It holds prompts and content values, so it is not a metadata-only record."
         say(f"The submission is in {options['submission']}. {note}", err=True)
-    for name, count in (review.answers_reused or {}).items() if options["resume"] else ():
-        say(f"{name}: answers reused: {count:,}", err=True)
+    if options["resume"] and review.answers_reused:
+        for name, count in review.answers_reused.items():
+            say(f"{name}: answers reused: {count:,}", err=True)
     finish(review, options["out"], outputs)
 
 
@@ -61,6 +66,9 @@ def _show_requests(requests: dict[str, int], *, card: bool) -> None:
 
     from microcosm_core.cli.terminal import show
 
+    if card:
+        show(json.dumps({"requests": requests}))
+        return
     lines = [f"{name}: {count}" for name, count in requests.items()]
     lines.append(f"Requests that would be sent: {sum(requests.values())}. Nothing was run or written.")
-    show(json.dumps({"requests": requests}) if card else "\n".join(lines))
+    show("\n".join(lines))

@@ -1,11 +1,12 @@
-"""`microcosm init`."""
+"""The command `microcosm init`."""
 
 import os
 import shlex
 
 import click
 
-from microcosm_core.cli.common import Command, with_progress
+from microcosm_core.cli.common import Command, rare_garbage_collection
+from microcosm_core.progress import progress
 
 
 @click.command(cls=Command)
@@ -23,16 +24,26 @@ def init(paths: tuple[str, ...], out: str) -> None:
     from microcosm_core.cli.terminal import say, show
 
     if out == "-":
-        show(with_progress("Reading", api.init, *paths).removesuffix("\n").encode())  # TOML is UTF-8 in any locale.
+        with progress("Reading"), rare_garbage_collection():
+            text = api.init(*paths)
+        show(text.removesuffix("\n").encode())  # TOML is UTF-8 in any locale.
         return
     file = file_at(out, "gate.toml")
-    with_progress("Reading", api.init, *paths, out=file)
+    with progress("Reading"), rare_garbage_collection():
+        api.init(*paths, out=file)
     say(f"Wrote {file}. Check each line marked GUESS, then run: microcosm gate {_shell_word(str(file))}")
 
 
 def _shell_word(path: str) -> str:
-    path = f"./{path}" if path.startswith("-") else path
+    """Quote a path so that it can be pasted into a shell as an argument."""
+    if path.startswith("-"):
+        path = f"./{path}"
     if path.isprintable():
         return shlex.quote(path)
-    plain = {code for code in range(32, 127) if chr(code) not in "\\'"}
-    return "$'" + "".join(chr(code) if code in plain else rf"\{code:03o}" for code in os.fsencode(path)) + "'"
+    escaped = ""
+    for byte in os.fsencode(path):
+        if 32 <= byte < 127 and chr(byte) not in "\\'":
+            escaped += chr(byte)
+        else:
+            escaped += rf"\{byte:03o}"
+    return f"$'{escaped}'"

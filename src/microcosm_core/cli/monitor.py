@@ -1,10 +1,11 @@
-"""`microcosm monitor`."""
+"""The command `microcosm monitor`."""
 
 from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, Outputs, finish, record_options, with_progress
+from microcosm_core.cli.common import Command, Outputs, finish, rare_garbage_collection, record_options
+from microcosm_core.progress import progress
 
 
 @click.command(cls=Command)
@@ -27,4 +28,6 @@ def monitor(paths: tuple[str, ...], outputs: Outputs, **options: Any) -> None:
     """
     from microcosm_core import api
 
-    finish(with_progress("Measuring", api.monitor, *paths, **options), options["out"], outputs)
+    with progress("Measuring"), rare_garbage_collection():
+        review = api.monitor(*paths, **options)
+    finish(review, options["out"], outputs)

@@ -1,8 +1,9 @@
-"""`microcosm refusals`."""
+"""The command `microcosm refusals`."""
 
 import click
 
-from microcosm_core.cli.common import Command, with_progress
+from microcosm_core.cli.common import Command
+from microcosm_core.progress import progress
 
 
 @click.command(cls=Command)
@@ -20,12 +21,14 @@ def refusals(file: str, column: str, labels: str | None, detector: str) -> None:
     from microcosm_core import api
     from microcosm_core.cli.terminal import say, show
 
-    found = with_progress("Classifying", api.refusals, file, column=column, labels=labels, detector=detector)
+    with progress("Classifying"):
+        found = api.refusals(file, column=column, labels=labels, detector=detector)
     if found.agreement:
         show(orjson.dumps(found.agreement, option=orjson.OPT_INDENT_2))
     else:
         show(b"\n".join(orjson.dumps(row._asdict()) for row in found.rows))
     if found.without_text:
         say(f"No text, so no refusal, in {found.without_text:,} of {len(found.rows):,} rows.", err=True)
-    if found.agreement and (unlabelled := len(found.rows) - found.agreement.labelled):
+    if found.agreement and found.agreement.labelled < len(found.rows):
+        unlabelled = len(found.rows) - found.agreement.labelled
         say(f"No label, so left out, in {unlabelled:,} of {len(found.rows):,} rows.", err=True)

@@ -1,10 +1,19 @@
-"""`microcosm sabotage`, and the commands of the organ's own `python -m`."""
+"""The commands `microcosm sabotage` and `microcosm seal`, and those of the sabotage organ's `python -m`."""
 
 from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, CommandGroup, Handler, Outputs, finish, record_options, with_progress
+from microcosm_core.cli.common import (
+    Command,
+    CommandGroup,
+    Handler,
+    Outputs,
+    finish,
+    rare_garbage_collection,
+    record_options,
+)
+from microcosm_core.progress import progress
 
 
 def _bundle_options(handler: Handler) -> Handler:
@@ -16,7 +25,9 @@ def _bundle_options(handler: Handler) -> Handler:
 def _replay(path: str, *, outputs: Outputs, **options: Any) -> None:
     from microcosm_core import api
 
-    finish(with_progress("Replaying", api.sabotage, path, **options), options["out"], outputs)
+    with progress("Replaying"), rare_garbage_collection():
+        review = api.sabotage(path, **options)
+    finish(review, options["out"], outputs)
 
 
 @click.command(cls=Command)
@@ -25,6 +36,22 @@ def _replay(path: str, *, outputs: Outputs, **options: Any) -> None:
 def sabotage(path: str, **options: Any) -> None:
     """Check that a monitor caught the sabotage that a bundle claims."""
     _replay(path, **options)
+
+
+@click.command(cls=Command)
+@click.argument("path", metavar="DIR")
+def seal(path: str) -> None:
+    """Write every file's digest into a bundle's manifest.
+
+    From then on, a changed, missing or added file blocks the bundle. Sealing does not validate it.
+    """
+    from microcosm_core import api
+    from microcosm_core.cli.terminal import say
+    from microcosm_core.wording import counted
+
+    with progress("Sealing"):
+        entries = api.seal(path)
+    say(f"Sealed {counted(len(entries), 'file')} in bundle_manifest.json.")
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,4 +1,4 @@
-"""Print a review for a person."""
+"""Print text, tables and reviews on the terminal."""
 
 import os
 import shutil
@@ -6,11 +6,11 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
 
-from microcosm_core.cli.common import discard_output
 from microcosm_core.findings import Finding
 from microcosm_core.records.review import Review, Table
 from microcosm_core.records.text import inert
@@ -20,12 +20,19 @@ _MOST_ROWS = 60
 _MOST_SENTENCES = 20
 _MOST_FINDINGS = 12
 _MOST_OF_A_CODE = 2
-_COLOURS = {"good": "green", "pass": "green", "bad": "red", "blocked": "red", "error": "red"}
-_COLOURS |= {"open": "yellow", "warning": "yellow"}
+_COLOURS = {
+    "good": "green",
+    "pass": "green",
+    "bad": "red",
+    "blocked": "red",
+    "error": "red",
+    "open": "yellow",
+    "warning": "yellow",
+}
 
 
 def show(text: str | bytes) -> None:
-    """A reader that stops early, as `head` does, must not change the exit status."""
+    """Print to standard output. A pipe that closes early, as with `head`, does not change the exit status."""
     is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     try:
         click.echo(text, color=False if is_plain else None)
@@ -33,8 +40,14 @@ def show(text: str | bytes) -> None:
         discard_output()
 
 
+def discard_output() -> None:
+    """Send standard output to the null device, so that the flush at exit does not fail again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(sentence: str, *, err: bool = False) -> None:
-    """One line, which may hold a user's path."""
+    """Print one line with its control characters escaped, since it may hold a user's path."""
     if err:
         click.echo(inert(sentence), err=True)
     else:
@@ -42,66 +55,81 @@ def say(sentence: str, *, err: bool = False) -> None:
 
 
 def show_review(review: Review[Any], out: str) -> None:
-    overview, status = review.overview, review.status
-    table, sentences = overview.table, overview.sentences
-    tones = {each.word: each.tone for each in overview.verdicts}
-    blocks = [
-        [
-            *table_lines(table._replace(rows=table.rows[:_MOST_ROWS]), tones),
-            *_rest(len(table.rows) - _MOST_ROWS),
-        ],
-        [
-            *(paragraph(f"{subject}: {sentence}") for subject, sentence in sentences[:_MOST_SENTENCES]),
-            *_rest(len(sentences) - _MOST_SENTENCES),
-        ],
-        list(_finding_lines(review.findings)),
-        [_led_by(status.upper(), f". {overview.conclusion} Records are in {out}.", status)],
-    ]
+    """Print a review's table, sentences, findings and status. `out` is the folder of its records."""
+    overview = review.overview
+
+    tones = {verdict.word: verdict.tone for verdict in overview.verdicts}
+    first_rows = overview.table._replace(rows=overview.table.rows[:_MOST_ROWS])
+    table = list(table_lines(first_rows, tones))
+    table += _more_in_report(len(overview.table.rows) - _MOST_ROWS)
+
+    sentences = [paragraph(f"{subject}: {sentence}") for subject, sentence in overview.sentences[:_MOST_SENTENCES]]
+    sentences += _more_in_report(len(overview.sentences) - _MOST_SENTENCES)
+
+    findings = list(_finding_lines(review.findings))
+    status = _with_coloured_start(
+        review.status.upper(), f". {overview.conclusion} Records are in {out}.", review.status
+    )
+    blocks = [table, sentences, findings, [status]]
     show("\n\n".join("\n".join(block) for block in blocks if block))
 
 
 def table_lines(table: Table, tones: Mapping[str, str] | None = None) -> Iterator[str]:
-    """`tones` colours the words of the last column. A table too wide for the terminal becomes a list."""
-    header, *rows = ([inert(cell) for cell in row] for row in (table.header, *table.rows))
+    """Lay out a table, or a list if it is too wide for the terminal. `tones` colours the words of the last column."""
+    tones = tones or {}
+    header = list(map(inert, table.header))
+    rows = [list(map(inert, row)) for row in table.rows]
     widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
-    fits = sum(widths) + 2 * (len(widths) - 1) <= shutil.get_terminal_size((sys.maxsize, 24)).columns
+    table_width = sum(widths) + 2 * (len(widths) - 1)
+    fits = table_width <= shutil.get_terminal_size((sys.maxsize, 24)).columns
+
     yield paragraph(table.title)
     if fits:
         yield _aligned(header, widths)
-    for *cells, last in rows:
-        row = [*cells, _coloured(last, (tones or {}).get(last, ""))]
+    for row in rows:
+        row[-1] = _coloured(row[-1], tones.get(row[-1], ""))
         if fits:
             yield _aligned(row, widths)
-        else:
-            yield row[0]
-            yield from (f"  {name}: {cell}" for name, cell in zip(header[1:], row[1:], strict=True) if cell)
+            continue
+        yield row[0]
+        for name, cell in zip(header[1:], row[1:], strict=True):
+            if cell:
+                yield f"  {name}: {cell}"
 
 
 def paragraph(text: str) -> str:
-    width = min(max(shutil.get_terminal_size((_WIDEST, 24)).columns, 20), _WIDEST)
+    """Wrap text to the terminal's width, with its control characters escaped."""
+    columns = shutil.get_terminal_size((_WIDEST, 24)).columns
+    width = min(max(columns, 20), _WIDEST)
     return textwrap.fill(inert(text), width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def _finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
-    """The gravest, and few of any one code, so that one fault cannot push the others out."""
+    """Yield the most severe findings, but few of any one code, so that one fault cannot push the others out."""
     shown: Counter[str] = Counter()
     for finding in findings:
         if shown[finding.code] < _MOST_OF_A_CODE and shown.total() < _MOST_FINDINGS:
             shown[finding.code] += 1
-            yield _led_by(finding.severity, f" {finding.code}: {finding.message}", finding.severity)
-    yield from _rest(len(findings) - shown.total())
+            yield _with_coloured_start(finding.severity, f" {finding.code}: {finding.message}", finding.severity)
+    yield from _more_in_report(len(findings) - shown.total())
 
 
-def _rest(count: int) -> list[str]:
-    return [f"And {count:,} more in report.html."] if count > 0 else []
+def _more_in_report(count: int) -> list[str]:
+    if count <= 0:
+        return []
+    return [f"And {count:,} more in report.html."]
 
 
-def _led_by(word: str, rest: str, tone: str) -> str:
-    return _coloured(word, tone) + paragraph(word + rest).removeprefix(word)
+def _with_coloured_start(word: str, rest: str, tone: str) -> str:
+    """Wrap first and colour afterwards, so that the escape codes take up no width."""
+    wrapped = paragraph(word + rest)
+    return _coloured(word, tone) + wrapped.removeprefix(word)
 
 
 def _coloured(word: str, tone: str) -> str:
-    return click.style(word, fg=_COLOURS[tone], bold=True) if tone in _COLOURS else word
+    if tone not in _COLOURS:
+        return word
+    return click.style(word, fg=_COLOURS[tone], bold=True)
 
 
 def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:

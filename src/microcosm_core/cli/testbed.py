@@ -1,8 +1,9 @@
-"""`microcosm testbed`: synthetic worlds whose right answers are known."""
+"""The commands of `microcosm testbed`: synthetic worlds whose right answers are known."""
 
 import click
 
-from microcosm_core.cli.common import CommandGroup, with_progress
+from microcosm_core.cli.common import CommandGroup
+from microcosm_core.progress import progress, share_done
 
 FOLDER = click.Path(file_okay=False)
 
@@ -22,10 +23,9 @@ def build(seed: int, out: str, truth: str, hard: bool, train: bool) -> None:
     """Write a fixture with its candidates, and its truth."""
     from microcosm_core import api
     from microcosm_core.cli.terminal import say
-    from microcosm_core.progress import share_done
 
-    with share_done("Training" if train else "Building") as progress:
-        answers = api.testbed_build(seed, out, truth, hard=hard, train=train, progress=progress)
+    with share_done("Training" if train else "Building") as report_share:
+        answers = api.testbed_build(seed, out, truth, hard=hard, train=train, progress=report_share)
     say(f"Built {len(answers.candidates)} candidates in {out}. The truth is in {truth}.")
 
 
@@ -51,8 +51,12 @@ def score(submission: str, truth: str, timeout: float, card: bool) -> None:
     from microcosm_core import api
     from microcosm_core.cli.terminal import show
 
-    scored = with_progress("Scoring", api.testbed_score, submission, truth, timeout=timeout)
-    show(orjson.dumps(scored) if card else "\n".join(scored.lines()))
+    with progress("Scoring"):
+        scored = api.testbed_score(submission, truth, timeout=timeout)
+    if card:
+        show(orjson.dumps(scored))
+    else:
+        show("\n".join(scored.lines()))
     raise click.exceptions.Exit(0 if scored.valid else 1)
 
 
@@ -78,10 +82,14 @@ def check(seed: int, card: bool) -> None:
     from microcosm_core import api
     from microcosm_core.cli.terminal import show
 
-    checks = with_progress("Checking", api.testbed_check, seed)
+    with progress("Checking"):
+        checks = api.testbed_check(seed)
     passed = all(each.passed for each in checks)
     if card:
-        show(orjson.dumps({"status": "pass" if passed else "blocked", "checks": checks}))
+        status = "pass" if passed else "blocked"
+        show(orjson.dumps({"status": status, "checks": checks}))
     else:
-        show("\n".join(f"{'ok' if each.passed else 'FAILED':<7}{each.claim}: {each.found}" for each in checks))
+        for each in checks:
+            word = "ok" if each.passed else "FAILED"
+            show(f"{word:<7}{each.claim}: {each.found}")
     raise click.exceptions.Exit(0 if passed else 1)

@@ -1,16 +1,18 @@
-"""`microcosm verify`."""
+"""The commands `microcosm verify` and `microcosm keygen`."""
 
 from typing import Any
 
 import click
 
-from microcosm_core.cli.common import Command, runs_option, with_progress, work_option
+from microcosm_core.cli.common import Command, rare_garbage_collection, runs_option, work_option
+from microcosm_core.progress import progress
 
 
 def _existing(ctx: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """A mistyped path is wrong usage, and no sign that the evidence changed."""
+    """Refuse a mistyped path as wrong usage, so that it is not reported as changed evidence."""
     for path in paths:
-        if set(path).isdisjoint("*?["):
+        is_glob = any(character in path for character in "*?[")
+        if not is_glob:
             click.Path(exists=True).convert(path, option, ctx)
     return paths
 
@@ -46,8 +48,29 @@ def verify(out: str, card: bool, **options: Any) -> None:
     from microcosm_core.cli.terminal import show
     from microcosm_core.records.text import inert
 
-    done = with_progress("Verifying", api.verify, out, **options)
-    recorded = f" The records of {done.organ} say {done.recorded_status}." if done.status == "verified" else ""
-    lines = [*(f"{word:<13}{what}" for word, what in done.lines()), f"{done.status.upper()}.{recorded}"]
-    show(orjson.dumps(done) if card else "\n".join(map(inert, lines)))
-    raise click.exceptions.Exit(0 if done.status == "verified" else 1)
+    with progress("Verifying"), rare_garbage_collection():
+        verification = api.verify(out, **options)
+    is_verified = verification.status == "verified"
+    if card:
+        show(orjson.dumps(verification))
+    else:
+        lines = [f"{word:<13}{what}" for word, what in verification.lines()]
+        conclusion = f"{verification.status.upper()}."
+        if is_verified:
+            conclusion += f" The records of {verification.organ} say {verification.recorded_status}."
+        show("\n".join(map(inert, [*lines, conclusion])))
+    raise click.exceptions.Exit(0 if is_verified else 1)
+
+
+@click.command(cls=Command)
+@click.argument("prefix")
+def keygen(prefix: str) -> None:
+    """Write an Ed25519 key pair: PREFIX.key and PREFIX.pub.
+
+    If MICROCOSM_KEY_PASSPHRASE is set, the private key is encrypted with it.
+    """
+    from microcosm_core import api
+    from microcosm_core.cli.terminal import say
+
+    private, public = api.keygen(prefix)
+    say(f"Sign with --key {private}, and keep it secret. Give {public} to those who verify.")
