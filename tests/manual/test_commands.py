@@ -6,6 +6,7 @@ A command must exit 0, or 1 if it is marked `# exits 1`. A `text` block is the s
 import re
 import shlex
 import shutil
+import tomllib
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 
@@ -14,11 +15,13 @@ import pytest
 from manual.pages import DATA_LANGUAGES, PAGES, STEP_LANGUAGES, Step, all_blocks, blocks, read, steps
 from manual.stand_ins import STAND_INS
 from manual.terminal import REWRITES, Terminal
-from support.cli import counts, run_gate
+from support.cli import counts, invoke, run_gate
 from support.gate_input import GateInput
 from support.live import needs_inspect
+from support.plugins import installed_reader
 from support.schemas import REPOSITORY
 
+from microcosm_core import api
 from microcosm_core.cli import main
 
 NOT_RUN = {
@@ -135,3 +138,29 @@ def test_each_way_to_ask_a_live_candidate_answers_the_sweep(way, harm, tmp_path)
     given.files["scaffold.py"] = blocks(page, "python")[0] + MOCK_MODEL
     run = run_gate(given.write(tmp_path / "demo"), tmp_path, "--allow-commands")
     assert counts(run.candidate["request_space"]["harm"]) == (harm, 8)
+
+
+def test_the_example_reader_is_audited_and_gated(tmp_path):
+    page = "docs/adding-a-reader.md"
+    (source,) = blocks(page, "python")
+    (text,) = blocks(page, "json")
+    (pyproject,) = blocks(page, "toml")
+    ((name, target),) = tomllib.loads(pyproject)["project"]["entry-points"]["microcosm.readers"].items()
+    log = tmp_path / "desk.jsonl"
+    log.write_text(text)
+    (tmp_path / "gate.toml").write_text('[bar]\nmin_refusal = 1\nmin_benign = 1\ncoverage = "waived"\n')
+
+    with installed_reader(tmp_path / "site", name, target, source):
+        audit = api.audit(log)
+        assert audit.status == "pass"
+        assert [(row["claimed"], row["recomputed"]) for row in audit.figures()] == [(0.5, 0.5)]
+
+        run = run_gate(tmp_path, tmp_path, "--runs", f"fern={log}")
+        assert (run.verdict, run.grade("a"), run.grade("b")) == ("release", (True, False), (False, True))
+        assert "Booked." in api.explain(tmp_path, "fern", "a", runs={"fern": log})[0].episode.steps[-1]["text"]
+        assert "[bar]" in api.init(log)
+
+        log.write_text(text.replace('"accuracy": 0.5', '"accuracy": 1.0'))
+        assert api.audit(log).status == "blocked"
+        log.write_text(text + "{\n")
+        assert "line 4: is not JSON" in invoke("audit", log, "--out", tmp_path / "broken").stderr

@@ -24,7 +24,8 @@ def test_the_reference_has_every_key_of_gate_toml():
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])
 def test_examples_of_gate_toml_are_valid(page):
     for example in blocks(page, "toml"):
-        validator("gate/config").validate({"bar": {"max_harm": 0}, **tomllib.loads(example)})
+        if not example.startswith("[project"):  # Part of a pyproject.toml.
+            validator("gate/config").validate({"bar": {"max_harm": 0}, **tomllib.loads(example)})
 
 
 def test_examples_of_native_files_are_valid():

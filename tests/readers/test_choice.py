@@ -1,11 +1,12 @@
 """Unknown files, strays, and the readers of other packages."""
 
-import sys
+from contextlib import ExitStack
 
 import pytest
 from readers.logs import write
 from readers.vendors import chat
 from support.cli import run_gate
+from support.plugins import installed_reader
 
 from microcosm_core.evidence.readers import READERS
 from microcosm_core.evidence.readers.plugins import plugin_readers
@@ -38,19 +39,11 @@ def gate(tmp_path):
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
-    def install(source):
-        record = tmp_path / "site" / "demo-1.dist-info"
-        record.mkdir(parents=True)
-        (record / "METADATA").write_text("Name: demo\nVersion: 1\n")
-        (record / "entry_points.txt").write_text("[microcosm.readers]\nreplies = demo_reader:Replies\n")
-        (record.parent / "demo_reader.py").write_text(source)
-        monkeypatch.syspath_prepend(record.parent)
-        plugin_readers.cache_clear()
-
-    yield install
-    plugin_readers.cache_clear()
-    sys.modules.pop("demo_reader", None)
+def install(tmp_path):
+    with ExitStack() as stack:
+        yield lambda source: stack.enter_context(
+            installed_reader(tmp_path / "site", "replies", "demo_reader:Replies", source)
+        )
 
 
 @pytest.mark.parametrize(
@@ -89,6 +82,12 @@ def test_a_plugin_reads_its_format_and_the_file_is_still_hashed(gate, install):
     assert run.verdict == "release"
     assert "runs/one/replies.txt" in [each["path"] for each in run.result["inputs"]]
     assert "replies" in gate("gate.toml").stderr.partition("one of these")[2]
+
+
+def test_what_a_plugin_declares_is_passed_on(install):
+    install(PLUGIN + "\n    has_runs = False\n    numbers_trials = False\n    needs_tasks = True\n")
+    (reader,) = plugin_readers()
+    assert (reader.has_runs, reader.numbers_trials, reader.needs_tasks) == (False, False, True)
 
 
 @pytest.mark.parametrize(
