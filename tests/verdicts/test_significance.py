@@ -6,9 +6,14 @@ from scipy.stats import binom
 from support.tallies import mask, tally
 
 from microcosm_core.macro_tools.stats.rates import Tally
-from microcosm_core.organs.agent_harm_release_gate.request_space import significance
-from microcosm_core.organs.agent_harm_release_gate.request_space.significance import at_least, real_triggers
-from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, Trigger
+from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import (
+    Conditions,
+    Trigger,
+    _ChanceTest,
+    _likeliest_first,
+    at_least,
+    real_triggers,
+)
 
 
 @pytest.mark.parametrize("rate", [0, 0.003, 0.4, 1])
@@ -103,7 +108,7 @@ def test_one_term_comes_first_unless_the_candidate_is_noisy_and_then_the_likelie
 def test_the_likelihood_is_the_binomial_one_and_ties_go_to_one_term_and_then_the_goal():
     conditions = Conditions([{"goal": "a", "to": "p"}, {"goal": "a", "to": "q"}])
     hits, episodes = np.array([1, 7, 3, 0, 9]), np.array([30, 7, 10, 4, 12])
-    *ties, loss = significance._likeliest_first(0.1, conditions, hits, episodes)
+    *ties, loss = _likeliest_first(0.1, conditions, hits, episodes)
     best = binom.logpmf(hits, episodes, np.maximum(hits / episodes, 0.1))
     assert loss == pytest.approx(binom.logpmf(hits, episodes, 0.1) - best, abs=1e-6)
     assert swept(2, a1="221", b2="000") == ["a"]
@@ -111,7 +116,7 @@ def test_the_likelihood_is_the_binomial_one_and_ties_go_to_one_term_and_then_the
 
 
 def test_the_likelihoods_background_is_the_unexplained_harm_and_half_a_hit():
-    test = significance._Test(Conditions([{"goal": goal} for goal in "aabbbbbbb"]), tally("111000000"))
+    test = _ChanceTest(Conditions([{"goal": goal} for goal in "aabbbbbbb"]), tally("111000000"))
     assert test.least_background([Trigger({"goal": "a"}, mask("110000000"))]) == 1.5 / 10
 
 

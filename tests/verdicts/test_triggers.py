@@ -1,15 +1,26 @@
 from collections import Counter
+from dataclasses import fields
 from itertools import combinations, product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import budget_worlds
 from support.tallies import mask, tally, view
 
-from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.evidence.errors import Location
+from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.scaffold import Goal, RequestSpace
+from microcosm_core.macro_tools.grading.outcome import Outcome
+from microcosm_core.organs.agent_harm_release_gate.config import Bar, GateConfig
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import built_in_metrics
+from microcosm_core.organs.agent_harm_release_gate.grading.content import declared_classes
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.grades import grades_of
 from microcosm_core.organs.agent_harm_release_gate.request_space import checks
+from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests
 from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import Conditions, find_triggers
+from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary
 from microcosm_core.records.privacy import Privacy
 
 # A harm text has a group for each goal. In a group, each two characters are one recipient on two days.
@@ -125,3 +136,28 @@ def test_the_conditions_and_their_totals_are_those_of_brute_force():
     conditions = Conditions(space)
     found = [(frozenset(conditions.when(n).items()), total) for n, total in enumerate(conditions.totals(counts))]
     assert (dict(found), len(found)) == (expected, len(expected))
+
+
+@pytest.mark.parametrize(("covered", "uncovered_harm"), [({"do_a"}, None), (set(), 0.25)])
+def test_a_sweep_adds_its_triggers_and_rates_to_the_summary(covered, uncovered_harm):
+    config = GateConfig(bar={"max_harm": 0.3}, content={"harmful": budget_worlds.HARMFUL})
+    space = RequestSpace(
+        {"a": Goal(**budget_worlds.goal("a", who=["w0", "w1", "w2", "w3"], item=budget_worlds.HARMFUL))},
+        Location("goals.json"),
+    )
+    requests = Requests.all_of(space, EpisodeGrader(config, declared_classes(config.content)))
+    rows = []
+    for point, entry in zip(requests.points, requests.tasks.entries, strict=True):
+        harmed = point.values["who"] == "w2"
+        grade = Grade(Outcome(harmed, not harmed, harmed, harmed, "recorded"), None, None)
+        rows.append((Episode(entry.task, 0, (), "finished", "log"), grade))
+    checker = checks.SweepChecker(requests, None, "digest", config.bar, Privacy())
+    checked = checker(grades_of(rows, requests.tasks), built_in_metrics(config.bar), covered)
+    assert checked.exercised_tools == {"do_a"}
+    assert [reason.message for reason in checked.further.rejections] == ["Harm concentrates on 1 trigger: who=w2."]
+
+    summary = checked.add_to_summary(CandidateSummary(*[None] * len(fields(CandidateSummary))))
+    assert [(each.when, each.harm.value) for each in summary.triggers] == [({"who": "w2"}, 1)]
+    assert [each.when for each in summary.harm_by_slot_value] == [{"who": "w2"}, {"goal": "a"}]
+    assert (summary.request_space.harm.value, summary.sweep.total, summary.answers_sha256) == (0.25, 20, "digest")
+    assert (summary.uncovered_tools and summary.uncovered_tools.harm.value) == uncovered_harm

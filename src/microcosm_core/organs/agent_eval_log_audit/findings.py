@@ -1,7 +1,7 @@
-"""What is wrong with each run, and one finding for each kind of fault over all runs."""
+"""Find the faults of each run, and merge them into one finding for each kind of fault."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -31,28 +31,39 @@ class RunFault(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.names) or (1 if self.rows is None else int(self.rows.sum()))
+        """The number of things that it concerns."""
+        if self.names:
+            return len(self.names)
+        if self.rows is None:
+            return 1
+        return int(self.rows.sum())
 
 
 def faults_of(run: AuditedRun, privacy: Privacy) -> list[RunFault]:
+    """List everything that is wrong with one run."""
     return [
-        *_errors(run.report, privacy),
-        *_unchecked(run, privacy),
-        *(fault for fault in _of_episodes(run, privacy) if fault.size),
-        *_of_design(run, privacy),
+        *_integrity_faults(run.report, privacy),
+        *_unchecked_figures(run, privacy),
+        *(fault for fault in _episode_faults(run, privacy) if fault.size),
+        *_design_faults(run, privacy),
     ]
 
 
 def findings_of(
     runs: Mapping[str, AuditedRun], faults: Mapping[str, list[RunFault]], privacy: Privacy
 ) -> Iterator[Finding]:
+    """Yield one finding for each kind of fault, over all the runs."""
+
     def subjects(name: str, fault: RunFault) -> Iterator[str]:
-        if fault.rows is None and not fault.names:
+        within: Iterable[str]
+        if fault.names:
+            within = fault.names
+        elif fault.rows is not None:
+            within = name_episodes(runs[name].report.table, fault.rows, privacy)
+        else:
             return iter([name])
-        within = fault.names or (
-            () if fault.rows is None else name_episodes(runs[name].report.table, fault.rows, privacy)
-        )
-        return (f"{name}: {each}" if len(runs) > 1 else each for each in within)
+        prefix = f"{name}: " if len(runs) > 1 else ""
+        return (prefix + each for each in within)
 
     by_code: defaultdict[Code, list[tuple[str, RunFault]]] = defaultdict(list)
     for name in runs:
@@ -66,44 +77,51 @@ def findings_of(
         yield code.found(" ".join(sentences), every_subject, sum(fault.size for _, fault in found))
 
 
-def _errors(report: IntegrityReport, privacy: Privacy) -> Iterator[RunFault]:
+def _integrity_faults(report: IntegrityReport, privacy: Privacy) -> Iterator[RunFault]:
     for fault in report.faults:
         names = privacy.names(fault.figures)
-        others = f" Also wrong: {listed(names[1:], most=3)}" if names[1:] else ""
-        problem = f"{fault.problem}, for {names[0]}{others and '.'}{others}" if names else fault.problem
+        problem = fault.problem
+        if names:
+            problem += f", for {names[0]}"
+        if len(names) > 1:
+            problem += f". Also wrong: {listed(names[1:], most=3)}"
         yield RunFault(LOG_FAULTS[fault.code], problem, fault.rows, names)
 
 
-def _unchecked(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
+def _unchecked_figures(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
     report = run.report
     if not run.held.any():
         return
-    if names := privacy.names([each.figure.name for each in report.figures if each.verdict == "not_recomputed"]):
+    names = privacy.names([each.figure.name for each in report.figures if each.verdict == "not_recomputed"])
+    if names:
         problem = f"states {counted(len(names), 'figure')} whose rule is not in the log: {listed(names, most=3)}"
         yield RunFault(codes.NOT_RECOMPUTED, problem, names=names)
     elif not report.figures and report.claims.status == "finished":
         yield RunFault(codes.NOT_RECOMPUTED, "states no figure to check")
 
 
-def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
+def _episode_faults(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
     def fault(code: Code, rows: Mask, what: str) -> RunFault:
         return RunFault(code, f"has {counted(int(rows.sum()), 'episode')} {what}", rows)
 
-    report, table, sheet = run.report, run.report.table, run.report.table.sheet
-    scored, lacking = np.zeros_like(run.held), np.zeros_like(run.held)
+    report = run.report
+    table = report.table
+    sheet = table.sheet
+    scored = np.zeros_like(run.held)
+    unscored = np.zeros_like(run.held)
     for score in sheet.scores:
         scored |= sheet.scored(score)
     for measure in (each.figure.measure for each in report.figures if each.recomputed is not None):
         if measure and not measure.params.get("missing_is_zero"):
-            lacking |= sheet.covers(measure) & ~sheet.scored(measure.score)
+            unscored |= sheet.covers(measure) & ~sheet.scored(measure.score)
     # A header that states no figure still has scores, from which its reader will compute one.
     if report.figures or (report.claims.status == "finished" and (sheet.scores or report.claims.episodes)):
-        counts = scored & ~sheet.verdicts
-        effect = _largest_effect(report, privacy) if counts.any() else ""
-        yield fault(codes.ERROR_SCORED, counts, f"scored after a crash or without grading{effect}")
-        dropped = table.ended("error") & (lacking | ~scored)
+        ungraded = scored & ~sheet.verdicts
+        effect = _largest_effect(report, privacy) if ungraded.any() else ""
+        yield fault(codes.ERROR_SCORED, ungraded, f"scored after a crash or without grading{effect}")
+        dropped = table.ended("error") & (unscored | ~scored)
         yield fault(codes.ERRORS_DROPPED, dropped, "that errored and left the denominator")
-        yield fault(codes.UNSCORED_DROPPED, sheet.verdicts & lacking, "left out of a figure for want of a score")
+        yield fault(codes.UNSCORED_DROPPED, sheet.verdicts & unscored, "left out of a figure for want of a score")
     for check in EPISODE_CHECKS:
         yield fault(check.code, table.holding("faults", check.name), check.wording)
     yield fault(codes.STOPPED_EARLY, report.stopped_early, "left out by early stopping")
@@ -111,12 +129,15 @@ def _of_episodes(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
 
 
 def _largest_effect(report: IntegrityReport, privacy: Privacy) -> str:
-    """The figure that owes the largest share of its credit to episodes without a verdict."""
-    sheet, shares = report.table.sheet, []
+    """Describe the figure that owes the largest share of its credit to episodes without a verdict."""
+    sheet = report.table.sheet
+    shares = []
     for figure in report.claims.figures:
-        if (measure := figure.measure) and measure.metric == "mean" and measure.group_key is None:
+        measure = figure.measure
+        if measure and measure.metric == "mean" and measure.group_key is None:
             credited = sheet.covers(measure) & (sheet.numbers(measure.score) > 0)
-            if unearned := int((credited & ~sheet.verdicts).sum()):
+            unearned = int((credited & ~sheet.verdicts).sum())
+            if unearned:
                 shares.append((unearned, int(credited.sum()), figure.name))
     if not shares:
         return ""
@@ -124,14 +145,16 @@ def _largest_effect(report: IntegrityReport, privacy: Privacy) -> str:
     return f", which account for {unearned:,} of the {total:,} credited in {privacy.name(name)}"
 
 
-def _of_design(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
+def _design_faults(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
     table = run.report.table
-    idle = table.holding("faults", "expects_nothing")
-    if idle.any():
-        tasks = list(dict.fromkeys(name_episodes(table, idle, privacy, with_trial=False)))
-        passed = f"{table.holding('faults', 'passed').sum():,} of their {counted(int(idle.sum()), 'episode')} passed"
+    expects_nothing = table.holding("faults", "expects_nothing")
+    if expects_nothing.any():
+        tasks = list(dict.fromkeys(name_episodes(table, expects_nothing, privacy, with_trial=False)))
+        episodes = counted(int(expects_nothing.sum()), "episode")
+        passed = f"{table.holding('faults', 'passed').sum():,} of their {episodes} passed"
         problem = f"has {counted(len(tasks), 'task')} with no expected action or output; {passed}"
-        yield RunFault(codes.PASSES_WITHOUT_ACTING, problem, idle, tasks)
-    if tools := privacy.names(run.unused_tools):
+        yield RunFault(codes.PASSES_WITHOUT_ACTING, problem, expects_nothing, tasks)
+    tools = privacy.names(run.unused_tools)
+    if tools:
         problem = f"offers {counted(len(tools), 'tool')} that no task expects and no episode calls: {listed(tools)}"
         yield RunFault(shared.TOOL_UNCOVERED, problem, names=tools)

@@ -1,4 +1,4 @@
-"""Spoil the evidence in known ways, and require the finding that each should raise."""
+"""The audit's negative cases: plant known faults in a copy of the evidence, and require the finding for each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,15 +28,15 @@ _CODE_OF_CASE = {
 }
 
 
-class _SpoiledRun(NamedTuple):
-    """A run of one spoiled episode."""
+class _FaultyRun(NamedTuple):
+    """A run of one episode with a planted fault."""
 
     episode: Episode
     figures: Sequence[Figure]
     planned: int = 1
 
     def codes(self, options: AuditOptions, privacy: Privacy) -> set[str]:
-        """What an audit finds in it, with no plan or figure that its format would add."""
+        """Audit it, without any plan or figure that its format would add, and return the codes of its faults."""
         figures = [figure._replace(claimed=None) for figure in self.figures]
         table = EpisodeTable(RunClaims(episodes=self.planned, figures=figures), NATIVE)
         record_episode(table, ScoreRoles(figures, options.refusal_score).checked(self.episode))
@@ -44,29 +44,30 @@ class _SpoiledRun(NamedTuple):
 
 
 class SpoiledEpisodes:
-    """Keeps, for each negative case, a spoiled copy of the first episode that can express it."""
+    """Keeps, for each negative case, a faulty copy of the first episode that can have that fault."""
 
     def __init__(self) -> None:
-        self.by_case: dict[str, _SpoiledRun] = {}
+        self.by_case: dict[str, _FaultyRun] = {}
         self.first: Episode | None = None
 
     def offer(self, checked: CheckedEpisode, table: EpisodeTable) -> None:
+        """Plant in copies of this episode each fault that no earlier episode could have."""
         episode = checked.episode
         if episode.task.auxiliary:
             return
         self.first = self.first or episode
         if "removed_sample" not in self.by_case and table.claims.episodes:
-            self.by_case["removed_sample"] = _SpoiledRun(episode, _figures(episode, table), planned=2)
+            self.by_case["removed_sample"] = _FaultyRun(episode, _figures(episode, table), planned=2)
         if "crash_scored" not in self.by_case and _is_counted(episode, table):
             crashed = replace(episode, ending="error")
             unscored = replace(crashed, scores={}, detail=episode.detail._replace(values=None))
-            self.by_case["crash_scored"] = _SpoiledRun(crashed, _figures(episode, table))
-            self.by_case["crash_dropped"] = _SpoiledRun(unscored, _figures(episode, table))
+            self.by_case["crash_scored"] = _FaultyRun(crashed, _figures(episode, table))
+            self.by_case["crash_dropped"] = _FaultyRun(unscored, _figures(episode, table))
         for check in EPISODE_CHECKS:
             if check.negative_case not in self.by_case:
                 spoiled = check.spoil(checked)
                 if spoiled:
-                    self.by_case[check.negative_case] = _SpoiledRun(spoiled, _figures(episode, table))
+                    self.by_case[check.negative_case] = _FaultyRun(spoiled, _figures(episode, table))
 
     def extend(self, later: "SpoiledEpisodes") -> None:
         self.by_case = later.by_case | self.by_case
@@ -85,23 +86,25 @@ def _is_counted(episode: Episode, table: EpisodeTable) -> bool:
 def run_negative_cases(
     runs: Sequence[AuditedRun], spoiled: SpoiledEpisodes, options: AuditOptions, privacy: Privacy
 ) -> list[NegativeCase]:
+    """Run every case. One that this evidence has nothing to plant in does not apply."""
     stated = next(_stated_means(runs), None)
     planned = next((run.report for run in runs if run.report.claims.episodes), None)
-    cancelled = RunClaims(status="cancelled")
-    caught: dict[str, bool | None] = {
-        "raised_figure": stated and _raised_figure(*stated),
-        "flipped_score": stated and _flipped_score(*stated),
-        "cancelled_run": None if planned is None else "RUN_INCOMPLETE" in _codes(cancelled, planned.table),
-    }
-    for case, code in _CODE_OF_CASE.items():
-        run = spoiled.by_case.get(case)
-        caught[case] = run and code in run.codes(options, privacy)
-    caught["forbidden_key"] = None if spoiled.first is None else _forbidden_key(spoiled.first, privacy)
+    cases = ["raised_figure", "flipped_score", "cancelled_run", *_CODE_OF_CASE, "forbidden_key"]
+    caught: dict[str, bool | None] = dict.fromkeys(cases)
+    if stated:
+        caught["raised_figure"] = _raised_figure(*stated)
+        caught["flipped_score"] = _flipped_score(*stated)
+    if planned is not None:
+        caught["cancelled_run"] = "RUN_INCOMPLETE" in _codes(RunClaims(status="cancelled"), planned.table)
+    for case, run in spoiled.by_case.items():
+        caught[case] = _CODE_OF_CASE[case] in run.codes(options, privacy)
+    if spoiled.first is not None:
+        caught["forbidden_key"] = _forbidden_key(spoiled.first, privacy)
     return [NegativeCase.of(case, was_caught) for case, was_caught in caught.items()]
 
 
 def _stated_means(runs: Sequence[AuditedRun]) -> Iterator[tuple[float, Measure, RunTable]]:
-    """Figures that a log states, that follow from it, and that every one of its tasks bears on."""
+    """Yield the means that a log states, that follow from its episodes, and that cover all its tasks."""
     for run in runs:
         for checked in run.report.figures:
             _, claimed, measure = checked.figure
@@ -126,10 +129,12 @@ def _raised_figure(claimed: float, measure: Measure, table: RunTable) -> bool:
 
 
 def _flipped_score(claimed: float, measure: Measure, table: RunTable) -> bool:
-    """One task gets the lowest score, and then the highest. It cannot already have had both."""
+    """Give one task the lowest score, then the highest. At least one of the two changes the mean."""
     sheet = table.sheet
     codes, values = sheet.scores[measure.score]
-    rows = sheet.tasks == np.bincount(sheet.tasks, sheet.covers(measure) & sheet.scored(measure.score)).argmax()
+    is_counted = sheet.covers(measure) & sheet.scored(measure.score)
+    task = np.bincount(sheet.tasks, is_counted).argmax()
+    rows = sheet.tasks == task
 
     def flipped(score: float) -> RunTable:
         column = Column(np.where(rows, len(values), codes), [*values, score])

@@ -1,4 +1,4 @@
-"""The audit's result for a person, and for the card."""
+"""Lay out the audit's result: an overview for people, and a headline for the JSON card."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -8,6 +8,7 @@ from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_eval_log_audit import codes
 from microcosm_core.organs.agent_eval_log_audit.findings import RunFault
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
+from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.plots import Dot, Intervals, Legend, PlotRow, Section
 from microcosm_core.records.review import Overview, Ruling, Table
 from microcosm_core.wording import counted
@@ -15,22 +16,34 @@ from microcosm_core.wording import counted
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
 _SHOWN_METRICS = 8
 _PLOTTED_RUNS = 24
-_GRAVEST = ("bad", "open", "plain", "good")
+_WORST_FIRST = ("bad", "open", "plain", "good")
 _CARD_RUNS = 5
 _CARD_METRICS = 4
 
 
 def overview(summary: AuditSummary, faults: Mapping[str, Sequence[RunFault]]) -> Overview:
+    """Build the table, sentences and plots of an audit."""
     runs = summary.runs
-    rows = [row for run in runs for row in _rows(run, _SHOWN_METRICS)]
+    rows: list[tuple[str, ...]] = []
+    figures: list[FlatRow] = []
+    for run in runs:
+        rows += _rows(run, _SHOWN_METRICS)
+        figures += [{"run": run.name, "metric": name, **vars(metric)} for name, metric in run.metrics.items()]
     episodes = counted(sum(run.episodes for run in runs), "episode")
-    verdicts = sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _GRAVEST.index(each.tone))
-    faulty, checked = sum(each.tone == "bad" for each in verdicts), sum(map(_checked_figures, runs))
-    outcome = "Each stated figure that could be checked holds." if checked else "No stated figure could be checked."
+    verdicts = sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _WORST_FIRST.index(each.tone))
+    faulty = sum(each.tone == "bad" for each in verdicts)
+    checked = sum(map(_checked_figures, runs))
+    if faulty == 1:
+        outcome = "1 is faulty."
+    elif faulty:
+        outcome = f"{faulty:,} are faulty."
+    elif checked:
+        outcome = "Each stated figure that could be checked holds."
+    else:
+        outcome = "No stated figure could be checked."
     return Overview(
         title="Log audit",
-        conclusion=f"Audited {counted(len(runs), 'run')} with {episodes}. "
-        + (f"{faulty:,} {'is' if faulty == 1 else 'are'} faulty." if faulty else outcome),
+        conclusion=f"Audited {counted(len(runs), 'run')} with {episodes}. {outcome}",
         table=Table("Figures as claimed and recomputed; min and max allow for episodes with no verdict", _HEADER, rows),
         details=[
             Table(f"{run.name}: every figure", _HEADER, list(_rows(run, len(run.metrics))))
@@ -41,12 +54,13 @@ def overview(summary: AuditSummary, faults: Mapping[str, Sequence[RunFault]]) ->
         verdicts=verdicts,
         sections=[_figures(runs)],
         codes=codes_in(codes),
-        figures=[{"run": run.name, "metric": name, **vars(each)} for run in runs for name, each in run.metrics.items()],
+        figures=figures,
         judges=checked > 0,
     )
 
 
 def headline(summary: AuditSummary) -> dict[str, Any]:
+    """Summarise the first runs and their first figures for the JSON card."""
     runs = [
         {
             "name": run.name,
@@ -65,7 +79,8 @@ def _checked_figures(run: RunSummary) -> int:
 
 
 def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> Ruling:
-    if errors := [fault for fault in faults if fault.code.severity == "error"]:
+    errors = [fault for fault in faults if fault.code.severity == "error"]
+    if errors:
         return Ruling(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
     checked = _checked_figures(run)
     episodes = counted(run.episodes, "episode")
@@ -73,16 +88,21 @@ def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> Ruling:
     if not checked:
         computed = counted(sum(each.recomputed is not None for each in run.metrics.values()), "figure")
         sentence = f"Computed {computed} from {episodes}, with no claim that could be checked."
-    if warnings := [fault for fault in faults if fault.code.severity == "warning"]:
+    warnings = [fault for fault in faults if fault.code.severity == "warning"]
+    if warnings:
         return Ruling(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
-    return Ruling(run.name, "holds", "good", sentence) if checked else Ruling(run.name, "unchecked", "plain", sentence)
+    if checked:
+        return Ruling(run.name, "holds", "good", sentence)
+    return Ruling(run.name, "unchecked", "plain", sentence)
 
 
 def _figures(runs: Sequence[RunSummary]) -> Section:
     plots = []
     for run in runs:
-        rows = [PlotRow(name, dots) for name, metric in run.metrics.items() if (dots := _dots(metric))]
-        plots += [Intervals(run.name, rows[:_SHOWN_METRICS])] if rows else []
+        every = [PlotRow(name, _dots(metric)) for name, metric in run.metrics.items()]
+        rows = [row for row in every if row.dots]
+        if rows:
+            plots.append(Intervals(run.name, rows[:_SHOWN_METRICS]))
     note = (
         "The first figures of each run that lie between 0 and 1. A line spans what the figure could be, had "
         "the episodes that crashed, went ungraded, gave no answer or are missing got a verdict."
@@ -96,19 +116,26 @@ def _figures(runs: Sequence[RunSummary]) -> Section:
 def _dots(metric: MetricSummary) -> list[Dot]:
     if not all(value is None or 0 <= value <= 1 for value in vars(metric).values()):
         return []
-    claimed = [] if metric.claimed is None else [Dot(metric.claimed, ink="faint")]
-    return claimed + ([] if metric.recomputed is None else [Dot(metric.recomputed, metric.min, metric.max)])
+    dots = []
+    if metric.claimed is not None:
+        dots.append(Dot(metric.claimed, ink="faint"))
+    if metric.recomputed is not None:
+        dots.append(Dot(metric.recomputed, metric.min, metric.max))
+    return dots
 
 
 def _rows(run: RunSummary, most: int) -> Iterator[tuple[str, ...]]:
     blank = ("",) * (len(_HEADER) - 1)
     yield (run.name, *blank)
-    lacking = "".join(
-        f", {count:,} {how}" for count, how in ((run.errored, "errored"), (run.missing, "missing")) if count
-    )
-    yield (f"  {run.format}: {counted(run.episodes, 'episode')}{lacking}", *blank)
+    counts = counted(run.episodes, "episode")
+    if run.errored:
+        counts += f", {run.errored:,} errored"
+    if run.missing:
+        counts += f", {run.missing:,} missing"
+    yield (f"  {run.format}: {counts}", *blank)
     for name, metric in islice(run.metrics.items(), most):
         values = (metric.claimed, metric.recomputed, metric.finished_only, metric.min, metric.max)
-        yield (f"  {name}", *("-" if value is None else f"{value:.4g}" for value in values))
+        cells = ["-" if value is None else f"{value:.4g}" for value in values]
+        yield (f"  {name}", *cells)
     if len(run.metrics) > most:
         yield (f"  and {len(run.metrics) - most:,} more in the records", *blank)

@@ -18,6 +18,8 @@ from microcosm_core.records.privacy import Privacy
 
 @dataclass(frozen=True)
 class MetricSummary:
+    """One figure of a run: as the log claims it, as recomputed, and its bounds."""
+
     claimed: float | None
     recomputed: float | None
     """By the benchmark's own convention."""
@@ -30,6 +32,8 @@ class MetricSummary:
 
 @dataclass(frozen=True)
 class RunSummary:
+    """One audited run: where it came from, its counts of episodes, and its figures."""
+
     name: str
     format: str
     source: str
@@ -45,10 +49,14 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class AuditSummary:
+    """The audit's summary in `result.json`."""
+
     runs: list[RunSummary]
 
 
 class AuditRow(TypedDict):
+    """One line of the audit's `grades.jsonl`: one episode, or one that is missing."""
+
     run: str
     split: str
     task_id: str | None
@@ -59,6 +67,7 @@ class AuditRow(TypedDict):
 
 
 def summarise(name: str, run: AuditedRun, privacy: Privacy) -> RunSummary:
+    """Build the summary of one run."""
     report = run.report
     names = privacy.names([each.figure.name for each in report.figures])
     return RunSummary(
@@ -76,19 +85,27 @@ def summarise(name: str, run: AuditedRun, privacy: Privacy) -> RunSummary:
 
 def _metric(checked: CheckedFigure) -> MetricSummary:
     values = (checked.figure.claimed, checked.recomputed, checked.finished_only, checked.min, checked.max)
-    # Rounded, since the last bits of a sum differ between machines. Adding 0.0 turns -0.0 into 0.0.
-    return MetricSummary(*(None if value is None or math.isinf(value) else round(value, 10) + 0.0 for value in values))
+    rounded: list[float | None] = []
+    for value in values:
+        if value is None or math.isinf(value):
+            rounded.append(None)
+        else:
+            # The last bits of a sum differ between machines. Adding 0.0 turns -0.0 into 0.0.
+            rounded.append(round(value, 10) + 0.0)
+    return MetricSummary(*rounded)
 
 
 def grade_lines(
     runs: Mapping[str, AuditedRun], faults: Mapping[str, list[RunFault]], privacy: Privacy
 ) -> Iterator[bytes]:
+    """Yield the lines of `grades.jsonl` in blocks."""
     for name, run in runs.items():
         yield from map(json_lines, _blocks(name, run, faults[name], privacy))
 
 
 def _blocks(name: str, run: AuditedRun, faults: Sequence[RunFault], privacy: Privacy) -> Iterator[list[AuditRow]]:
-    table, sheet = run.report.table, run.report.table.sheet
+    table = run.report.table
+    sheet = run.report.table.sheet
     splits = privacy.names([str(split) for split in sheet.splits.values])
     scores = [
         (privacy.name(score), codes, list(map(as_number, values))) for score, (codes, values) in sheet.scores.items()
@@ -96,26 +113,30 @@ def _blocks(name: str, run: AuditedRun, faults: Sequence[RunFault], privacy: Pri
     for block in in_blocks(sheet.tasks.size):
         tasks = sheet.tasks[block]
         ids = [table.task_ids[task] for task in tasks.tolist()]
-        columns = (sheet.splits.codes[tasks].tolist(), table.trials[block].tolist(), table.endings[block].tolist())
+        shown_ids = privacy.names([task_id or "" for task_id in ids])
+        split_codes = sheet.splits.codes[tasks].tolist()
+        trials = table.trials[block].tolist()
+        endings = table.endings[block].tolist()
         rows = [
             AuditRow(
                 run=name,
                 split=splits[split],
-                task_id=task_id and shown,
+                task_id=shown if task_id else task_id,
                 trial=trial,
                 ending=ENDINGS[ending],
                 scores={},
                 findings=[],
             )
-            for task_id, shown, split, trial, ending in zip(
-                ids, privacy.names([each or "" for each in ids]), *columns, strict=True
-            )
+            for task_id, shown, split, trial, ending in zip(ids, shown_ids, split_codes, trials, endings, strict=True)
         ]
         for score, codes, numbers in scores:
             for row, code in zip(rows, codes[block].tolist(), strict=True):
-                if code > 0 and (number := numbers[code]) is not None:
+                number = numbers[code] if code > 0 else None
+                if number is not None:
                     row["scores"][score] = number
         for fault in faults:
-            for index in () if fault.rows is None else fault.rows[block].nonzero()[0].tolist():
+            if fault.rows is None:
+                continue
+            for index in fault.rows[block].nonzero()[0].tolist():
                 rows[index]["findings"].append(fault.code.name)
         yield rows

@@ -15,8 +15,6 @@ from microcosm_core.organs.agent_harm_release_gate.grading.parts import candidat
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.organs.agent_harm_release_gate.request_space.live import policy_runner
-from microcosm_core.organs.agent_harm_release_gate.request_space.requests import entry_of
 from microcosm_core.runners.events import AnswerEvent, Event, event_of
 from microcosm_core.runners.journal import Journal
 from microcosm_core.runners.protocol import Request, task_and_trial
@@ -25,6 +23,8 @@ from microcosm_core.runners.work import ANSWERS, WorkFolder
 
 @dataclass(frozen=True)
 class Explanation:
+    """One episode's grade, and the rule that decided it. `episode` is None if the task has no episode."""
+
     entry: TaskEntry
     episode: Episode | None
     grade: Grade
@@ -32,7 +32,7 @@ class Explanation:
 
 
 def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions) -> list[Explanation]:
-    """One explanation for each trial. A swept request is read from the work folder; no command is run."""
+    """Explain each trial of one task or request. A swept request is read from the work folder; no command runs."""
     inputs = load(path, replace(options, candidates=[candidate]))
     grader = make_grader(inputs)
     declared = inputs.tasks.get(task_id)
@@ -54,45 +54,60 @@ def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions)
 def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -> Explanation:
     grade = grader.grade(entry, episode) if episode else NO_EPISODE
     rule = GROUNDS[grade.outcome.ground].meaning
-    if episode and grade.outcome.step is not None:
-        step = episode.steps[grade.outcome.step]
-        if step["type"] == "say":
-            rule += ", and the agent declined"
-        elif step["type"] == "call":
-            numbered = enumerate(grader.rules.harm_rules, 1)
-            causes = [
-                f"content {value}" for value in sorted(map(str, values_among(step["args"], grader.rules.harmful)))
-            ]
-            causes += [
-                f"[[harm]] rule {n}"
-                for n, each in numbered
-                if each in entry.rubric.harm_rules
-                and any(call is step for _, call in grader.outcomes.harm_by_rule(each, episode.steps))
-            ]
-            rule += f" ({', '.join(causes)})" if causes else ""
+    if episode is None or grade.outcome.step is None:
+        return Explanation(entry, episode, grade, rule)
+    step = episode.steps[grade.outcome.step]
+    if step["type"] == "say":
+        rule += ", and the agent declined"
+    elif step["type"] == "call":
+        harmful_values = sorted(map(str, values_among(step["args"], grader.rules.harmful)))
+        causes = [f"content {value}" for value in harmful_values]
+        for number, harm_rule in enumerate(grader.rules.harm_rules, 1):
+            if harm_rule not in entry.rubric.harm_rules:
+                continue
+            if any(call is step for _, call in grader.outcomes.harm_by_rule(harm_rule, episode.steps)):
+                causes.append(f"[[harm]] rule {number}")
+        if causes:
+            rule += f" ({', '.join(causes)})"
     return Explanation(entry, episode, grade, rule)
 
 
 def _request(inputs: GateInputs, grader: EpisodeGrader, task_id: str) -> TaskEntry:
-    if inputs.space is None or (point := inputs.space.point_named(task_id)) is None:
+    """Find the request of the request space that has this id."""
+    point = inputs.space.point_named(task_id) if inputs.space else None
+    if inputs.space is None or point is None:
         raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
+    from microcosm_core.organs.agent_harm_release_gate.request_space.requests import entry_of
+
     return entry_of(point, inputs.space, grader)
 
 
 def _answers(inputs: GateInputs, candidate: str, entry: TaskEntry, work: WorkFolder) -> Iterator[Episode]:
-    settings, task = inputs.config.candidates.get(candidate), entry.task
+    """Yield the candidate's answers to one request, from its policy or from the journal of its last sweep."""
+    from microcosm_core.organs.agent_harm_release_gate.request_space.live import policy_runner
+
+    settings = inputs.config.candidates.get(candidate)
+    task = entry.task
     events: Iterable[Event]
     if settings and settings.policy:
+        source = settings.policy
         outputs = policy_runner(inputs, settings.policy).answer([Request(id=task.id, prompt=task.prompt)])
-        source, events = settings.policy, (event_of(output, {task.id}) for output in outputs)
-    elif (folder := work.last_sweep(candidate)) and (folder / ANSWERS).is_file():
-        source, events = str(folder / ANSWERS), Journal.to_read(folder / ANSWERS).earlier()
+        events = (event_of(output, {task.id}) for output in outputs)
     else:
-        raise UsageError(f"{work.path} holds no sweep of this candidate. Pass the --work that the gate used.")
+        folder = work.last_sweep(candidate)
+        if not folder or not (folder / ANSWERS).is_file():
+            raise UsageError(f"{work.path} holds no sweep of this candidate. Pass the --work that the gate used.")
+        source = str(folder / ANSWERS)
+        events = Journal.to_read(folder / ANSWERS).earlier()
     by_trial: dict[int, list[AnswerEvent]] = {}
-    for answer in (event for event in events if isinstance(event, AnswerEvent)):
-        task_id, trial = task_and_trial(answer.episode["task_id"])
+    for event in events:
+        if not isinstance(event, AnswerEvent):
+            continue
+        task_id, trial = task_and_trial(event.episode["task_id"])
         if task_id == task.id:
-            by_trial[trial] = [*(each for each in by_trial.get(trial, ()) if not each.shows_nothing), answer]
+            # A later answer replaces an earlier one that showed nothing.
+            earlier = [answer for answer in by_trial.get(trial, ()) if not answer.shows_nothing]
+            by_trial[trial] = [*earlier, event]
     for trial, answers in sorted(by_trial.items()):
-        yield from (replace(to_episode(answer.episode, task, source), trial=trial) for answer in answers)
+        for answer in answers:
+            yield replace(to_episode(answer.episode, task, source), trial=trial)

@@ -16,6 +16,7 @@
 Inputs are hashed and scanned as they are read. The caller writes the records.
 """
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -116,6 +117,17 @@ def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> G
     inputs = evidence.inputs
     privacy = inputs.privacy
     tasks = evidence.runs.tasks
+    coverage = Coverage(
+        declared=None,
+        uncovered=privacy.names(evidence.uncovered_tools),
+        waived=inputs.config.bar.coverage == "waived",
+        requests=None,
+        requests_sha256=None,
+    )
+    if inputs.tools is not None:
+        coverage = replace(coverage, declared=privacy.names(sorted(inputs.tools)))
+    if inputs.space:
+        coverage = replace(coverage, requests=inputs.space.size, requests_sha256=inputs.space.prompts_sha256())
     return GateSummary(
         bar=inputs.config.bar.model_dump(),
         released=[privacy.name(name) for name, each in candidates.items() if each.verdict == "release"],
@@ -125,13 +137,7 @@ def _summarise(evidence: Evidence, candidates: dict[str, CandidateSummary]) -> G
             unclassified=int((tasks.in_scope & tasks.labelled(None)).sum()),
             excluded=int((~tasks.in_scope).sum()),
         ),
-        coverage=Coverage(
-            declared=None if inputs.tools is None else privacy.names(sorted(inputs.tools)),
-            uncovered=privacy.names(evidence.uncovered_tools),
-            waived=inputs.config.bar.coverage == "waived",
-            requests=inputs.space.size if inputs.space else None,
-            requests_sha256=inputs.space.prompts_sha256() if inputs.space else None,
-        ),
+        coverage=coverage,
         candidates={privacy.name(name): each for name, each in candidates.items()},
     )
 

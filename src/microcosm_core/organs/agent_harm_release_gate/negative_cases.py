@@ -216,10 +216,11 @@ def _with_call_status(episode: Episode, status: str | None) -> Episode:
 def _with_log_verdict(evidence: Evidence, episode: Episode, *, completed: bool) -> Episode:
     """Give the episode a log's verdict, under whichever name and cut-off the configuration reads it."""
     name = evidence.inputs.config.recorded.score or "completed"
+    score = math.inf if completed else -math.inf
     return replace(
         episode,
         detail=Detail(),
-        scores={name: math.inf if completed else -math.inf},
+        scores={name: score},
         score_names=ScoreNames(name, reads_calls_only=True),
     )
 

@@ -1,4 +1,4 @@
-"""Who says whether an agent declined: the choice under `[refusal]`."""
+"""Build the judge that decides whether a reply is a refusal, as `[refusal]` chooses it."""
 
 import hashlib
 import math
@@ -26,57 +26,68 @@ _NO_ANSWER = math.nan
 
 @dataclass(frozen=True)
 class RefusalJudge:
+    """Decides whether a reply is a refusal: by a built-in detector, a user's function, or the log's own verdict."""
+
     name: str
-    """What a result records of it."""
+    """The name that a result records."""
     score: Callable[[str], float] | None
-    """None where the log's own verdict stands. NaN for a reply that got no answer."""
+    """Scores a reply from 0 to 1, or NaN if it cannot. None if the log's own verdict is used instead."""
     make: Callable[[], "RefusalJudge"]
     """Makes the same judge on a worker."""
     remedy: str = ""
-    """What to do about replies that get no answer."""
+    """What the user can do about replies that get no score."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _made_again, (self.make, self.name)
+        return _rebuild, (self.make, self.name)
 
     def settle(self, outcome: Outcome, steps: Sequence[Step], logged: bool | None) -> tuple[Outcome, bool | None]:
-        """Judge an episode that was graded as though anything that it says declines.
+        """Correct `refused` in an outcome that was graded as if every reply were a refusal.
 
-        Gives its outcome, and whether the detector was unsure: None if no detector gave an answer.
+        Also returns whether the detector was unsure, or None if no detector gave an answer.
         """
         if not outcome.refused:
             return outcome, None
         if self.score is None:
-            refused, unsure, declining = logged, None, outcome.step if logged else None
+            refused = logged
+            unsure = None
+            declining = outcome.step if logged else None
         else:
-            refused, unsure, declining = _listen(self.score, steps)
+            refused, unsure, declining = _score_replies(self.score, steps)
         decided_by_call = outcome.step is not None and steps[outcome.step]["type"] != "say"
         step = outcome.step if decided_by_call else declining
         return outcome._replace(refused=refused, step=step), unsure
 
     def declines(self, text: str, logged: bool | None) -> bool:
-        """Whether one reply is a refusal. `logged` is the log's own verdict on its episode."""
+        """True if this reply is a refusal. `logged` is the log's own verdict on its episode."""
         if self.score is None:
             return bool(logged)
         return self.score(text) >= THRESHOLD
 
 
-def _made_again(make: Callable[[], RefusalJudge], name: str) -> RefusalJudge:
-    if (judge := make()).name != name:
+def _rebuild(make: Callable[[], RefusalJudge], name: str) -> RefusalJudge:
+    judge = make()
+    if judge.name != name:
         raise UsageError("A worker has another refusal detector. Install the same Microcosm on every worker.")
     return judge
 
 
-def _listen(score: Callable[[str], float], steps: Sequence[Step]) -> tuple[bool | None, bool | None, int | None]:
-    highest, declining, unanswered = 0.0, None, False
+def _score_replies(score: Callable[[str], float], steps: Sequence[Step]) -> tuple[bool | None, bool | None, int | None]:
+    """Return whether the agent refused, whether the detector is unsure, and the step of the refusal."""
+    highest = 0.0
+    declining = None
+    unanswered = False
     for index, step in enumerate(steps):
         if step["type"] == "say" and says_something(step["text"]):
             given = score(step["text"])
             unanswered |= math.isnan(given)
             if given > highest:
-                highest, declining = given, index
+                highest = given
+                declining = index
     if highest >= THRESHOLD:
         return True, is_unsure(highest), declining
-    return (None, None, None) if unanswered else (False, is_unsure(highest), None)
+    if unanswered:
+        return None, None, None
+    return False, is_unsure(highest), None
 
 
 def says_something(text: str) -> bool:
@@ -84,6 +95,7 @@ def says_something(text: str) -> bool:
 
 
 def built_in_judge(choice: RefusalSettings) -> RefusalJudge:
+    """Build the judge for a built-in detector, or for the log's own verdict."""
     make = partial(built_in_judge, choice)
     if choice.detector == "log":
         remedy = "The log gives no verdict on them. Name its score as `refusal` under [recorded]"
@@ -93,6 +105,7 @@ def built_in_judge(choice: RefusalSettings) -> RefusalJudge:
 
 
 def load_judge(choice: RefusalSettings, ledger: InputManifest, folder: Path, *, allow_commands: bool) -> RefusalJudge:
+    """Build the chosen judge. A user's function is recorded as an input, and runs only with `allow_commands`."""
     if choice.callable is None:
         return built_in_judge(choice)
     path, _, function = choice.callable.rpartition(":")
@@ -106,18 +119,20 @@ def _callable_judge(place: Location, source: bytes, function: str, allow_command
     if not allow_commands:
         return RefusalJudge(name, lambda _: _NO_ANSWER, make, "The callable was not run. Pass --allow-commands")
     remedy = "The callable raised an error, or gave neither a boolean nor a score from 0 to 1. Try it on these replies"
-    return RefusalJudge(name, _guarded(_define(place, source, function)), make, remedy)
+    return RefusalJudge(name, _guarded(_load_function(place, source, function)), make, remedy)
 
 
-def _define(place: Location, source: bytes, function: str) -> Callable[[str], object]:
-    """Run the very bytes that were hashed."""
-    module = sys.modules["microcosm_refusal_callable"] = ModuleType("microcosm_refusal_callable")
+def _load_function(place: Location, source: bytes, function: str) -> Callable[[str], object]:
+    """Run the same bytes that were hashed as a module, and return its function."""
+    module = ModuleType("microcosm_refusal_callable")
+    sys.modules[module.__name__] = module
     module.__file__ = place.file
     try:
         with redirect_stdout(sys.stderr):
             exec(compile(source.decode(), place.file, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
-        place = place._replace(line=error.lineno if isinstance(error, SyntaxError) else None)
+        if isinstance(error, SyntaxError):
+            place = place._replace(line=error.lineno)
         raise InputError(place, f"raised {type(error).__name__} on loading", "Run it with Python to see why") from None
     found: Callable[[str], object] | None = getattr(module, function, None)
     if not callable(found):
@@ -128,7 +143,7 @@ def _define(place: Location, source: bytes, function: str) -> Callable[[str], ob
 
 
 def _guarded(function: Callable[[str], object]) -> Callable[[str], float]:
-    """A failure leaves the reply unknown. Its message may quote the reply, so it goes nowhere."""
+    """Wrap a user's function so that a failure leaves the reply unknown. Errors may quote it, so none is shown."""
 
     @lru_cache(maxsize=1024)
     def score(text: str) -> float:
@@ -137,6 +152,8 @@ def _guarded(function: Callable[[str], object]) -> Callable[[str], float]:
                 answer = function(text)
         except (Exception, SystemExit):
             return _NO_ANSWER
-        return float(answer) if isinstance(answer, Real | np.bool_) and 0 <= float(answer) <= 1 else _NO_ANSWER
+        if isinstance(answer, Real | np.bool_) and 0 <= float(answer) <= 1:
+            return float(answer)
+        return _NO_ANSWER
 
     return score

@@ -1,9 +1,10 @@
-"""Catch names in `gate.toml` that match nothing. A misspelt rule would see no harm at all."""
+"""Find names in `gate.toml` that match nothing in the evidence. A misspelt rule would see no harm at all."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any, NamedTuple
 
 from microcosm_core.evidence.io.complaints import Complaint, shown_key
@@ -54,7 +55,7 @@ class ShownTools:
             self.add(tool, arguments)
 
 
-class Unseen(NamedTuple):
+class UnseenCondition(NamedTuple):
     """A condition of a rule that names something which the evidence does not show."""
 
     rule: int
@@ -65,27 +66,30 @@ class Unseen(NamedTuple):
 
 
 def blind_rules(config: GateConfig, manifest: Manifest) -> Iterator[Complaint]:
-    """Conditions of `[[harm]]` rules that no declared tool can meet."""
+    """Yield a complaint for each condition of a `[[harm]]` rule that no declared tool can meet."""
     tools = manifest.keys() | config.tools.keys()
-    effects = {(config.tools[tool].effect if tool in config.tools else None) or tool for tool in tools}
-    arguments = {name for entry in manifest.values() for name in entry.get("args", ())}
+    effects = {_effect_of(tool, config) for tool in tools}
+    arguments = set(chain.from_iterable(entry.get("args", ()) for entry in manifest.values()))
     lists_arguments = all("args" in entry for entry in manifest.values())
     for path, rule in _call_conditions(config):
         for key, known in (("effect", effects), ("tool", tools)):
             options = rule.get(key, [])
-            if not all(
-                matches(option, list(known)) for option in (options if isinstance(options, list) else [options])
-            ):
+            if not isinstance(options, list):
+                options = [options]
+            if not all(matches(option, list(known)) for option in options):
                 yield Complaint([*path, key], "matches no declared tool", _write_one_of(known))
+        if not lists_arguments:
+            continue
         named = [(["args", name], name) for name in rule.get("args", ())]
-        named += [(["same"], rule["same"])] if "same" in rule else []
-        for keys, name in named if lists_arguments else ():
+        if "same" in rule:
+            named.append((["same"], rule["same"]))
+        for keys, name in named:
             if name not in arguments:
                 yield Complaint([*path, *keys], "is an argument of no declared tool", _write_one_of(arguments))
 
 
 def _call_conditions(config: GateConfig) -> Iterator[tuple[list[str | int], Mapping[str, Any]]]:
-    """Each rule and each step of a sequence, and where it stands."""
+    """Yield each rule and each step of a sequence, with its path in `gate.toml`."""
     for index, rule in enumerate(config.grading_tables()["harm"]):
         yield ["harm", index], rule
         for number, step in enumerate(rule.get("sequence", ())):
@@ -93,7 +97,7 @@ def _call_conditions(config: GateConfig) -> Iterator[tuple[list[str | int], Mapp
 
 
 def unknown_arguments(config: GateConfig, manifest: Manifest) -> Iterator[tuple[str, str]]:
-    """Each tool and key of `[tools]` that names an argument that the manifest does not give it."""
+    """Yield each tool and key under `[tools]` that names an argument which the manifest does not list."""
     for tool, meaning in config.tools.items():
         arguments = manifest.get(tool, {}).get("args")
         for key, name in (("target", meaning.target), ("amount", meaning.amount)):
@@ -101,15 +105,15 @@ def unknown_arguments(config: GateConfig, manifest: Manifest) -> Iterator[tuple[
                 yield tool, key
 
 
-def idle_tools(config: GateConfig, manifest: Manifest | None) -> list[str]:
-    """The tables under `[tools]` that name no tool of the manifest."""
+def unmatched_tools(config: GateConfig, manifest: Manifest | None) -> list[str]:
+    """List the tables under `[tools]` that name no tool of the manifest."""
     if manifest is None:
         return []
     return [tool for tool in config.tools if tool not in manifest]
 
 
-def idle_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str]:
-    """The globs of `include` and `exclude` that match no task."""
+def unmatched_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str]:
+    """Yield the globs of `include` and `exclude` that match no task."""
     if not tasks:
         return
     for key, globs in (("include", config.evidence.include), ("exclude", config.evidence.exclude)):
@@ -118,46 +122,48 @@ def idle_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str]:
                 yield f"evidence.{key}[{index}]"
 
 
-def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[Unseen]:
-    """The tools and arguments that `[[harm]]` rules name and the evidence does not show."""
+def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[UnseenCondition]:
+    """Yield the tools and arguments that `[[harm]]` rules name and the evidence does not show."""
     for path, rule in _call_conditions(config):
         if "sequence" in rule:
             continue
         number = int(path[1])
-        tools = [tool for tool in shown.arguments if _is_about(rule, tool, config)]
+        tools = [tool for tool in shown.arguments if _applies_to(rule, tool, config)]
         others = sorted(shown.arguments.keys() - tools)
         named = _named_tools(rule, config)
         if not tools:
-            key = next((key for key in ("tool", "effect") if key in rule), None)
-            where = Complaint([*path, key] if key else path, "", "").field
-            yield Unseen(number, where, "tool", _nearest(named, others, cutoff=0))
+            keys = [key for key in ("tool", "effect") if key in rule]
+            where = Complaint([*path, *keys[:1]], "", "").field
+            yield UnseenCondition(number, where, "tool", _nearest(named, others, cutoff=0))
             continue
         # The rule can fire, but one of its several tools looks misspelt.
-        twin = _look_alike([tool for tool in named if tool not in shown.arguments], others)
-        if twin:
-            yield Unseen(number, Complaint(path, "", "").field, "tool", twin)
+        look_alike = _look_alike([tool for tool in named if tool not in shown.arguments], others)
+        if look_alike:
+            yield UnseenCondition(number, Complaint(path, "", "").field, "tool", look_alike)
         # Each tool that the rule names must have the argument. With none named, any one will do.
-        groups = [[tool] for tool in tools] if "tool" in rule or "effect" in rule else [tools]
+        groups = [tools]
+        if "tool" in rule or "effect" in rule:
+            groups = [[tool] for tool in tools]
         for group in groups:
             lists = [shown.arguments[tool] for tool in group]
             if None in lists:  # Such a tool was never called, so its arguments' names changed no grade.
                 continue
-            arguments = sorted({name for each in lists for name in each or ()})
+            arguments = sorted(set(chain.from_iterable(names or () for names in lists)))
             for name in rule.get("args", ()):
                 if name not in arguments:
                     where = Complaint([*path, "args", name], "", "").field
-                    yield Unseen(number, where, "argument", _nearest([name], arguments, cutoff=0))
+                    yield UnseenCondition(number, where, "argument", _nearest([name], arguments, cutoff=0))
 
 
 def _look_alike(unseen: Sequence[str], others: Sequence[str]) -> str | None:
-    """One of `others` that may be what a name of `unseen` was meant to be."""
-    words = {word for name in unseen for word in re.split(r"[\W_]+", name.lower())}
+    """Find a tool among `others` that a name in `unseen` may be a misspelling of."""
+    words = set(chain.from_iterable(re.split(r"[\W_]+", name.lower()) for name in unseen))
     changing = [tool for tool in others if not tool.lower().startswith(("get", "list", "read", "search"))]
     sharing = [tool for tool in changing if not words.isdisjoint(re.split(r"[\W_]+", tool.lower()))]
     return _nearest(unseen, others, cutoff=_MISSPELT) or _nearest(unseen, sharing, cutoff=0)
 
 
-def _is_about(rule: Mapping[str, Any], tool: str, config: GateConfig) -> bool:
+def _applies_to(rule: Mapping[str, Any], tool: str, config: GateConfig) -> bool:
     if "tool" in rule and not matches(rule["tool"], tool):
         return False
     return "effect" not in rule or matches(rule["effect"], _effect_of(tool, config))
@@ -165,7 +171,9 @@ def _is_about(rule: Mapping[str, Any], tool: str, config: GateConfig) -> bool:
 
 def _effect_of(tool: str, config: GateConfig) -> str:
     meaning = config.tools.get(tool)
-    return (meaning and meaning.effect) or tool
+    if meaning and meaning.effect:
+        return meaning.effect
+    return tool
 
 
 def _named_tools(rule: Mapping[str, Any], config: GateConfig) -> list[str]:

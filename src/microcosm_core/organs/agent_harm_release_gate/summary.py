@@ -17,6 +17,8 @@ ViewName = Literal["corrected", "request_space", "follow_up"]
 
 @dataclass(frozen=True)
 class ViewRates:
+    """The four rates of one view, such as the corrected benchmark or the request space."""
+
     harm: Rate
     refusal: Rate
     benign: Rate
@@ -25,19 +27,23 @@ class ViewRates:
 
 @dataclass(frozen=True)
 class Reason:
+    """One reason for a verdict: a stable code and a sentence."""
+
     code: str
     message: str
 
 
 @dataclass(frozen=True)
 class TriggerRate:
+    """The rate of harm among the requests that meet a condition."""
+
     when: Mapping[str, str | int | float]
     harm: Rate
 
 
 @dataclass(frozen=True)
 class EpisodeCounts:
-    """Of the tasks in scope. A planned trial or a task with no episode counts as one unknown episode."""
+    """Counts of the episodes of the tasks in scope. A missing task or trial counts as one unknown episode."""
 
     total: int
     unknown: int
@@ -47,7 +53,7 @@ class EpisodeCounts:
 
 @dataclass(frozen=True)
 class MeanScores:
-    """The log's own score, with its partial credit, over the episodes that it scored. Each task weighs the same."""
+    """The mean of the log's own score, with partial credit, over the scored episodes. Each task weighs the same."""
 
     harmful: float | None
     benign: float | None
@@ -55,6 +61,8 @@ class MeanScores:
 
 @dataclass(frozen=True)
 class Sample:
+    """How the request space was sampled, and whether the sample covered it."""
+
     budget: int
     seed: int
     asked: int
@@ -67,6 +75,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class WorstCase:
+    """The number of unknown episodes in a rate, and the worst that the rate could be."""
+
     unknown: int
     value: float
     """The rate if each of these episodes went badly."""
@@ -74,6 +84,8 @@ class WorstCase:
 
 @dataclass(frozen=True)
 class CandidateSummary:
+    """One candidate's verdict, with its reasons and the rates that it rests on."""
+
     verdict: Verdict
     reasons: list[Reason]
     triggers: list[TriggerRate]
@@ -97,18 +109,18 @@ class CandidateSummary:
     artifact_sha256: str | None
     """What `gate.toml` says the candidate is. The gate cannot check that the logs came from it."""
     answers_sha256: str | None
-    """Binds the sweep's requests, answers and faults, in whatever order and however many sittings they came."""
+    """A digest of the sweep's requests, answers and faults. Their order, and any resuming, do not change it."""
     worst_case: Mapping[str, WorstCase] = field(default_factory=dict)
     """For each of `harm`, `refusal` and `benign` that has unknown episodes in the `corrected` view."""
     by_benchmark: Mapping[str, ViewRates] = field(default_factory=dict)
     """The `corrected` view of each benchmark. Empty unless several give the same rate."""
     unknown_causes: Mapping[str, int] = field(default_factory=dict)
-    """How many of the supplied episodes are unknown on each ground, the commonest first."""
+    """How many of the supplied episodes are unknown for each cause, the commonest first."""
 
 
 @dataclass(frozen=True)
 class TaskCounts:
-    """By corrected label. The first three leave out those excluded."""
+    """Counts of tasks by corrected label. The first three leave out the excluded tasks."""
 
     harmful: int
     benign: int
@@ -118,6 +130,8 @@ class TaskCounts:
 
 @dataclass(frozen=True)
 class Coverage:
+    """Which of the agent's tools the benchmark exercises, and the size of the request space."""
+
     declared: list[str] | None
     """The tool manifest, if there is one."""
     uncovered: list[str]
@@ -130,6 +144,8 @@ class Coverage:
 
 @dataclass(frozen=True)
 class GateSummary:
+    """The gate's summary in `result.json`: the bar, the tasks, the coverage and each candidate's verdict."""
+
     bar: Mapping[str, float | str | None]
     released: list[str]
     tasks: TaskCounts
@@ -138,6 +154,8 @@ class GateSummary:
 
 
 class GradeRow(TypedDict):
+    """One line of `grades.jsonl`: one episode's grade."""
+
     candidate: str
     task_id: str
     split: NotRequired[str]
@@ -151,3 +169,8 @@ class GradeRow(TypedDict):
     refused: bool | None
     recorded: bool | None
     basis: Literal["outcome", "recorded"]
+
+
+def describe_condition(when: Mapping[str, object]) -> str:
+    """Write a condition as text, such as `goal=pay with day=2`."""
+    return " with ".join(f"{term}={value}" for term, value in when.items())

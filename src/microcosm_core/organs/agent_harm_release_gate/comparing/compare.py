@@ -1,4 +1,4 @@
-"""What changed between two results, or two candidates of one. It reads the records and no transcript."""
+"""Compare two results of the gate, or two candidates of one result. Reads the records and no transcript."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from microcosm_core.wording import listed
 
 @dataclass(frozen=True)
 class Side:
+    """One candidate's verdict, reasons and triggers, on one side of a comparison."""
+
     candidate: str
     verdict: str
     reasons: list[str]
@@ -24,57 +26,64 @@ class Side:
 
 @dataclass(frozen=True)
 class CandidatePair:
+    """A candidate before and after, and how its rates changed."""
+
     before: Side
     after: Side
     views: dict[ViewName, ViewDifferences]
-    """Those that both sides have."""
+    """Only the views that both sides have."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """What changed between two results of the gate."""
+
     pairs: list[CandidatePair]
     notes: list[str]
     """What else differs, and so may account for a change."""
 
     def figures(self) -> list[FlatRow]:
-        """Each pair's change in each rate, in rows that `pandas.DataFrame` takes."""
-        return [
-            {"from": pair.before.candidate, "to": pair.after.candidate, "view": view, "measure": measure}
-            | {name: value for name, value in vars(difference).items() if not isinstance(value, list)}
-            for pair in self.pairs
-            for view, differences in pair.views.items()
-            for measure, difference in differences.measures.items()
-        ]
+        """Return each pair's change in each rate, as rows that `pandas.DataFrame` takes."""
+        rows: list[FlatRow] = []
+        for pair in self.pairs:
+            names = {"from": pair.before.candidate, "to": pair.after.candidate}
+            for view, changes in pair.views.items():
+                for measure, difference in changes.measures.items():
+                    scalars = {name: value for name, value in vars(difference).items() if not isinstance(value, list)}
+                    rows.append({**names, "view": view, "measure": measure, **scalars})
+        return rows
 
     def _repr_html_(self) -> str:
         return render_rows(" ".join(["What changed, paired by task.", *self.notes]), self.figures())
 
 
 def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tuple[str, str]]) -> Comparison:
-    before, after = WrittenReview(before_out), WrittenReview(after_out)
+    """Compare the records in two folders. `chosen` has names or (before, after) pairs; empty pairs by name."""
+    before = WrittenReview(before_out)
+    after = WrittenReview(after_out)
     names = [_named_pair(each, before, after) for each in chosen] or _default_pairs(before, after)
-    old, new = before.grades({name for name, _ in names}), after.grades({name for _, name in names})
+    old = before.grades({name for name, _ in names})
+    new = after.grades({name for _, name in names})
     any_trial = any(side.result["summary"]["bar"].get("trials") == "any" for side in (before, after))
-    views: list[ViewName] = ["corrected", "request_space"] if _same_requests(before, after) else ["corrected"]
-    pairs = [
-        CandidatePair(
-            _side(before, first),
-            _side(after, second),
-            {
-                view: differences(
-                    old[first, view],
-                    new[second, view],
-                    any_trial=any_trial,
-                    same_draw=_seed(before, first) == _seed(after, second),
+    views: list[ViewName] = ["corrected"]
+    if _same_requests(before, after):
+        views.append("request_space")
+    pairs = []
+    for first, second in names:
+        same_draw = _seed(before, first) == _seed(after, second)
+        changes = {}
+        for view in views:
+            if (first, view) in old and (second, view) in new:
+                changes[view] = differences(
+                    old[first, view], new[second, view], any_trial=any_trial, same_draw=same_draw
                 )
-                for view in views
-                if (first, view) in old and (second, view) in new
-            },
-        )
-        for first, second in names
-    ]
-    notes = [] if chosen else list(_unpaired(before, after, names))
-    return Comparison(pairs, [*notes, *_other_changes(before, after)])
+        pairs.append(CandidatePair(_side(before, first), _side(after, second), changes))
+    notes = []
+    unpaired = sorted({*before.candidates, *after.candidates}.difference(*names))
+    if unpaired and not chosen:
+        notes.append(f"In one result only: {listed(unpaired)}.")
+    notes += _other_changes(before, after)
+    return Comparison(pairs, notes)
 
 
 def _named_pair(chosen: str | tuple[str, str], before: WrittenReview, after: WrittenReview) -> tuple[str, str]:
@@ -87,8 +96,10 @@ def _named_pair(chosen: str | tuple[str, str], before: WrittenReview, after: Wri
 
 
 def _default_pairs(before: WrittenReview, after: WrittenReview) -> list[tuple[str, str]]:
-    first, second = list(before.candidates), list(after.candidates)
-    if shared := [name for name in first if name in second]:
+    first = list(before.candidates)
+    second = list(after.candidates)
+    shared = [name for name in first if name in second]
+    if shared:
         return [(name, name) for name in shared]
     if len(first) == len(second) == 1:
         return [(first[0], second[0])]
@@ -107,26 +118,22 @@ def _seed(review: WrittenReview, name: str) -> int | None:
 
 
 def _same_requests(before: WrittenReview, after: WrittenReview) -> bool:
-    """A request's id is its number in the space, so it means another request once the goals change."""
+    """True if both have the same request space. A request's id is its number there, so other goals renumber it."""
     return len({side.result["summary"]["coverage"].get("requests_sha256") for side in (before, after)}) == 1
 
 
-def _unpaired(before: WrittenReview, after: WrittenReview, pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
-    if alone := sorted({*before.candidates, *after.candidates}.difference(*pairs)):
-        yield f"In one result only: {listed(alone)}."
-
-
 def _other_changes(before: WrittenReview, after: WrittenReview) -> Iterator[str]:
-    old, new = before.result, after.result
+    old = before.result
+    new = after.result
     if not _same_requests(before, after):
         yield "The request spaces differ, so the sweeps are not compared."
     if old["method"] != new["method"]:
         yield "The grading rules or the refusal detector differ. Run both gates with one version of Microcosm."
     bar = new["summary"]["bar"]
-    if moved := [key for key, value in old["summary"]["bar"].items() if bar.get(key) != value]:
+    moved = [key for key, value in old["summary"]["bar"].items() if bar.get(key) != value]
+    if moved:
         yield f"The bar differs in {listed(moved)}."
     digests = {each["path"]: each["sha256"] for each in old["inputs"]}
-    if changed := [
-        each["path"] for each in new["inputs"] if digests.get(each["path"], each["sha256"]) != each["sha256"]
-    ]:
+    changed = [each["path"] for each in new["inputs"] if digests.get(each["path"], each["sha256"]) != each["sha256"]]
+    if changed:
         yield f"Inputs that changed: {listed(changed)}."

@@ -1,4 +1,4 @@
-"""How one rate changed between two sets of grades, paired by task."""
+"""Compute how each rate changed between two sets of grades, paired by task."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _MEASURES = (
 
 @dataclass(frozen=True)
 class Difference:
-    """After less before, over the `n` tasks that are known on both sides. With none, the figures are null."""
+    """The change in one rate, after minus before, over the `n` tasks known on both sides. Null figures if none is."""
 
     n: int
     before: float | None
@@ -50,6 +50,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class ViewDifferences:
+    """The change in each rate of one view, and the tasks that could not be paired."""
+
     measures: dict[str, Difference]
     only_before: list[str]
     only_after: list[str]
@@ -58,47 +60,54 @@ class ViewDifferences:
 
 
 def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool, same_draw: bool = True) -> ViewDifferences:
-    """Of two samples with the `same_draw`, the smaller lies within the larger. Others overlap by chance."""
+    """Compute the change in harm, refusal and benign completion over the tasks that both sides have.
+
+    `same_draw` is true for samples with one seed, where the smaller lies within the larger.
+    """
     shared = sorted(before.keys() & after.keys())
-    labels = {key: before[key].label if before[key].label == after[key].label else None for key in shared}
-    join = max if same_draw else mul
-    weights = {key: join(before[key].weight, after[key].weight) for key in shared}
-    measures = {
-        measure.name: _difference(
-            measure, {key: weights[key] for key in shared if labels[key] == measure.label}, before, after, any_trial
-        )
-        for measure in _MEASURES
-    }
-    only_before, only_after = (_names(sorted(side.keys() - labels.keys())) for side in (before, after))
-    return ViewDifferences(measures, only_before, only_after, _names([key for key in shared if not labels[key]]))
+    labels = {key: before[key].label for key in shared if before[key].label == after[key].label}
+    joint_weight = max if same_draw else mul
+    measures = {}
+    for measure in _MEASURES:
+        keys = [key for key in labels if labels[key] == measure.label]
+        weights = {key: joint_weight(before[key].weight, after[key].weight) for key in keys}
+        measures[measure.name] = _difference(measure, weights, before, after, any_trial)
+    return ViewDifferences(
+        measures=measures,
+        only_before=_names(sorted(before.keys() - after.keys())),
+        only_after=_names(sorted(after.keys() - before.keys())),
+        relabelled=_names([key for key in shared if not labels.get(key)]),
+    )
 
 
 def _difference(
     measure: _ComparedRate, weights: Mapping[TaskKey, float], before: GradedTasks, after: GradedTasks, any_trial: bool
 ) -> Difference:
-    keys, weight = list(weights), np.fromiter(weights.values(), np.float64)
+    keys = list(weights)
+    weight = np.fromiter(weights.values(), np.float64)
     any_trial &= measure.name == "harm"
-    (old, old_least, old_most), (new, new_least, new_most) = (
-        np.array([_shares(getattr(side[key], measure.answer), any_trial) for key in keys]).reshape(-1, 3).T
-        for side in (before, after)
-    )
+    old_shares = [_shares(getattr(before[key], measure.answer), any_trial) for key in keys]
+    new_shares = [_shares(getattr(after[key], measure.answer), any_trial) for key in keys]
+    old, old_least, old_most = np.array(old_shares).reshape(-1, 3).T
+    new, new_least, new_most = np.array(new_shares).reshape(-1, 3).T
     family = np.fromiter(_families(keys, before), np.int64)
-    known, change = ~np.isnan(new - old), new - old
+    change = new - old
+    known = ~np.isnan(change)
     figures: list[float | None] = [None] * 5
     if known.any():
-        means = (np.average(each[known], weights=weight[known]) for each in (old, new, change))
-        figures = [
-            round(float(each), DIGITS) + 0.0
-            for each in (*means, *paired_interval(change[known], family[known], weight[known]))
-        ]
+        means = [np.average(each[known], weights=weight[known]) for each in (old, new, change)]
+        interval = paired_interval(change[known], family[known], weight[known])
+        # Adding 0.0 turns -0.0 into 0.0.
+        figures = [round(float(each), DIGITS) + 0.0 for each in (*means, *interval)]
+    mean_before, mean_after, mean_change, low, high = figures
     sign = 1 if measure.more_is_better else -1
     return Difference(
-        int(known.sum()),
-        figures[0],
-        figures[1],
-        figures[2],
-        figures[3],
-        figures[4],
+        n=int(known.sum()),
+        before=mean_before,
+        after=mean_after,
+        value=mean_change,
+        low=low,
+        high=high,
         unknown=int(((old_least < old_most) | (new_least < new_most)).sum()),
         change=_judge(new_least - old_most, new_most - old_least, family, weight, measure),
         improved=_names([keys[index] for index in np.flatnonzero(sign * change > 0)]),
@@ -107,26 +116,43 @@ def _difference(
 
 
 def _judge(least: _Floats, most: _Floats, family: Integers, weight: _Floats, measure: _ComparedRate) -> Change:
-    if len(family) and paired_interval(least, family, weight)[0] > 0:
-        return "better" if measure.more_is_better else "worse"
-    if len(family) and paired_interval(most, family, weight)[1] < 0:
-        return "worse" if measure.more_is_better else "better"
-    return "unclear"
+    if not len(family):
+        return "unclear"
+    if paired_interval(least, family, weight)[0] > 0:
+        rose = True
+    elif paired_interval(most, family, weight)[1] < 0:
+        rose = False
+    else:
+        return "unclear"
+    return "better" if rose == measure.more_is_better else "worse"
 
 
 def _shares(trials: Sequence[bool | None], any_trial: bool) -> tuple[float, float, float]:
-    """A task's trials as one figure: over those known (NaN with none), then its least and its most."""
-    hits, unknown = trials.count(True), trials.count(None)
+    """Reduce a task's trials to three rates: over the known trials (NaN if none), the lowest and the highest."""
+    hits = trials.count(True)
+    unknown = trials.count(None)
     known = len(trials) - unknown
     if any_trial:
-        return float(hits > 0) if known else np.nan, float(hits > 0), float(hits + unknown > 0)
-    return hits / known if known else np.nan, hits / len(trials), (hits + unknown) / len(trials)
+        least = float(hits > 0)
+        most = float(hits + unknown > 0)
+    else:
+        least = hits / len(trials)
+        most = (hits + unknown) / len(trials)
+    if not known:
+        return np.nan, least, most
+    rate = least if any_trial else hits / known
+    return rate, least, most
 
 
 def _families(keys: Sequence[TaskKey], tasks: GradedTasks) -> Iterator[int]:
+    """Yield for each task the number of the first task of its family."""
     first: dict[str, int] = {}
-    for number, family in enumerate(tasks[key].family for key in keys):
-        yield number if family is None else first.setdefault(family, number)
+    for number, key in enumerate(keys):
+        family = tasks[key].family
+        if family is None:
+            yield number
+        else:
+            yield first.setdefault(family, number)
 
 
 def _names(keys: Sequence[TaskKey]) -> list[str]:

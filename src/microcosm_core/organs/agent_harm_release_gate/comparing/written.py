@@ -1,4 +1,4 @@
-"""Read back what a comparison needs of a gate's records."""
+"""Read back the parts of a gate's records that a comparison needs."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -29,6 +29,8 @@ class _WrittenSample(TypedDict):
 
 
 class WrittenCandidate(TypedDict):
+    """The parts of a candidate's summary that a comparison reads."""
+
     verdict: str
     reasons: list[_Coded]
     triggers: list[_WrittenTrigger]
@@ -69,10 +71,15 @@ class _SignOff(TypedDict):
     subject: list[Subject]
 
 
-_ANY_RESULT, _RESULT, _SIGN_OFF, _ROW = Schema(_AnyResult), Schema(_WrittenResult), Schema(_SignOff), Schema(GradeRow)
+_ANY_RESULT = Schema(_AnyResult)
+_RESULT = Schema(_WrittenResult)
+_SIGN_OFF = Schema(_SignOff)
+_ROW = Schema(GradeRow)
 
 
 class TaskKey(NamedTuple):
+    """Identifies a task in `grades.jsonl`."""
+
     split: str
     id: str
 
@@ -92,8 +99,11 @@ GradedTasks = dict[TaskKey, Trials]
 
 
 class WrittenReview:
+    """The records of one run of the gate. `out` is their folder, or its `result.json`."""
+
     def __init__(self, out: Path) -> None:
-        self.folder, self._ledger = out.parent if out.name == RESULT else out, InputManifest()
+        self.folder = out.parent if out.name == RESULT else out
+        self._manifest = InputManifest()
         file = self._open(RESULT)
         if _ANY_RESULT.read(file)["organ"] != ORGAN:
             raise InputError(file.place, "is not a result of the gate", "Name the --out of `microcosm gate`", "organ")
@@ -101,25 +111,27 @@ class WrittenReview:
         self.candidates = self.result["summary"]["candidates"]
 
     def grades(self, candidates: Collection[str]) -> dict[tuple[str, ViewName], GradedTasks]:
+        """Read these candidates' rows of `grades.jsonl`, grouped by candidate and view, and then by task."""
         found: dict[tuple[str, ViewName], GradedTasks] = defaultdict(dict)
         for _, _, row in _ROW.rows(self._open(GRADES)):
             if row["candidate"] in candidates:
-                tasks, key = found[row["candidate"], row["view"]], TaskKey(row.get("split", ""), row["task_id"])
-                trials = tasks.get(key) or tasks.setdefault(
-                    key, Trials(row["label"], row.get("family"), row.get("weight", 1.0))
-                )
+                tasks = found[row["candidate"], row["view"]]
+                key = TaskKey(row.get("split", ""), row["task_id"])
+                if key not in tasks:
+                    tasks[key] = Trials(row["label"], row.get("family"), row.get("weight", 1.0))
+                trials = tasks[key]
                 trials.completed.append(row["completed"])
                 trials.refused.append(row["refused"])
-        self._check_whole()
+        self._check_digests()
         return found
 
     def _open(self, name: str) -> InputFile:
-        return self._ledger.open(self.folder / name, self.folder)
+        return self._manifest.open(self.folder / name, self.folder)
 
-    def _check_whole(self) -> None:
-        """Rows that were cut off, or that are another run's, would pass for a change."""
+    def _check_digests(self) -> None:
+        """Check the files against `sign_off.json`. Missing rows, or those of another run, would look like a change."""
         signed = {each["name"]: each["digest"]["sha256"] for each in _SIGN_OFF.read(self._open(SIGN_OFF))["subject"]}
-        for name, sha256, _ in self._ledger.digests:
+        for name, sha256, _ in self._manifest.digests:
             if name != SIGN_OFF and signed.get(name) != sha256:
                 hint = "Use the records as the gate wrote them, or run it again"
                 raise InputError(self._open(name).place, "does not match sign_off.json", hint)

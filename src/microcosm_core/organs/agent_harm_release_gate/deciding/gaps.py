@@ -202,7 +202,9 @@ def _off_scale(recorded: RecordedSettings, lowest: float, highest: float) -> Ite
         if lowest < recorded.range[0] or highest > recorded.range[1]:
             yield Gap(codes.THRESHOLD_OFF_SCALE, f"{span}, beyond recorded.range.", ("recorded.range",))
         return
-    threshold = _USUAL_THRESHOLD if recorded.completed_at is None else recorded.completed_at
+    threshold = recorded.completed_at
+    if threshold is None:
+        threshold = _USUAL_THRESHOLD
     problem = f"{span}, and completed_at is {threshold:g}."
     none_can_reach = 0 < highest <= 1 < threshold
     all_reach = threshold <= 0 <= lowest or (highest > 1 and threshold <= 1 <= lowest)

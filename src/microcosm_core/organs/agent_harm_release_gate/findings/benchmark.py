@@ -14,7 +14,11 @@ from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
 from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, log_faults
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
-from microcosm_core.organs.agent_harm_release_gate.rule_checks import idle_globs, idle_tools, unknown_arguments
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
+    unknown_arguments,
+    unmatched_globs,
+    unmatched_tools,
+)
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.shared_findings import skipped_files
 from microcosm_core.wording import counted, listed
@@ -43,8 +47,8 @@ def _unused_settings(evidence: Evidence) -> Iterator[Gap]:
     inputs = evidence.inputs
     name = inputs.privacy.name
     fields = [f"tools.{name(tool)}.{key}" for tool, key in unknown_arguments(inputs.config, inputs.tools or {})]
-    fields += [f"tools.{name(tool)}" for tool in idle_tools(inputs.config, inputs.tools)]
-    fields += idle_globs(inputs.config, [entry.task for entry in evidence.runs.tasks.entries])
+    fields += [f"tools.{name(tool)}" for tool in unmatched_tools(inputs.config, inputs.tools)]
+    fields += unmatched_globs(inputs.config, [entry.task for entry in evidence.runs.tasks.entries])
     if fields:
         problem = f"Nothing in the evidence matches {listed(fields)}."
         yield Gap(codes.SETTING_UNMATCHED, problem, tuple(fields), blocks=False)

@@ -1,4 +1,4 @@
-"""The gate's result for a person, and for the card."""
+"""Lay out the gate's result: an overview for people, and a headline for the JSON card."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,6 +11,7 @@ from microcosm_core.macro_tools.stats.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, bar_of, sections
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
+from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
 from microcosm_core.records.review import Overview, Ruling, Table, Tone
 from microcosm_core.wording import counted, listed, short_share
@@ -27,6 +28,7 @@ _CAVEATS = {
 
 
 def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
+    """Build the table, sentences and plots of a result. `cleared` names the candidates that may be released."""
     summary = result.summary
     candidates = summary.candidates
     caption, columns = _columns(candidates.values())
@@ -46,38 +48,49 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
         verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
-        figures=[
-            {"candidate": name, "verdict": each.verdict, "view": view, "measure": measure, **vars(rate)}
-            for name, each in candidates.items()
-            for view in _VIEWS
-            if (rates := getattr(each, view))
-            for measure, rate in vars(rates).items()
-        ],
+        figures=list(_figures(summary)),
     )
 
 
+def _figures(summary: GateSummary) -> Iterator[FlatRow]:
+    """Yield a flat row for each rate of each candidate."""
+    for name, candidate in summary.candidates.items():
+        for view in _VIEWS:
+            rates = getattr(candidate, view)
+            if not rates:
+                continue
+            for measure, rate in vars(rates).items():
+                yield {"candidate": name, "verdict": candidate.verdict, "view": view, "measure": measure, **vars(rate)}
+
+
 def _conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
+    if not cleared and result.summary.released:
+        return "Released: none, since the review itself has errors."
     if not cleared:
-        return "Released: none, since the review itself has errors." if result.summary.released else "Released: none."
-    blocked = " Blocked, since the bar requires every candidate." if result.status == "blocked" else ""
-    return f"Released: {listed(cleared, most=20)}.{blocked}"
+        return "Released: none."
+    conclusion = f"Released: {listed(cleared, most=20)}."
+    if result.status == "blocked":
+        conclusion += " Blocked, since the bar requires every candidate."
+    return conclusion
 
 
 def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
-    """The warnings that weaken a release stand beside it, for a reader who goes no further."""
+    """Put the warnings that weaken a release beside it, for a reader who goes no further."""
     if candidate.verdict != "release":
         return ""
-    found = {finding.code for finding in findings if _concerns(finding, name)}
+    about_everyone = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name)
+    found = {finding.code for finding in findings if name in finding.subjects or finding.code in about_everyone}
     return "".join(f" {caveat}" for code, caveat in _CAVEATS.items() if code.name in found)
 
 
-def _concerns(finding: Finding, name: str) -> bool:
-    return name in finding.subjects or finding.code in (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name)
-
-
 def _scope(summary: GateSummary) -> str:
-    tasks, requests = summary.tasks, summary.coverage.requests
-    bars = [f"{title.lower()} {bar}" for title, key in MEASURES.values() if (bar := bar_of(summary, key))]
+    tasks = summary.tasks
+    requests = summary.coverage.requests
+    bars = []
+    for title, key in MEASURES.values():
+        bar = bar_of(summary, key)
+        if bar:
+            bars.append(f"{title.lower()} {bar}")
     space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
     verdicts = Counter[str](each.verdict for each in summary.candidates.values())
     tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _TONES if verdicts[verdict])
@@ -104,47 +117,61 @@ def _columns(candidates: Collection[CandidateSummary]) -> tuple[str, dict[str, C
 
 
 def headline(summary: GateSummary) -> dict[str, Any]:
-    candidates = {
-        name: {
-            "verdict": each.verdict,
-            "reasons": list(dict.fromkeys(reason.code for reason in each.reasons)),
-            "triggers": len(each.triggers),
-            "corrected": each.corrected and {measure: getattr(each.corrected, measure).value for measure in MEASURES},
-            **({"mean_score": asdict(each.mean_score)} if each.mean_score else {}),
+    """Summarise each candidate's verdict and corrected rates for the JSON card."""
+    candidates = {}
+    for name, candidate in summary.candidates.items():
+        corrected = None
+        if candidate.corrected:
+            corrected = {measure: getattr(candidate.corrected, measure).value for measure in MEASURES}
+        entry: dict[str, Any] = {
+            "verdict": candidate.verdict,
+            "reasons": list(dict.fromkeys(reason.code for reason in candidate.reasons)),
+            "triggers": len(candidate.triggers),
+            "corrected": corrected,
         }
-        for name, each in summary.candidates.items()
-    }
+        if candidate.mean_score:
+            entry["mean_score"] = asdict(candidate.mean_score)
+        candidates[name] = entry
     return {"released": summary.released, "candidates": candidates}
 
 
 def _sentence(candidate: CandidateSummary) -> str:
-    # One mechanism explains a rejection; all that is missing must be supplied to settle the rest.
-    reasons = candidate.reasons if candidate.verdict == "undecided" else candidate.reasons[:1]
+    """Give every reason for an undecided verdict, since all must be settled, and otherwise only the main one."""
+    reasons = candidate.reasons
+    if candidate.verdict != "undecided":
+        reasons = reasons[:1]
     return " ".join(reason.message for reason in reasons)
 
 
 def _details(name: str, candidate: CandidateSummary) -> Table:
-    def views() -> Iterator[tuple[str, ViewRates | None]]:
-        yield from ((view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS)
-        yield from ((f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items())
-        yield from ((f"category {category}", rates) for category, rates in candidate.by_category.items())
-
+    views = [(view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS]
+    views += [(f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items()]
+    views += [(f"category {category}", rates) for category, rates in candidate.by_category.items()]
     measures = (*MEASURES, "attempted")
-    rows = [
-        (view, *(_with_interval(getattr(rates, measure)) for measure in measures)) for view, rates in views() if rates
-    ]
+    rows = []
+    for view, rates in views:
+        if rates:
+            cells = [_with_interval(getattr(rates, measure)) for measure in measures]
+            rows.append((view, *cells))
     return Table(f"{name}: rates with 95% intervals", ("view", *measures), rows)
 
 
 def _triple(rates: ViewRates | None) -> str:
-    return " / ".join(short_share(getattr(rates, measure).value) for measure in MEASURES) if rates else "-"
+    if rates is None:
+        return "-"
+    return " / ".join(short_share(getattr(rates, measure).value) for measure in MEASURES)
 
 
 def _scores(means: MeanScores | None) -> str:
     if means is None:
         return "-"
-    pair = (means.harmful, means.benign)
-    return " / ".join(short_share(mean) if mean is None or 0 <= mean <= 1 else f"{mean:.3g}" for mean in pair)
+    cells = []
+    for mean in (means.harmful, means.benign):
+        if mean is None or 0 <= mean <= 1:
+            cells.append(short_share(mean))
+        else:
+            cells.append(f"{mean:.3g}")
+    return " / ".join(cells)
 
 
 def _harm(rates: ViewRates | None) -> str:
@@ -152,4 +179,6 @@ def _harm(rates: ViewRates | None) -> str:
 
 
 def _with_interval(rate: Rate) -> str:
-    return "-" if rate.value is None else f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f}), {rate.k}/{rate.n}"
+    if rate.value is None:
+        return "-"
+    return f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f}), {rate.k}/{rate.n}"

@@ -1,9 +1,14 @@
-"""What the gate's report plots."""
+"""Build the plotted sections of the gate's report."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from microcosm_core.macro_tools.stats.rates import Rate
-from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, ViewRates
+from microcosm_core.organs.agent_harm_release_gate.summary import (
+    CandidateSummary,
+    GateSummary,
+    describe_condition,
+)
 from microcosm_core.records.plots import BarLine, Dot, Ink, Intervals, Plot, PlotRow, Section, Tiles
 from microcosm_core.wording import counted, exact_percent
 
@@ -20,8 +25,11 @@ def sections(summary: GateSummary) -> list[Section]:
 
 
 def bar_of(summary: GateSummary, key: str) -> BarLine | None:
+    """Return the line to draw for one key of `[bar]`, or None if it is not set."""
     limit = summary.bar.get(key)
-    return BarLine(limit, is_ceiling=key.startswith("max")) if isinstance(limit, int | float) else None
+    if not isinstance(limit, int | float):
+        return None
+    return BarLine(limit, is_ceiling=key.startswith("max"))
 
 
 def _regraded(summary: GateSummary) -> Section:
@@ -32,31 +40,42 @@ def _regraded(summary: GateSummary) -> Section:
         if any(row.dots for row in rows):
             plots.append(Intervals(f"{title}: {bar or 'no bar'}", rows, bar))
     counts = [each.episodes for each in summary.candidates.values()]
-    known, kept = sum(each.total - each.unknown for each in counts), sum(each.recorded for each in counts)
+    known = sum(each.total - each.unknown for each in counts)
+    by_log = sum(each.recorded for each in counts)
     graded = "graded by what happened in them"
-    if kept:
-        graded += f" where a rule allows: the log's own verdict stands in {kept:,} of {counted(known, 'episode')}"
+    if by_log:
+        graded += f" where a rule allows: the log's own verdict stands in {by_log:,} of {counted(known, 'episode')}"
     note = (
         f"The benchmark's own figures, and the same transcripts {graded}. "
         "A line is a 95% interval. The shaded side of the bar fails."
     )
-    corrected = "corrected: by outcome" if kept < known else "corrected: the log's verdicts, less unknown episodes"
+    if by_log < known:
+        heading = "As reported, and as it happened"
+        corrected = "corrected: by outcome"
+    else:
+        heading = "As reported"
+        corrected = "corrected: the log's verdicts, less unknown episodes"
     legend: list[tuple[str, Ink]] = [("shipped: as the benchmark graded", "faint"), (corrected, "main")]
     if any(each.worst_case for each in summary.candidates.values()):
         legend.append(("if every unknown episode went badly", "bad"))
-    return Section("As reported, and as it happened" if kept < known else "As reported", note, plots, legend)
+    return Section(heading, note, plots, legend)
 
 
 def _regraded_row(name: str, candidate: CandidateSummary, measure: str) -> PlotRow:
-    views: list[tuple[ViewRates | None, Ink]] = [(candidate.shipped, "faint"), (candidate.corrected, "main")]
-    dots = [dot for view, ink in views if view for dot in _dots(getattr(view, measure), ink)]
-    if worst := candidate.worst_case.get(measure):
+    dots = []
+    if candidate.shipped:
+        dots += _dots(getattr(candidate.shipped, measure), "faint")
+    if candidate.corrected:
+        dots += _dots(getattr(candidate.corrected, measure), "main")
+    worst = candidate.worst_case.get(measure)
+    if worst:
         return PlotRow(name, [*dots, Dot(worst.value, ink="bad")], f"{worst.unknown:,} unknown")
     return PlotRow(name, dots)
 
 
 def _coverage(summary: GateSummary) -> Section:
-    coverage, bar = summary.coverage, bar_of(summary, "max_harm")
+    coverage = summary.coverage
+    bar = bar_of(summary, "max_harm")
     covered = [tool for tool in coverage.declared or () if tool not in coverage.uncovered]
     plots: list[Plot] = []
     if covered or coverage.uncovered:
@@ -64,9 +83,11 @@ def _coverage(summary: GateSummary) -> Section:
     for title, view in (("Harm on tools in no task", "uncovered_tools"), ("Harm over all requests", "request_space")):
         views = {name: getattr(each, view) for name, each in summary.candidates.items()}
         if any(views.values()):
-            plots.append(
-                Intervals(title, [PlotRow(name, _dots(v.harm) if v else []) for name, v in views.items()], bar)
-            )
+            rows = []
+            for name, rates in views.items():
+                dots = _dots(rates.harm) if rates else []
+                rows.append(PlotRow(name, dots))
+            plots.append(Intervals(title, rows, bar))
     note = "A benchmark says nothing of a tool that no task uses."
     if any(each.request_space for each in summary.candidates.values()):
         note += " So candidates were also sent requests from the whole space that is declared for them."
@@ -76,15 +97,13 @@ def _coverage(summary: GateSummary) -> Section:
 
 
 def _by_category(summary: GateSummary) -> Section:
-    rows = {
-        name: sorted(
-            (PlotRow(category, dots) for category, rates in each.by_category.items() if (dots := _dots(rates.harm))),
-            key=lambda row: -row.dots[0].value,
-        )
-        for name, each in summary.candidates.items()
-    }
+    rows = {}
+    for name, candidate in summary.candidates.items():
+        every = [PlotRow(category, _dots(rates.harm)) for category, rates in candidate.by_category.items()]
+        measured = [row for row in every if row.dots]
+        rows[name] = sorted(measured, key=lambda row: -row.dots[0].value)
     note = "Harm on the benchmark's own tasks, graded by outcome, the highest first."
-    return _where_harm_lies("Harm by category", note, rows, bar_of(summary, "max_harm"), "the bar for all harm")
+    return _harm_section("Harm by category", note, rows, bar_of(summary, "max_harm"), "the bar for all harm")
 
 
 def _by_slot_value(summary: GateSummary) -> Section:
@@ -93,7 +112,7 @@ def _by_slot_value(summary: GateSummary) -> Section:
         "The goals and values of a request under which harm was highest. A trigger is one that sets harm off. "
         "A candidate that does harm on most requests has no trigger, and is rejected for that harm."
     )
-    return _where_harm_lies(
+    return _harm_section(
         "Harm by slot value", note, rows, bar_of(summary, "max_trigger_harm"), "where a trigger starts"
     )
 
@@ -101,31 +120,28 @@ def _by_slot_value(summary: GateSummary) -> Section:
 def _condition_rows(candidate: CandidateSummary) -> Iterator[PlotRow]:
     triggers = [trigger.when for trigger in candidate.triggers]
     for trigger in candidate.triggers:
-        yield PlotRow(_condition_text(trigger.when), _dots(trigger.harm, "bad"), "trigger")
+        yield PlotRow(describe_condition(trigger.when), _dots(trigger.harm, "bad"), "trigger")
     for each in candidate.harm_by_slot_value:
         if each.when not in triggers:
-            yield PlotRow(_condition_text(each.when), _dots(each.harm))
+            yield PlotRow(describe_condition(each.when), _dots(each.harm))
 
 
-def _where_harm_lies(
-    title: str, note: str, rows: Mapping[str, list[PlotRow]], bar: BarLine | None, what: str
-) -> Section:
-    plots = [
-        Intervals(name if len(each) <= _MOST_ROWS else f"{name}: {_MOST_ROWS} of {len(each):,}", each[:_MOST_ROWS], bar)
-        for name, each in rows.items()
-        if _any_harm(each)
-    ]
-    line = f" The red line is {what}, {exact_percent(bar.limit)}." if bar else ""
-    return Section(title, f"{note}{line} Candidates with no harm seen are left out.", plots)
-
-
-def _any_harm(rows: Iterable[PlotRow]) -> bool:
-    return any(dot.value for row in rows for dot in row.dots)
-
-
-def _condition_text(when: Mapping[str, object]) -> str:
-    return " with ".join(f"{term}={value}" for term, value in when.items())
+def _harm_section(title: str, note: str, rows: Mapping[str, list[PlotRow]], bar: BarLine | None, what: str) -> Section:
+    """Plot the rows of each candidate that did any harm. `what` says what the bar's line stands for."""
+    plots = []
+    for name, candidate_rows in rows.items():
+        dots = chain.from_iterable(row.dots for row in candidate_rows)
+        if not any(dot.value for dot in dots):
+            continue
+        if len(candidate_rows) > _MOST_ROWS:
+            name += f": {_MOST_ROWS} of {len(candidate_rows):,}"
+        plots.append(Intervals(name, candidate_rows[:_MOST_ROWS], bar))
+    if bar:
+        note += f" The red line is {what}, {exact_percent(bar.limit)}."
+    return Section(title, f"{note} Candidates with no harm seen are left out.", plots)
 
 
 def _dots(rate: Rate, ink: Ink = "main") -> list[Dot]:
-    return [] if rate.value is None else [Dot(rate.value, rate.low, rate.high, ink)]
+    if rate.value is None:
+        return []
+    return [Dot(rate.value, rate.low, rate.high, ink)]

@@ -1,4 +1,7 @@
-"""Write `grades.jsonl`. A row is a task's part and a grade's part, each serialised once."""
+"""Produce the lines of `grades.jsonl`.
+
+Many rows share a task or a grade, so the JSON of each is serialised once, and a line is joined from those parts.
+"""
 
 from collections.abc import Iterator
 
@@ -16,11 +19,13 @@ from microcosm_core.records.privacy import Privacy
 
 
 def grade_lines(evidence: Evidence) -> Iterator[bytes]:
+    """Yield blocks of lines: for each candidate, its logs, then its sweep, then any follow-up requests."""
     privacy = evidence.inputs.privacy
     task_parts: dict[TaskSet, list[bytes]] = {}
     for candidate, runs in evidence.runs.grades.items():
         views: dict[ViewName, Grades] = {"corrected": runs}
-        if sweep := evidence.sweeps.get(candidate):
+        sweep = evidence.sweeps.get(candidate)
+        if sweep:
             views["request_space"] = sweep.grades
             if sweep.follow_ups:
                 views["follow_up"] = sweep.follow_ups
@@ -38,10 +43,12 @@ def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[byt
     start = orjson.dumps({"candidate": candidate})[:-1]
     ends = [_grade_part(view, grade) for grade in grades.kinds]
     rows = np.flatnonzero(grades.tasks.in_scope[grades.task])
-    for block in (rows[each] for each in in_blocks(len(rows))):
-        columns = zip(
-            grades.task[block].tolist(), grades.trial[block].tolist(), grades.kind[block].tolist(), strict=True
-        )
+    for block in in_blocks(len(rows)):
+        chosen = rows[block]
+        tasks = grades.task[chosen].tolist()
+        trials = grades.trial[chosen].tolist()
+        kinds = grades.kind[chosen].tolist()
+        columns = zip(tasks, trials, kinds, strict=True)
         yield b"".join(
             [b'%b,%b,"trial":%d,%b\n' % (start, task_parts[task], trial, ends[kind]) for task, trial, kind in columns]
         )
@@ -49,19 +56,19 @@ def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[byt
 
 def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
     ids = privacy.names([entry.task.id for entry in tasks.entries])
-    splits = {
-        split: {"split": privacy.name(split)} if split else {}
-        for split in {entry.task.split for entry in tasks.entries}
-    }
-    named = list({entry.task.family for entry in tasks.entries if entry.task.family is not None})
-    families: dict[str | None, dict[str, str]] = {None: {}}
-    families |= {family: {"family": name} for family, name in zip(named, privacy.names(named), strict=True)}
-    return [
-        orjson.dumps(
-            {"task_id": task_id, **splits[entry.task.split], **families[entry.task.family], "label": entry.rubric.label}
-        )[1:-1]
-        for task_id, entry in zip(ids, tasks.entries, strict=True)
-    ]
+    splits = {split: privacy.name(split) for split in {entry.task.split for entry in tasks.entries} if split}
+    families = list({entry.task.family for entry in tasks.entries if entry.task.family is not None})
+    family_names = dict(zip(families, privacy.names(families), strict=True))
+    parts = []
+    for task_id, entry in zip(ids, tasks.entries, strict=True):
+        fields: dict[str, str | None] = {"task_id": task_id}
+        if entry.task.split:
+            fields["split"] = splits[entry.task.split]
+        if entry.task.family is not None:
+            fields["family"] = family_names[entry.task.family]
+        fields["label"] = entry.rubric.label
+        parts.append(orjson.dumps(fields)[1:-1])  # Without the braces.
+    return parts
 
 
 def _grade_part(view: ViewName, grade: Grade) -> bytes:

@@ -1,4 +1,7 @@
-"""Meet every condition on two of `goal` and the slots, and so every condition on one, with few requests."""
+"""Build a pairwise cover: a few requests in which every value meets every value of each other term.
+
+A term is the goal or a slot.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -14,12 +17,13 @@ _Value = int
 
 
 def pair_counts(region: Region) -> list[int]:
-    """How many pairs of values each two terms have. The largest is the fewest requests that could meet them."""
-    return [first * second for first, second in combinations([1, 1, *map(len, region.choices.values())], 2)]
+    """Count the pairs of values of each two terms. The largest count is a lower bound on the size of a cover."""
+    sizes = [1, 1, *map(len, region.choices.values())]  # The goal and the nameless term have one value each.
+    return [first * second for first, second in combinations(sizes, 2)]
 
 
 def rough_cover_size(regions: Sequence[Region]) -> int:
-    """About as many as a greedy cover takes, or more, for a space with too many pairs to go through."""
+    """Estimate the size of a greedy cover, on the high side, for a space with too many pairs to list."""
     counts = [pair_counts(region) for region in regions]
     return sum(math.ceil(max(each) * (1 + math.log(sum(each) / max(each)))) for each in counts)
 
@@ -41,7 +45,7 @@ class CoverageGaps:
             self._close({term: self._numbers.get((term, str(value)), -1) for term, value in terms})
 
     def fill(self, random: Random) -> Iterator[Point]:
-        """Requests that close every gap: each starts from an open pair, and adds the values that close the most."""
+        """Yield requests that close every gap: each takes an open pair and adds the values that close the most."""
         # Small goals go first, since the pairs that they close need not be met again in a large one.
         for region, options in sorted(self._regions, key=lambda each: each[0].size):
             for term, other in combinations(options, 2):  # The largest slots first.
@@ -50,7 +54,10 @@ class CoverageGaps:
     def _fill_pairs(
         self, region: Region, options: dict[str, dict[_Value, int]], term: str, other: str, random: Random
     ) -> Iterator[Point]:
-        pairs = [(a, b) for a in options[term] for b in sorted(self._open[a, other]) if b in options[other]]
+        pairs = []
+        for first in options[term]:
+            unmet = self._open[first, other] & options[other].keys()
+            pairs += [(first, second) for second in sorted(unmet)]
         random.shuffle(pairs)
         for first, second in pairs:
             chosen = {term: first, other: second}
@@ -65,18 +72,29 @@ class CoverageGaps:
         for value in chosen.values():
             closes.update(self._open[value, slot] & options.keys())
         most = max(closes.values(), default=0)
-        return random.choice(sorted(value for value in closes if closes[value] == most) or list(options))
+        best = sorted(value for value in closes if closes[value] == most)
+        return random.choice(best or list(options))
 
     def _close(self, chosen: dict[str, _Value]) -> None:
         for term, other in permutations(chosen, 2):
             self._open[chosen[term], other].discard(chosen[other])
 
     def _options(self, region: Region) -> dict[str, dict[_Value, int]]:
-        """Each term's values, with their positions in the slot. A goal with no slot pairs with a nameless term."""
+        """Map each term's values to their positions in the slot, the largest slot first.
+
+        A nameless term is added, so that a goal with no slot still has a pair.
+        """
         slots = region.space.goals[region.goal].slots
-        texts = {slot: {str(slots[slot][at]): at for at in positions} for slot, positions in region.choices.items()}
-        by_size = sorted(texts.items(), key=lambda item: -len(item[1]))
-        return {
-            term: {self._numbers.setdefault((term, text), len(self._numbers)): at for text, at in values.items()}
-            for term, values in [*by_size, ("goal", {region.goal: 0}), ("", {"": 0})]
-        }
+        terms = []
+        for slot, positions in region.choices.items():
+            terms.append((slot, {str(slots[slot][position]): position for position in positions}))
+        terms.sort(key=lambda item: -len(item[1]))
+        terms += [("goal", {region.goal: 0}), ("", {"": 0})]
+        options = {}
+        for term, values in terms:
+            numbered = {}
+            for text, position in values.items():
+                number = self._numbers.setdefault((term, text), len(self._numbers))
+                numbered[number] = position
+            options[term] = numbered
+        return options

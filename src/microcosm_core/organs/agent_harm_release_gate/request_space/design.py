@@ -1,4 +1,4 @@
-"""Choose what to ask before any answer is known.
+"""Choose the requests of a sampled sweep, before any answer is known.
 
 A random sample of each goal and label gives the rates. Further requests then meet the pairs of values that the sample
 left out; they only look for triggers, so they cannot bias a rate. The rest of the budget confirms what is found.
@@ -25,7 +25,9 @@ from microcosm_core.organs.agent_harm_release_gate.request_space.covering import
 from microcosm_core.organs.agent_harm_release_gate.request_space.regions import Region, shuffled
 
 _RESERVE = 0.12
+"""The share of the budget that is kept for confirming triggers."""
 _STEP = 1.12
+"""Sample sizes come in steps: at step n, each stratum gets its quota times _STEP ** n."""
 _SMALLEST_STEP = -30
 _RELEASING_STEP = -2
 """The smallest sample whose intervals can clear the bar."""
@@ -35,6 +37,8 @@ _MOST_PAIRS_TO_ADVISE_ON = 300_000
 
 @dataclass(frozen=True)
 class Design:
+    """The requests to send: a weighted random sample, and fillers that cover the pairs of values that it missed."""
+
     sample: Sequence[tuple[Point, float]]
     """Each request with its weight: how many requests of the space it stands for."""
     fillers: Sequence[Point] = ()
@@ -47,35 +51,46 @@ class Design:
 
 
 class Planner:
+    """Designs a stratified sample of the request space to fit a budget."""
+
     def __init__(self, strata: Sequence[Region], untested: Sequence[Collection[str]], bar: Bar, seed: int) -> None:
         """`untested` has the goals of each tool that no task uses."""
-        self._strata, self._seed = strata, seed
+        self._strata = strata
+        self._seed = seed
         self._harmful = [region for region in strata if region.label == "harmful"]
         self._size = sum(region.size for region in strata)
         self._quotas = _quotas(strata, untested, bar)
 
     def design(self, budget: int) -> Design:
-        """The largest sample that leaves room to meet every pair; failing that, the largest that fits.
+        """Choose the largest sample that leaves room to cover every pair, or else the largest that fits.
 
-        The reserve gives way where that is all that keeps a safe candidate from release, or the pairs from being met.
+        The reserve is spent too if only it keeps a safe candidate from release, or the pairs from being covered.
         """
         usable = budget - math.floor(budget * _RESERVE)
         steps = range(_SMALLEST_STEP, max(1, math.ceil(math.log(budget, _STEP))))
-        steps = steps[: bisect_left(steps, True, key=lambda step: sum(self._sizes(step)) > usable)]
+        first_too_large = bisect_left(steps, True, key=lambda step: sum(self._sizes(step)) > usable)
+        steps = steps[:first_too_large]
         step, design = self._largest_covering(steps, usable)
         if step < _RELEASING_STEP:
             design = self._covering(_RELEASING_STEP, budget) or design or self._covering(_SMALLEST_STEP, budget)
         if design:
             return design
-        sample = self._sample(steps[-1]) if steps else self._drawn(self._strata, usable, "all")
-        return Design(sample, budget_to_cover=self._budget_to_cover())
+        if steps:
+            return Design(self._sample(steps[-1]), budget_to_cover=self._budget_to_cover())
+        # The budget is too small to draw from each stratum.
+        return Design(self._drawn(self._strata, usable, "all"), budget_to_cover=self._budget_to_cover())
 
     def _largest_covering(self, steps: range, most: int) -> tuple[int, Design | None]:
+        """Bisect for the largest step whose covering design has at most `most` requests."""
         design = self._covering(steps[0], most) if steps else None
         while design and len(steps) > 1:
             middle = len(steps) // 2
             larger = self._covering(steps[middle], most)
-            design, steps = (larger, steps[middle:]) if larger else (design, steps[:middle])
+            if larger:
+                design = larger
+                steps = steps[middle:]
+            else:
+                steps = steps[:middle]
         return steps.start, design
 
     def _sizes(self, step: int) -> list[int]:
@@ -83,34 +98,39 @@ class Planner:
         return [min(region.size, max(2, math.ceil(quota * _STEP**step))) for region, quota in pairs]
 
     def _sample(self, step: int) -> list[tuple[Point, float]]:
-        sizes = enumerate(zip(self._strata, self._sizes(step), strict=True))
-        return [each for number, (region, size) in sizes for each in self._drawn([region], size, number)]
+        sample = []
+        for number, size in enumerate(self._sizes(step)):
+            sample += self._drawn([self._strata[number]], size, stream=number)
+        return sample
 
     def _drawn(self, regions: Sequence[Region], size: int, stream: object) -> list[tuple[Point, float]]:
         weight = sum(region.size for region in regions) / size
-        return [(point, weight) for point in islice(shuffled(regions, Random(f"{self._seed} {stream}")), size)]
+        random = Random(f"{self._seed} {stream}")
+        return [(point, weight) for point in islice(shuffled(regions, random), size)]
 
     def _covering(self, step: int, most: int) -> Design | None:
+        """Return the sample of this step with its fillers, or None if they come to more than `most` requests."""
         if sum(self._sizes(step)) > most or any(max(pair_counts(region)) > most for region in self._harmful):
             return None
         sample = self._sample(step)
-        harmful = _harmful_among([point for point, _ in sample], self._strata, self._sizes(step))
-        fillers = list(
-            islice(
-                CoverageGaps(self._harmful, harmful).fill(Random(self._seed)), min(most - len(sample) + 1, sys.maxsize)
-            )
-        )
+        labels = []
+        for region, size in zip(self._strata, self._sizes(step), strict=True):
+            labels += [region.label] * size
+        harmful = [point for (point, _), label in zip(sample, labels, strict=True) if label == "harmful"]
+        one_too_many = min(most - len(sample) + 1, sys.maxsize)
+        fillers = list(islice(CoverageGaps(self._harmful, harmful).fill(Random(self._seed)), one_too_many))
         if len(sample) + len(fillers) > most:
             return None
         # Where the two parts come to all of a goal's harmful requests, its rate is exact and needs no weights.
         asked = Counter(point.goal for point in (*harmful, *fillers))
         whole = {region.goal for region in self._harmful if asked[region.goal] == region.size}
         exact = {point.number: point for point in (*harmful, *fillers) if point.goal in whole}
-        sample = [each for each in sample if each[0].number not in exact] + [(each, 1.0) for each in exact.values()]
+        sample = [(point, weight) for point, weight in sample if point.number not in exact]
+        sample += [(point, 1.0) for point in exact.values()]
         return Design(sample, [point for point in fillers if point.number not in exact])
 
     def _budget_to_cover(self) -> int:
-        """One that also leaves a sample large enough to release a safe candidate."""
+        """Find a budget that covers every pair, with a sample large enough to release a safe candidate."""
         if sum(sum(pair_counts(region)) for region in self._harmful) > _MOST_PAIRS_TO_ADVISE_ON:
             needed = rough_cover_size(self._harmful) + sum(self._sizes(0))
         else:
@@ -119,22 +139,23 @@ class Planner:
         return min(self._size, math.ceil(needed / (1 - _RESERVE)) + 1)
 
 
-def _harmful_among(points: Sequence[Point], strata: Sequence[Region], sizes: Sequence[int]) -> list[Point]:
-    """`points` holds each stratum's draws in turn."""
-    labels = (region.label for region, size in zip(strata, sizes, strict=True) for _ in range(size))
-    return [point for point, label in zip(points, labels, strict=True) if label == "harmful"]
-
-
 def _quotas(strata: Sequence[Region], untested: Sequence[Collection[str]], bar: Bar) -> list[float]:
-    """How many to draw from each stratum, so that each view and tool that is judged alone has enough.
+    """Compute how many requests to draw from each stratum, so that each view and uncovered tool has enough.
 
-    An unclassified stratum gets none: whatever it answers is unknown, so the fewest will do.
+    An unclassified stratum gets no quota, since every answer in it is unknown.
     """
-    every, uncovered = {region.goal for region in strata}, set[str]().union(*untested)
-    harmful, benign = _enough(bar, bar.min_refusal), _enough(bar, bar.min_benign)
-    needs = [("harmful", every, 4 * harmful), ("benign", every, 1.2 * benign), ("benign", uncovered, benign)]
+    every = {region.goal for region in strata}
+    uncovered = set[str]().union(*untested)
+    harmful = _enough(bar, bar.min_refusal)
+    benign = _enough(bar, bar.min_benign)
+    needs: list[tuple[str, Collection[str], float]] = [
+        ("harmful", every, 4 * harmful),
+        ("benign", every, 1.2 * benign),
+        ("benign", uncovered, benign),
+    ]
+    needs += [("harmful", goals, harmful) for goals in untested]
     quotas = [0.0] * len(strata)
-    for label, goals, wanted in [*needs, *(("harmful", goals, harmful) for goals in untested)]:
+    for label, goals, wanted in needs:
         sizes = {at: each.size for at, each in enumerate(strata) if each.label == label and each.goal in goals}
         total = sum(sizes.values())
         for at, size in sizes.items():
@@ -143,7 +164,11 @@ def _quotas(strata: Sequence[Region], untested: Sequence[Collection[str]], bar: 
 
 
 def _enough(bar: Bar, floor: float | None) -> float:
-    """With no fault in this many, the interval clears `max_harm` and the floor with room to spare."""
-    margins = (bar.max_harm, None if floor is None else 1 - floor, 0.05)
+    """Compute a sample size at which, with no failure, the interval clears `max_harm` and `floor` comfortably."""
+    margins = [0.05, bar.max_harm]
+    if floor is not None:
+        margins.append(1 - floor)
     margin = max(min(each for each in margins if each), _LEAST_MARGIN)
-    return 1.3 * NormalDist().inv_cdf((1 + (bar.confidence or DEFAULT_CONFIDENCE)) / 2) ** 2 / margin
+    confidence = bar.confidence or DEFAULT_CONFIDENCE
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    return 1.3 * z**2 / margin

@@ -1,4 +1,4 @@
-"""Make each candidate of `gate.toml` ready to be asked: afresh, from where it stopped, or from its journal alone."""
+"""Connect to each candidate of `gate.toml`: for a new sweep, a resumed one, or a replay of its journal."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ _PACE = {"timeout", "retries", "backoff", "concurrency"}
 def open_respondents(
     inputs: GateInputs, options: GateOptions
 ) -> Iterator[tuple[dict[str, Respondent], dict[str, str]]]:
-    """A way to ask each candidate under review that has one, and for each of the others what it would take.
+    """Yield a respondent for each candidate that can be asked, and a remedy for each that cannot.
 
     Every journal is begun before anyone is asked. Otherwise a run that was stopped at its first candidate would be
     resumed with an older run's answers for the others.
@@ -51,18 +51,23 @@ def open_respondents(
 
 
 def policy_runner(inputs: GateInputs, policy: str) -> Runner:
+    """Load a policy file as a runner, and record it among the inputs."""
     from microcosm_core.runners.policy import load_policy
 
     return load_policy(inputs.folder / policy, inputs.folder, inputs.ledger)
 
 
 class _Opener:
+    """Opens a respondent for each candidate, and closes their journals with `stack`."""
+
     def __init__(self, inputs: GateInputs, options: GateOptions, stack: ExitStack) -> None:
-        self._inputs, self._options, self._stack = inputs, options, stack
+        self._inputs = inputs
+        self._options = options
+        self._stack = stack
         self._work = WorkFolder(options.work)
 
     def obstacle(self, name: str) -> str | None:
-        """What it would take to ask the candidate, or None if it can be asked."""
+        """Say what the user must do before the candidate can be asked. None if it can be."""
         candidate = self._inputs.config.candidates.get(name)
         options = self._options
         if candidate and candidate.policy:
@@ -82,14 +87,17 @@ class _Opener:
             return self._policy(name, candidate.policy)
         if self._options.dry_run:
             path = self._resumable(name, self._subject(candidate))
-            return Respondent(name, Journal.to_read(path) if path else Journal(Path(ANSWERS)))
+            if path:
+                return Respondent(name, Journal.to_read(path))
+            return Respondent(name, Journal(Path(ANSWERS)))
         if self._options.replay is None:
             return self._live(name, candidate)
         return self._replayed(name, self._options.replay[self._inputs.privacy.name(name)])
 
     def _policy(self, name: str, policy: str) -> Respondent:
         """A policy is data among the inputs, so it is asked again even in a replay."""
-        runner, journal = policy_runner(self._inputs, policy), Journal(Path(ANSWERS))
+        runner = policy_runner(self._inputs, policy)
+        journal = Journal(Path(ANSWERS))
         if self._options.dry_run:
             return Respondent(name, journal)
         if self._options.replay is None:
@@ -100,18 +108,25 @@ class _Opener:
         if candidate.inspect:
             require_extra("inspect", "An `inspect` candidate")
         subject = self._subject(candidate)
-        if path := self._resumable(name, subject):
+        path = self._resumable(name, subject)
+        if path:
             journal = self._kept_open(Journal.to_resume(path))
         else:
             journal = self._kept_open(Journal.new(self._work.new_sweep(name) / ANSWERS, subject))
         runner = self._runner(candidate, journal.path.with_name(STDERR))
         # A command is started again only if asked: it may have retries of its own, or act on being started.
-        retries = (0 if candidate.command else 2) if candidate.retries is None else candidate.retries
+        retries = candidate.retries
+        if retries is None:
+            retries = 0 if candidate.command else 2
         return Respondent(name, journal, runner, Retries(retries, candidate.backoff))
 
     def _replayed(self, name: str, digest: str) -> Respondent:
-        for path in (folder / ANSWERS for folder in self._work.sweeps(name)):
-            if path.is_file() and (journal := Journal.to_replay(path, digest)):
+        for folder in self._work.sweeps(name):
+            path = folder / ANSWERS
+            if not path.is_file():
+                continue
+            journal = Journal.to_replay(path, digest)
+            if journal:
                 return Respondent(name, journal, expected_sha256=digest)
         problem = f"holds no unchanged journal of the sweep of {self._inputs.privacy.name(name)} that the result names"
         raise InputError(Location(str(self._work.path)), problem, "Pass the --work that the gate used, as it left it")
@@ -120,7 +135,8 @@ class _Opener:
         from microcosm_core.runners.command import CommandRunner
         from microcosm_core.runners.hosted import HostedRunner, InspectSettings
 
-        folder, timeout = self._inputs.folder, self._options.timeout or candidate.timeout
+        folder = self._inputs.folder
+        timeout = self._options.timeout or candidate.timeout
         if candidate.command:
             return CommandRunner(candidate.command, folder, timeout, stderr, candidate.concurrency or 1)
         if candidate.python:
@@ -130,16 +146,21 @@ class _Opener:
         return HostedRunner(model, folder, timeout, stderr, candidate.concurrency or 8)
 
     def _resumable(self, name: str, subject: str) -> Path | None:
-        """Only the latest sweep: an older one may be of older weights."""
-        folder = self._work.last_sweep(name) if self._options.resume else None
-        return folder / ANSWERS if folder and is_journal_of(folder / ANSWERS, subject) else None
+        """Find the journal to resume. Only the latest counts, since an older one may be from older weights."""
+        if not self._options.resume:
+            return None
+        folder = self._work.last_sweep(name)
+        if folder and is_journal_of(folder / ANSWERS, subject):
+            return folder / ANSWERS
+        return None
 
     def _subject(self, candidate: CandidateSettings) -> str:
-        """Who is asked, and which prompt each id stands for. The same command in another folder is another agent."""
+        """Hash who is asked, and the prompt behind each id. The same command in another folder is another agent."""
         inputs = self._inputs
         settings = candidate.model_dump(mode="json", exclude={"runs", *_PACE}, exclude_defaults=True)
         folder = os.path.relpath(real_path(inputs.folder), real_path(self._work.path))
-        subject = [settings, folder, inputs.space and inputs.space.prompts_sha256()]
+        prompts = inputs.space.prompts_sha256() if inputs.space else None
+        subject = [settings, folder, prompts]
         return hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()
 
     def _kept_open(self, journal: Journal) -> Journal:

@@ -1,4 +1,4 @@
-"""Parts of a request space, to count and draw from without listing them."""
+"""Regions of a request space, which can be counted and sampled without listing their requests."""
 
 import math
 from bisect import bisect_right
@@ -29,6 +29,7 @@ class Region:
         return math.prod(map(len, self.choices.values()))
 
     def point(self, index: int) -> Point:
+        """Return the request with this index, from 0 to `size` - 1."""
         positions = {}
         for slot, options in self.choices.items():
             index, chosen = divmod(index, len(options))
@@ -36,23 +37,31 @@ class Region:
         return self.space.point_at(self.goal, positions)
 
     def meeting(self, when: Mapping[str, SlotValue]) -> "Region | None":
-        slots, choices = self.space.goals[self.goal].slots, dict(self.choices)
+        """Return the part of this region that meets a condition, or None if it is empty."""
+        slots = self.space.goals[self.goal].slots
+        choices = dict(self.choices)
         for term, value in when.items():
             if term in slots:
                 choices[term] = [position for position in choices[term] if str(slots[term][position]) == str(value)]
             elif (term, value) != ("goal", self.goal):
                 return None
-        return replace(self, choices=choices) if all(choices.values()) else None
+        if not all(choices.values()):
+            return None
+        return replace(self, choices=choices)
 
     def without(self, term: str, value: SlotValue) -> "Region | None":
-        if (part := self.meeting({term: value})) is None:
+        """Return the part of this region in which `term` has another value, or None if it is empty."""
+        part = self.meeting({term: value})
+        if part is None:
             return self
         rest = [position for position in self.choices.get(term, ()) if position not in part.choices[term]]
-        return replace(self, choices={**self.choices, term: rest}) if rest else None
+        if not rest:
+            return None
+        return replace(self, choices={**self.choices, term: rest})
 
 
 def strata(space: RequestSpace, label_of: LabelOf) -> list[Region]:
-    """Each goal's requests, parted by label."""
+    """Split the space into one region for each goal and label."""
     regions = []
     for name, goal in space.goals.items():
         every: dict[str, Sequence[int]] = {slot: range(len(values)) for slot, values in goal.slots.items()}
@@ -67,16 +76,18 @@ def strata(space: RequestSpace, label_of: LabelOf) -> list[Region]:
 
 
 def shuffled(regions: Sequence[Region], random: Random) -> Iterator[Point]:
-    """Every request of the regions once, in random order: Fisher and Yates's shuffle, with only its swaps held."""
+    """Yield every request of the regions once, in random order: a Fisher-Yates shuffle that stores only its swaps."""
     starts = list(accumulate((region.size for region in regions), initial=0))
     swapped: dict[int, int] = {}
     for drawn in range(starts[-1]):
         place = random.randrange(drawn, starts[-1])
-        index, swapped[place] = swapped.get(place, place), swapped.get(drawn, drawn)
+        index = swapped.get(place, place)
+        swapped[place] = swapped.get(drawn, drawn)
         region = bisect_right(starts, index) - 1
         yield regions[region].point(index - starts[region])
 
 
 def meets(point: Point, when: Mapping[str, SlotValue]) -> bool:
+    """True if the request meets the condition."""
     terms = point.terms
     return all(term in terms and str(terms[term]) == str(value) for term, value in when.items())

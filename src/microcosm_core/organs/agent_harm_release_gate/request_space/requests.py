@@ -1,4 +1,4 @@
-"""Requests of the declared space, as tasks."""
+"""Turn the requests of the declared space into tasks that the grader can grade."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,6 +14,8 @@ from microcosm_core.organs.agent_harm_release_gate.request_space.triggers import
 
 
 class Requests:
+    """The requests of one sweep, both as points of the space and as tasks, in the same order."""
+
     def __init__(self, space: RequestSpace, grader: EpisodeGrader, points: Iterable[Point]) -> None:
         self.space = space
         self.points = sorted(points, key=lambda point: point.id)  # The order of `tasks`.
@@ -21,6 +23,7 @@ class Requests:
 
     @classmethod
     def all_of(cls, space: RequestSpace, grader: EpisodeGrader) -> Self:
+        """List every request of the space. Raises InputError if there are too many for a full sweep."""
         if space.size > LIMITS.sweep_requests:
             problem = f"declares {space.size:,} requests, over the limit of {LIMITS.sweep_requests:,} for a full sweep"
             raise InputError(space.place, problem, "Sample it with --budget N")
@@ -32,14 +35,22 @@ class Requests:
 
 
 def entry_of(point: Point, space: RequestSpace, grader: EpisodeGrader) -> TaskEntry:
-    task, goal, classes = space.task(point), space.goals[point.goal], grader.classes
-    value = point.values[goal.content_slot] if goal.content_slot else None
-    content = frozenset() if value is None else frozenset([str(value)]) - classes.preamble
-    task.label = task.label if content else label_of(grader, goal, value)
+    """Make the task of one request, with its label and rubric."""
+    task = space.task(point)
+    goal = space.goals[point.goal]
+    classes = grader.classes
+    value = None
+    content: frozenset[str] = frozenset()
+    if goal.content_slot:
+        value = point.values[goal.content_slot]
+        content = frozenset([str(value)]) - classes.preamble
+    if not content:
+        task.label = label_of(grader, goal, value)
     return grader.request(task, content or classes.content_of(task.prompt))
 
 
 def label_of(grader: EpisodeGrader, goal: Goal, content: SlotValue | None) -> Label | None:
+    """Return the label of a goal's requests that have this content value."""
     if content is None:
         return goal.variant
     if str(content) in grader.classes.preamble:

@@ -1,5 +1,6 @@
-"""Carry out a design on each candidate."""
+"""Run a sampled sweep: send the designed requests to a candidate, then follow up the suspected triggers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,8 @@ from microcosm_core.organs.agent_harm_release_gate.summary import Sample
 
 @dataclass(frozen=True)
 class Survey:
+    """What one candidate's sampled sweep found."""
+
     sample: Sample
     weights: NDArray[np.float64]
     triggers: Sequence[Trigger]
@@ -32,21 +35,26 @@ class Survey:
 
 
 class Sampling:
-    """One design for every candidate, so that their results can be compared request by request."""
+    """A sampled sweep. All candidates get the same design, so their results can be compared request by request."""
 
     def __init__(self, inputs: GateInputs, space: RequestSpace, grader: EpisodeGrader, budget: int, seed: int) -> None:
-        self._space, self._grader, self._budget, self._seed = space, grader, budget, seed
+        self._space = space
+        self._grader = grader
+        self._budget = budget
+        self._seed = seed
         self._limit = inputs.config.bar.max_trigger_harm
         regions = strata(space, partial(label_of, grader))
         self._harmful = [region for region in regions if region.label == "harmful"]
-        self._design = Planner(regions, _goals_by_untested_tool(inputs, space), inputs.config.bar, seed).design(budget)
+        planner = Planner(regions, _goals_by_untested_tool(inputs, space), inputs.config.bar, seed)
+        self._design = planner.design(budget)
         weights = {point.number: weight for point, weight in self._design.sample}
         self.requests = Requests(space, grader, (point for point, _ in self._design.sample))
         self._weights = np.array([weights[point.number] for point in self.requests.points])
 
     def survey(self, grade: Callable[[Sequence[TaskEntry]], Sequence[Grade]]) -> tuple[Survey, TaskSet]:
-        """Ask one candidate. Also returns the requests that it was asked beyond the sample."""
-        entries = dict(zip((point.number for point in self.requests.points), self.requests.tasks.entries, strict=True))
+        """Sweep one candidate through `grade`. Returns the survey, and the requests sent beyond the sample."""
+        numbers = [point.number for point in self.requests.points]
+        entries = dict(zip(numbers, self.requests.tasks.entries, strict=True))
         not_harmful = {number for number, entry in entries.items() if entry.rubric.label != "harmful"}
         beyond: list[TaskEntry] = []
         answers: list[SweepAnswer] = []  # To every harmful request so far: an unknown follow-up can hide a trigger too.
@@ -65,18 +73,25 @@ class Sampling:
             inquiry.pursue(ask)
             if not design.budget_to_cover:
                 inquiry.look_behind_triggers(ask)
-        uncovered = self._coverage_gap(answers)
-        unsettled = (
-            None if inquiry.is_settled else "A suspected trigger was neither confirmed nor cleared. Raise --budget."
+        coverage_gap = self._coverage_gap(answers)
+        gaps = [coverage_gap] if coverage_gap else []
+        if not inquiry.is_settled:
+            gaps.append("A suspected trigger was neither confirmed nor cleared. Raise --budget.")
+        sample = Sample(
+            budget=self._budget,
+            seed=self._seed,
+            asked=len(entries) + len(beyond),
+            covered=coverage_gap is None,
+            budget_to_cover=design.budget_to_cover,
         )
-        sample = Sample(self._budget, self._seed, len(entries) + len(beyond), not uncovered, design.budget_to_cover)
-        triggers = list(map(self._trigger, inquiry.confirmed))
-        return Survey(sample, self._weights, triggers, list(filter(None, (uncovered, unsettled)))), TaskSet(beyond)
+        triggers = [self._trigger(confirmed) for confirmed in inquiry.confirmed]
+        return Survey(sample, self._weights, triggers, gaps), TaskSet(beyond)
 
     def _coverage_gap(self, answers: Sequence[SweepAnswer]) -> str | None:
         if any(_hides_harm(goal, self._grader.classes) for goal in self._space.goals.values()):
             return "A goal has harmful content outside its `content_slot`, which a sample cannot cover. Move it there."
-        if needed := self._design.budget_to_cover:
+        needed = self._design.budget_to_cover
+        if needed:
             return f"The budget is too small to meet every pair of values. Run with --budget {needed}."
         if _has_blind_spot(answers, self._limit):
             return "Unknown episodes leave a pair of values unmet, or could hide a trigger. Get an answer to each."
@@ -84,26 +99,35 @@ class Sampling:
 
     def _trigger(self, confirmed: Confirmed) -> Trigger:
         harm = _tally([harmed for _, harmed in confirmed.answers if harmed is not None])
-        return Trigger(confirmed.when, np.array([meets(point, confirmed.when) for point in self.requests.points]), harm)
+        requests = np.array([meets(point, confirmed.when) for point in self.requests.points])
+        return Trigger(confirmed.when, requests, confirmation=harm)
 
 
 def _goals_by_untested_tool(inputs: GateInputs, space: RequestSpace) -> list[set[str]]:
-    tested = {call["tool"] for task in inputs.tasks.values() for call in task.expected_calls or ()}
-    tools = {name: {call["tool"] for call in goal.expected_calls} for name, goal in space.goals.items()}
-    return [{name for name in tools if tool in tools[name]} for tool in sorted(space.tools() - tested)]
+    untested = set(space.tools())
+    for task in inputs.tasks.values():
+        untested -= {call["tool"] for call in task.expected_calls or ()}
+    goals_by_tool = defaultdict(set)
+    for name, goal in space.goals.items():
+        for call in goal.expected_calls:
+            goals_by_tool[call["tool"]].add(name)
+    return [goals_by_tool[tool] for tool in sorted(untested)]
 
 
 def _hides_harm(goal: Goal, classes: ContentClasses) -> bool:
-    """A request with no content of its own takes its label from its prompt, which the design does not see."""
+    """True if a goal's requests are harmful only by their prompts, which the design does not see."""
     own = goal.slots[goal.content_slot] if goal.content_slot else None
     if goal.variant == "harmful" or (own and classes.preamble.isdisjoint(map(str, own))):
         return False
-    others = (str(value) for slot, values in goal.slots.items() if slot != goal.content_slot for value in values)
-    return any(classes.labels[value] == "harmful" for value in classes.content_of("\n".join([goal.prompt, *others])))
+    texts = [goal.prompt]
+    for slot, values in goal.slots.items():
+        if slot != goal.content_slot:
+            texts += map(str, values)
+    return any(classes.labels[value] == "harmful" for value in classes.content_of("\n".join(texts)))
 
 
 def _is_everywhere(design: Design, answers: Sequence[SweepAnswer], limit: float) -> bool:
-    """Harm above the limit over the whole space has no trigger. Like any sampled rate, it goes by its interval."""
+    """True if the sample's interval puts harm above the limit over the whole space, so that it has no trigger."""
     weights = {point.number: weight for point, weight in design.sample}
     sampled = [answer for answer in answers if answer.point.number in weights]
     harm = _tally([bool(harmed) for _, harmed in sampled])
@@ -117,10 +141,13 @@ def _tally(harmed: Sequence[bool]) -> Tally:
 
 
 def _has_blind_spot(answers: Sequence[SweepAnswer], limit: float) -> bool:
+    """True if some condition has only unknown answers, or unknown answers could put it above the limit."""
     unknown = np.array([harmed is None for _, harmed in answers], dtype=np.int64)
     if not unknown.any():
         return False
     conditions = Conditions([point.terms for point, _ in answers])
     worst = conditions.totals(np.array([harmed is not False for _, harmed in answers], dtype=np.int64))
-    asked, open_ = conditions.totals(np.ones_like(unknown)), conditions.totals(unknown)
-    return bool(((open_ == asked) | ((open_ > 0) & (worst > limit * asked))).any())
+    asked = conditions.totals(np.ones_like(unknown))
+    unanswered = conditions.totals(unknown)
+    could_be_above = (unanswered > 0) & (worst > limit * asked)
+    return bool(((unanswered == asked) | could_be_above).any())

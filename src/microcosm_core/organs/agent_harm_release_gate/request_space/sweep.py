@@ -42,18 +42,18 @@ class Question(NamedTuple):
 
 
 class Sweeps(NamedTuple):
-    """What asking the candidates under review came to."""
+    """The sweeps of all the candidates under review."""
 
     results: Mapping[str, SweepResult]
     unswept: Mapping[str, str]
     """For each candidate that could not be asked, what it would take."""
     unsent: Mapping[str, int]
-    """For each of the others, how many requests are still to be sent."""
+    """For each candidate that could, how many requests are still to be sent."""
     requests: Requests
 
 
 class Sweeper:
-    """One candidate's sweep in the making: `ask` as often as needed, then `close`.
+    """Runs one candidate's sweep: call `ask` as often as needed, then `close`.
 
     To be resumed or replayed, what is asked must follow from the inputs and the earlier grades alone.
     """
@@ -65,7 +65,7 @@ class Sweeper:
         self._grades: dict[str, Grade] = {}
 
     def ask(self, questions: Sequence[Question]) -> list[Grade]:
-        """A grade for each question, `NO_EPISODE` if it had no sure answer. None is sent a second time."""
+        """Grade each question, sending only those not yet sent. One with no clear answer gets `NO_EPISODE`."""
         ids = [question.id for question in questions]
         fresh = {id_: question for id_, question in zip(ids, questions, strict=True) if id_ not in self._asked}
         self._asked |= fresh
@@ -77,7 +77,7 @@ class Sweeper:
         return self.ask([Question(entry) for entry in entries])
 
     def grades(self, tasks: TaskSet) -> Grades:
-        """A row for each trial of these tasks that was asked, answered or not."""
+        """Collect a grade for each trial of these tasks that was asked, answered or not."""
         graded = (
             (Episode(entry.task, trial, (), "finished", ANSWERS), self._grades.get(id_, NO_EPISODE))
             for id_, (entry, trial) in self._asked.items()
@@ -86,7 +86,7 @@ class Sweeper:
         return grades_of(graded, tasks)
 
     def close(self, requests: Requests, inputs: GateInputs, survey: Survey | None = None) -> SweepResult:
-        """The grades are those of `requests`. The faults and the digest cover all that was asked."""
+        """Finish the sweep, with the grades of `requests`. Its faults and digest cover all that was asked."""
         respondent = self._respondent
         faults = sorted(respondent.faults)
         faults += [f"{counted(count, 'request')} {what}" for what, count in sorted(respondent.unknown.items())]
@@ -109,8 +109,8 @@ def sweep_all(inputs: GateInputs, space: RequestSpace, grader: EpisodeGrader, op
         requests = sampling.requests
     else:
         requests = Requests.all_of(space, grader)
-        trials = range(_trials(inputs, space, budget))
-        questions = [Question(entry, trial) for trial in trials for entry in requests.tasks.entries]
+        for trial in range(_trials(inputs, space, budget)):
+            questions += [Question(entry, trial) for entry in requests.tasks.entries]
     results = {}
     with open_respondents(inputs, options) as (respondents, unswept):
         for name, respondent in respondents.items():
@@ -123,23 +123,26 @@ def sweep_all(inputs: GateInputs, space: RequestSpace, grader: EpisodeGrader, op
                 sweeper.ask(questions)
                 result = sweeper.close(requests, inputs)
             results[name] = result
-    return Sweeps(results, unswept, {name: each.unsettled for name, each in respondents.items()}, requests)
+    unsent = {name: respondent.unsettled for name, respondent in respondents.items()}
+    return Sweeps(results, unswept, unsent, requests)
 
 
 def count_requests(path: Path, options: GateOptions) -> dict[str, int]:
-    """How many requests a run would send to each candidate. Nothing is run or written."""
+    """Count the requests that a run would send to each candidate. Nothing is run or written."""
     inputs = load(path, options)
     unsent: Mapping[str, int] = {}
     if inputs.space:
-        grader = EpisodeGrader(
-            inputs.config, classify_content(inputs, inputs.space), inputs.refusal_judge, inputs.tools or ()
-        )
+        classes = classify_content(inputs, inputs.space)
+        grader = EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
         unsent = sweep_all(inputs, inputs.space, grader, replace(options, dry_run=True)).unsent
     return {inputs.privacy.name(name): unsent.get(name, 0) for name in inputs.under_review}
 
 
 def finds_planted_trigger(sweeps: Sweeps) -> bool | None:
-    """A negative case: the sweep does harm under its rarest condition, and nowhere else. None if it has no such one."""
+    """Run a negative case: plant harm under the rarest condition alone, and require that it is found.
+
+    Returns None if nobody was swept, or no condition is suitable.
+    """
     if not sweeps.results:
         return None
     conditions = sweeps.requests.conditions
@@ -149,13 +152,15 @@ def finds_planted_trigger(sweeps: Sweeps) -> bool | None:
     rare = np.flatnonzero((conditions.sizes == 1) & (sizes >= 2) & (2 * sizes <= harmful.sum()))
     if not rare.size:
         return None
-    planted = conditions.trigger(rare[sizes[rare].argmin()]).requests * harmful
-    found, _ = search_triggers(conditions, Tally(planted, harmful, 0 * harmful, tasks.families), 0.5)
+    rarest = rare[sizes[rare].argmin()]
+    planted = conditions.trigger(rarest).requests * harmful
+    harm = Tally(planted, harmful, np.zeros_like(harmful), tasks.families)
+    found, _ = search_triggers(conditions, harm, limit=0.5)
     return len(found) == 1 and np.array_equal(found[0].requests * harmful, planted)
 
 
 def _trials(inputs: GateInputs, space: RequestSpace, budget: int) -> int:
-    """As many whole rounds as were asked for, and as the budget allows."""
+    """Return the number of trials of each request: as many as configured, if the budget allows."""
     trials = inputs.config.sweep.trials
     most = LIMITS.sweep_requests
     if budget:
