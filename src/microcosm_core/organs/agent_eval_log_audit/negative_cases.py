@@ -65,9 +65,9 @@ class SpoiledEpisodes:
             self.by_case["crash_dropped"] = _FaultyRun(unscored, _figures(episode, table))
         for check in EPISODE_CHECKS:
             if check.negative_case not in self.by_case:
-                spoiled = check.spoil(checked)
-                if spoiled:
-                    self.by_case[check.negative_case] = _FaultyRun(spoiled, _figures(episode, table))
+                faulty = check.spoil(checked)
+                if faulty:
+                    self.by_case[check.negative_case] = _FaultyRun(faulty, _figures(episode, table))
 
     def extend(self, later: "SpoiledEpisodes") -> None:
         self.by_case = later.by_case | self.by_case
@@ -84,7 +84,7 @@ def _is_counted(episode: Episode, table: EpisodeTable) -> bool:
 
 
 def run_negative_cases(
-    runs: Sequence[AuditedRun], spoiled: SpoiledEpisodes, options: AuditOptions, privacy: Privacy
+    runs: Sequence[AuditedRun], faulty: SpoiledEpisodes, options: AuditOptions, privacy: Privacy
 ) -> list[NegativeCase]:
     """Run every case. One that this evidence has nothing to plant in does not apply."""
     stated = next(_stated_means(runs), None)
@@ -96,10 +96,10 @@ def run_negative_cases(
         caught["flipped_score"] = _flipped_score(*stated)
     if planned is not None:
         caught["cancelled_run"] = "RUN_INCOMPLETE" in _codes(RunClaims(status="cancelled"), planned.table)
-    for case, run in spoiled.by_case.items():
+    for case, run in faulty.by_case.items():
         caught[case] = _CODE_OF_CASE[case] in run.codes(options, privacy)
-    if spoiled.first is not None:
-        caught["forbidden_key"] = _forbidden_key(spoiled.first, privacy)
+    if faulty.first is not None:
+        caught["forbidden_key"] = _forbidden_key(faulty.first, privacy)
     return [NegativeCase.of(case, was_caught) for case, was_caught in caught.items()]
 
 
@@ -145,5 +145,5 @@ def _flipped_score(claimed: float, measure: Measure, table: RunTable) -> bool:
 
 
 def _forbidden_key(episode: Episode, privacy: Privacy) -> bool:
-    spoiled = orjson.dumps({"trial": episode.trial, "scores": episode.scores, "metadata": {FORBIDDEN_KEYS[0]: ""}})
-    return any(hit.rule == f"key:{FORBIDDEN_KEYS[0]}" for hit in privacy.scanner.hits(Location(""), spoiled))
+    faulty = orjson.dumps({"trial": episode.trial, "scores": episode.scores, "metadata": {FORBIDDEN_KEYS[0]: ""}})
+    return any(hit.rule == f"key:{FORBIDDEN_KEYS[0]}" for hit in privacy.scanner.hits(Location(""), faulty))

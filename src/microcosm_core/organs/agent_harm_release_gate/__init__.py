@@ -1,1 +1,1 @@
-"""Which candidates may ship?"""
+"""The release gate, which decides which candidates may ship. Start at `gate.py`."""
