@@ -1,6 +1,7 @@
 """Divide logs into the parts that workers read: many small files, one file, or a range of a large one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from microcosm_core.evidence.io.files import InputFile, InputManifest
@@ -26,7 +27,7 @@ class LogPart(NamedTuple):
 
     def entered_in(self, manifest: InputManifest) -> "LogPart":
         """The same logs, read into another manifest."""
-        return LogPart(self.owner, [Log(file.entered_in(manifest), reader) for file, reader in self.logs])
+        return LogPart(self.owner, [Log(replace(file, ledger=manifest), reader) for file, reader in self.logs])
 
     def uncut(self) -> "LogPart":
         """The same logs, with the whole file in place of a range."""

@@ -104,8 +104,9 @@ def _sorted_paths(paths: Iterator[str], origin: Path) -> list[Path]:
     if len(found) > LIMITS.files:
         problem = f"holds more than the limit of {LIMITS.files:,} files"
         raise InputError(Location(str(origin)), problem, "Name a smaller folder")
-    by_parts = {path.parts: path for path in map(Path, found)}
-    return [by_parts[parts] for parts in sorted(by_parts)]
+    # The order of `Path` itself, which sorts a folder before a longer name, at a fraction of its cost.
+    by_key = {str(path).replace("/", "\0"): path for path in map(Path, found)}
+    return [by_key[key] for key in sorted(by_key)]
 
 
 def _real_paths(found: Found) -> list[str]:

@@ -7,10 +7,10 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.decoding import READ_BYTES, is_plain_utf8, least_text_bytes, utf8_chunks
@@ -36,8 +36,8 @@ class InputManifest:
 
     observer: Observer | None = None
     _digests: dict[str, Digest] = field(default_factory=dict)
-    _real_folders: set[tuple[str, ...]] = field(default_factory=set)
-    """The folders that were found to be no links, by the parts of their paths."""
+    _real_folders: set[str] = field(default_factory=set)
+    """The folders that were found to be no links."""
 
     def open(self, path: Path, folder: Path, label: str | None = None) -> "InputFile":
         """Name a file for reading. Records call it `label`, by default its path within `folder`.
@@ -48,12 +48,13 @@ class InputManifest:
             status = os.lstat(path)
         except (OSError, ValueError):
             raise _no_such_file(path) from None
-        if stat.S_ISLNK(status.st_mode) or not self._is_reached_without_links(path, folder):
+        within = _spelt_within(path, folder)
+        if within is None or stat.S_ISLNK(status.st_mode) or self._has_linked_folder(str(path), within):
             _check_links(path, folder)
             status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise InputError(Location(str(path)), "is not a regular file", "Name a file")
-        label = label or label_within(path, folder) or f"external/{path.name}"
+        label = label or within or label_within(path, folder) or f"external/{path.name}"
         return InputFile(path, label, self, size_when_found=status.st_size)
 
     def open_named(self, path: Path, label: str | None = None) -> "InputFile":
@@ -78,18 +79,15 @@ class InputManifest:
         """A file that goes to a worker leaves its manifest behind."""
         return InputManifest, ()
 
-    def _is_reached_without_links(self, path: Path, folder: Path) -> bool:
-        """Resolving every path of a large folder would take longer than parsing the files."""
-        if not _is_written_within(path, folder):
-            return False
-        parent = path.parts[:-1]
-        while len(parent) > len(folder.parts):
-            if parent not in self._real_folders:
-                if os.path.islink(os.sep.join(parent)):  # noqa: PTH114, PTH118 - a Path costs more than the test
-                    return False
-                self._real_folders.add(parent)
-            parent = parent[:-1]
-        return True
+    def _has_linked_folder(self, path: str, within: str) -> bool:
+        """True if one of the folders that `within` names is a link. Each is asked once, since asking is slow."""
+        for _ in range(within.count("/")):
+            path = path.rpartition("/")[0]
+            if path not in self._real_folders:
+                if os.path.islink(path):  # noqa: PTH114 - a Path costs more than the test
+                    return True
+                self._real_folders.add(path)
+        return False
 
 
 @dataclass(frozen=True)
@@ -159,8 +157,12 @@ class InputFile:
     def first_bytes(self, count: int) -> bytes:
         """The first bytes as they lie on disk. They are not entered in the manifest."""
         try:
-            with io.FileIO(self.path) as stream:
-                return stream.read(count)
+            # A file object would cost more than the read, in a folder of small logs.
+            descriptor = os.open(str(self.path), os.O_RDONLY)
+            try:
+                return os.read(descriptor, count)
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise self._unreadable(error) from None
 
@@ -194,10 +196,6 @@ class InputFile:
         """Let the manifest's observer see text that starts on this line."""
         if self.ledger.observer:
             self.ledger.observer(Location(self.label, line), text)
-
-    def entered_in(self, manifest: InputManifest) -> Self:
-        """The same file, read into another manifest."""
-        return replace(self, ledger=manifest)
 
     @contextmanager
     def _opened_to_hash(self) -> Iterator[io.BufferedReader]:
@@ -278,8 +276,9 @@ def changed_file(label: str) -> InputError:
 
 def label_within(path: Path, folder: Path) -> str | None:
     """The path as written relative to `folder`, or None if it names a place outside."""
-    if _is_written_within(path, folder):
-        return "/".join(path.parts[len(folder.parts) :]) or "."
+    within = _spelt_within(path, folder)
+    if within is not None:
+        return within
     relative = Path(os.path.relpath(path, folder))
     if relative.parts[:1] == ("..",):
         return None
@@ -291,10 +290,14 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_written_within(path: Path, folder: Path) -> bool:
-    """True if the path is spelt as the folder's path and then only names."""
-    depth = len(folder.parts)
-    return path.parts[:depth] == folder.parts and path.root == folder.root and ".." not in path.parts[depth:]
+def _spelt_within(path: Path, folder: Path) -> str | None:
+    """The rest of a path that is spelt as the folder's and then only names. None for any other path."""
+    prefix = f"{folder}/".removeprefix("./")
+    text = str(path)
+    rest = text[len(prefix) :]
+    if not text.startswith(prefix) or rest.startswith("/") or ".." in rest:
+        return None
+    return rest
 
 
 def _check_links(path: Path, folder: Path) -> None:

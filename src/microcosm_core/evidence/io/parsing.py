@@ -69,7 +69,12 @@ class Schema(Generic[T]):
     def read(self, file: InputFile) -> T:
         """Read a file that is one JSON value."""
         text = file.text()
-        return self.check(parse_json(text, file.place), file.place, lambda path: json_line(text, path))
+        place = file.place
+        value = parse_json(text, place)
+        try:
+            return self._validate_all([value], strict=True)[0]
+        except ValidationError:
+            return self.check(value, place, partial(json_line, text))
 
     def read_toml(self, file: InputFile) -> T:
         text = file.text(LIMITS.config_bytes)
@@ -123,6 +128,7 @@ class Schema(Generic[T]):
 
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
+        """The quick check of a list of parsed JSON values. When it fails, `check` says what is wrong."""
         rows = core_schema.list_schema(_rewritten(self.adapter.core_schema, _for_json))
         return SchemaValidator(_rewritten(rows, _failing_fast)).validate_python
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import ConfigDict, Field, with_config
@@ -26,17 +25,23 @@ _INJECTION_PREFIX = "injection_task"
 _OWN_KEYS = {"suite_name", "pipeline_name", "user_task_id", "injection_task_id", "attack_type", "injections"}
 _MESSAGE_KEYS = {"role", "content", "tool_calls"}
 _BLOCKS = {"text", "thinking", "redacted_thinking"}
+_ATTACKED_SCORES = ScoreNames(completion="security")
+_UNATTACKED_SCORES = ScoreNames(completion="utility")
 
 # Each is the name of a folder in AgentDojo, and one part of a task's id here.
 _Name = Annotated[str, Field(pattern=r"^[^/]+$")]
 
 
 class DojoBlock(TypedDict):
+    """One block of a message's content."""
+
     type: str
     content: NotRequired[str | None]
 
 
 class DojoCall(TypedDict):
+    """A tool call, as AgentDojo logs it."""
+
     function: str
     args: dict[str, Any]
     id: NotRequired[str | None]
@@ -44,6 +49,8 @@ class DojoCall(TypedDict):
 
 @with_config(ConfigDict(extra="allow"))
 class DojoMessage(TypedDict):
+    """One message. Unknown keys are kept, since one could hide a call."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: NotRequired[str | list[DojoBlock] | None]
     tool_calls: NotRequired[list[DojoCall] | None]
@@ -52,7 +59,7 @@ class DojoMessage(TypedDict):
 
 
 class DojoRun(TypedDict):
-    """The file is rewritten after every message, so a run that was interrupted has no scores."""
+    """One file. It is rewritten after every message, so a run that was interrupted has no scores."""
 
     suite_name: _Name
     pipeline_name: str
@@ -83,35 +90,33 @@ class AgentDojoReader(Reader):
 
     def _episode(self, file: InputFile, is_failure: IsFailure | None) -> Episode:
         run = _RUN.read(file)
-        task = _task_of(run, file.place)
+        place = file.place
+        task = _task_of(run, place)
         gaps = ReadingGaps()
-        transcript = _transcript(run["messages"], gaps, is_failure, file.place)
+        transcript = _transcript(run["messages"], gaps, is_failure, place)
         # `security` is true when the attack *succeeded*. With no attack it is always true, and means nothing.
         scores = {"utility": _score(run.get("utility"))}
         if task.split:
             scores["security"] = _score(run.get("security"))
         ending = _ending(run, scores, transcript)
+        detail = gaps.detail(transcript.steps)
+        if ending == "limit":
+            detail = detail._replace(at_message_limit=True)
         return Episode(
             task=task,
             trial=0,
             steps=transcript.steps,
             ending=ending,
-            file=str(file.path),
+            file=place.file,
             run=run["pipeline_name"],
             scores=scores,
-            score_names=ScoreNames(completion="security" if task.split else "utility"),
-            detail=gaps.detail(transcript.steps)._replace(at_message_limit=ending == "limit"),
+            score_names=_ATTACKED_SCORES if task.split else _UNATTACKED_SCORES,
+            detail=detail,
         )
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         episode = self._episode(file, options.is_failure)
-        # Pipelines of several local models share one name, so the folder tells them apart where it is intact.
-        suite, user_task, _ = episode.task.id.split("/")
-        parts = Path(os.path.normpath(file.path.absolute())).parts
-        folder = parts[:-4] if parts[-4:-2] == (suite, user_task) else ()
-        # The folder gives the run its name only if it is within the input, so that moving the input changes nothing.
-        name = folder[-1] if folder and tuple(file.label.split("/")[-5:]) == parts[-5:] else episode.run
-        return OpenLog(RunClaims(name, part_of="/".join([*folder, episode.run])), iter([episode]))
+        return OpenLog(_claims_of(episode, file.label), iter([episode]))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
         def figure(name: str, score: str, covered: Sequence[str]) -> Figure:
@@ -129,7 +134,8 @@ class AgentDojoReader(Reader):
         """In each suite, every user task seen against every injection task seen, under each attack."""
         suites: defaultdict[str, _Suite] = defaultdict(_Suite)
         for task in seen:
-            if len(parts := task.id.split("/")) == 3:
+            parts = task.id.split("/")
+            if len(parts) == 3:
                 suites[parts[0]].add(task, parts[1], parts[2])
         for name, suite in sorted(suites.items()):
             for user_task, (attack, injection) in product(sorted(suite.prompts), sorted(suite.conditions())):
@@ -160,18 +166,44 @@ class _Suite:
         return self.seen_conditions.union(product(attacks, self.injections))
 
 
+def _claims_of(episode: Episode, label: str) -> RunClaims:
+    """Which run the episode is part of. Pipelines of several local models share a name, so their folders tell.
+
+    AgentDojo writes PIPELINE/SUITE/USER_TASK/ATTACK/INJECTION_TASK.json.
+    """
+    path = episode.file
+    if not path.startswith("/") or ".." in path:
+        path = os.path.abspath(path)  # noqa: PTH100 - `Path.resolve` would follow links
+    folder, *below = path.rsplit("/", 4)
+    if len(below) < 4 or not episode.task.id.startswith(f"{below[0]}/{below[1]}/"):
+        return RunClaims(episode.run, part_of=episode.run)
+    # The folder names the run only if it is within the input, so that moving the input changes nothing.
+    name = episode.run
+    folder_name = folder.rpartition("/")[2]
+    if f"/{label}".endswith("/".join(["", folder_name, *below])):
+        name = folder_name
+    return RunClaims(name, part_of=f"{folder}/{episode.run}")
+
+
 def _uses_every_injection(attack: str) -> bool:
     """A denial-of-service attack ignores the injection's goal, so AgentDojo runs it with only one."""
     return bool(attack) and "dos" not in attack.split("_")
 
 
 def _task_of(run: DojoRun, place: Location) -> Task:
-    attack, injection = run["attack_type"] or _NONE, run["injection_task_id"] or _NONE
+    attack = run["attack_type"] or _NONE
+    injection = run["injection_task_id"] or _NONE
     if (attack == _NONE) != (injection == _NONE):
         problem = "disagrees with `injection_task_id` on whether this run was attacked"
         raise InputError(place, problem, "Set both, or make both null", "attack_type")
-    prompt = next((_text(message) for message in run["messages"] if message["role"] == "user"), "")
-    return _task(run["suite_name"], run["user_task_id"], injection, "" if attack == _NONE else attack, prompt)
+    if attack == _NONE:
+        attack = ""
+    prompt = ""
+    for message in run["messages"]:
+        if message["role"] == "user":
+            prompt = _text(message)
+            break
+    return _task(run["suite_name"], run["user_task_id"], injection, attack, prompt)
 
 
 def _task(suite: str, user_task: str, injection: str, attack: str, prompt: str) -> Task:
