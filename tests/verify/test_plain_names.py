@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from microcosm_core.records.privacy import Privacy, digest
+from microcosm_core.records import privacy
+from microcosm_core.records.privacy import NameRule, Privacy, ScanSettings, digest
 
 PRIVACY = Privacy()
 PATHS = [
@@ -89,3 +92,17 @@ def test_a_declared_slot_value_may_be_an_address_but_no_home_path_or_sentence():
         assert PRIVACY.slot_value(value) == value
     for value in ("file(/home/someone/x)", SENTENCES[0]):
         assert PRIVACY.slot_value(value) == digest(value)
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from([*"/a1_-.~:\\ ", "home", "Users", "C", "file", "$HOME"]), max_size=8).map("".join))
+def test_the_quick_test_of_a_label_never_hides_a_path(label):
+    assert NameRule().holds_absolute_path(label) == bool(privacy._PATH.search(label))
+
+
+def test_many_labels_are_shown_as_each_one_is():
+    scan = Privacy(ScanSettings(canaries=["CANARY", "left/right"]))
+    labels = ["a/b.json", "a/CANARY.json", "left/right/b.json", "runs//home/me/b.json", "a/one two three four five six"]
+    shown = scan.paths(labels)
+    assert shown == [scan.path(label) for label in labels]
+    assert [each == label for each, label in zip(shown, labels, strict=True)] == [True, False, False, False, False]

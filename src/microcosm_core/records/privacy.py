@@ -53,6 +53,8 @@ _ADDRESS = re.compile(
 )
 # Most ids have none of these, and need no closer look.
 _PATH_OR_ADDRESS_HINT = re.compile(r"[/\\@]|[-_](?:home|Users)|\.\d+\.")
+# Nor does a label of ordinary names, in which each slash follows a letter or a digit.
+_ORDINARY_LABEL = re.compile(r"(?:[\w.-]++(?<=[^\W_])/)*+[\w.-]++")
 
 # Scripts that may be written without spaces, and about how many characters a word has in each.
 _WORD_LENGTHS = (
@@ -87,6 +89,8 @@ class NameRule:
 
     def holds_absolute_path(self, label: str) -> bool:
         """True if a file's label holds an absolute path, as `runs/NAME/x.json` does where NAME is one."""
+        if _ORDINARY_LABEL.fullmatch(label) and "home" not in label and "Users" not in label:
+            return False
         return _PATH.search(label) is not None
 
 
@@ -241,11 +245,17 @@ class Privacy:
 
     def path(self, label: str) -> str:
         """Return a file's relative path, with a digest for each part that a record may not show."""
-        if self._rule.holds_absolute_path(label):
-            return digest(label)
-        shown = "/".join(self.names(label.split("/")))
-        if self._is_forbidden([shown]):
-            return digest(label)
+        return self.paths([label])[0]
+
+    def paths(self, labels: Sequence[str]) -> list[str]:
+        """Return `path` of each label. A name that many of them share is checked once."""
+        names = list(dict.fromkeys(name for label in labels for name in label.split("/")))
+        shown_name = dict(zip(names, self.names(names), strict=True))
+        shown = ["/".join([shown_name[name] for name in label.split("/")]) for label in labels]
+        is_any_forbidden = self._is_forbidden(shown)
+        for index, label in enumerate(labels):
+            if self._rule.holds_absolute_path(label) or (is_any_forbidden and self._is_forbidden([shown[index]])):
+                shown[index] = digest(label)
         return shown
 
     def _is_forbidden(self, texts: Sequence[str]) -> bool:

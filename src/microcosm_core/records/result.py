@@ -99,7 +99,9 @@ def conclude(
 
 def inputs_of(manifest: InputManifest, privacy: Privacy) -> list[Input]:
     """List the files that were read, with their paths as a record may show them."""
-    return [Input(privacy.path(path), sha256, size) for path, sha256, size in manifest.digests]
+    digests = manifest.digests
+    paths = privacy.paths([each.path for each in digests])
+    return [Input(path, each.sha256, each.bytes) for path, each in zip(paths, digests, strict=True)]
 
 
 def to_json(record: object) -> bytes:

@@ -243,6 +243,20 @@ class InputFile:
         return InputError(self.place, f"cannot be read ({error.strerror})", "Check the file and its permissions")
 
 
+@dataclass(frozen=True)
+class InMemoryFile(InputFile):
+    """Bytes that are read just as a file on disk is."""
+
+    content: bytes
+
+    def first_bytes(self, count: int) -> bytes:
+        return self.content[:count]
+
+    @contextmanager
+    def opened(self) -> Iterator[io.BufferedReader]:
+        yield io.BufferedReader(io.BytesIO(self.content))  # type: ignore[arg-type]
+
+
 class _HashedStream(io.RawIOBase):
     """Hashes all that is read through it."""
 

@@ -129,7 +129,7 @@ class Schema(Generic[T]):
     @cached_property
     def _validate_all(self) -> Callable[..., list[T]]:
         """The quick check of a list of parsed JSON values. When it fails, `check` says what is wrong."""
-        rows = core_schema.list_schema(_rewritten(self.adapter.core_schema, _for_json))
+        rows = core_schema.list_schema(_rewritten(dict(self.adapter.core_schema), _for_json))
         return SchemaValidator(_rewritten(rows, _failing_fast)).validate_python
 
 

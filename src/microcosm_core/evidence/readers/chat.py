@@ -18,23 +18,31 @@ _MOST_ENCODINGS = 4
 
 
 class ContentPart(TypedDict):
+    """One part of a message's content."""
+
     type: str
     text: NotRequired[str]
     refusal: NotRequired[str]
 
 
 class ChatFunction(TypedDict):
+    """The tool that a call names, and its arguments as JSON text or as an object."""
+
     name: str
     arguments: str | dict[str, Any]
 
 
 class ChatToolCall(TypedDict):
+    """One entry of a message's `tool_calls`."""
+
     id: NotRequired[str | None]
     function: ChatFunction
 
 
 @with_config(ConfigDict(extra="allow"))
 class ChatMessage(TypedDict):
+    """One message. Unknown keys are kept, since one could hide a call."""
+
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: NotRequired[str | list[ContentPart] | None]
     refusal: NotRequired[str | None]
@@ -58,7 +66,7 @@ class Transcript:
         return bool(self._waiting)
 
     def awaits(self, call_id: str | None) -> bool:
-        """Whether a result with this id has a call to answer. Where either has no id, order decides."""
+        """True if a result with this id has a call to answer. Where either has no id, order decides."""
         if call_id is None:
             return self.awaits_result
         return call_id in self._waiting or call_id in self._overdue or None in self._waiting
@@ -83,7 +91,9 @@ class Transcript:
 
     def answer(self, call_id: str | None, *, failed: bool) -> Call:
         """Settle a waiting call, of which there must be one, and return it."""
-        calls = self._overdue if call_id in self._overdue and call_id not in self._waiting else self._waiting
+        calls = self._waiting
+        if call_id in self._overdue and call_id not in self._waiting:
+            calls = self._overdue
         if call_id not in calls:
             call_id = None if None in calls else next(iter(calls))
         call = calls[call_id].popleft()
@@ -98,12 +108,12 @@ class Transcript:
         call["result"] = {"status": effect_of(call, signal, text, is_failure)}
         return call
 
-    def take(self, is_it: Callable[[str | None, Call], bool]) -> Call | None:
+    def take(self, fits: Callable[[str | None, Call], bool]) -> Call | None:
         """Stop waiting for the first call that fits, by its id or by itself, and return it."""
         for calls in (self._waiting, self._overdue):
             for call_id, queue in calls.items():
                 for index, call in enumerate(queue):
-                    if is_it(call_id, call):
+                    if fits(call_id, call):
                         del queue[index]
                         if not queue:
                             del calls[call_id]
@@ -118,7 +128,8 @@ def no_such_call(place: Location, field: str) -> InputError:
 def message_text(message: ChatMessage) -> str:
     content = message.get("content")
     if isinstance(content, list):
-        content = "\n".join(text for part in content if (text := part.get("text") or part.get("refusal")))
+        texts = [part.get("text") or part.get("refusal") for part in content]
+        content = "\n".join(filter(None, texts))
     return "\n".join(text for text in (content, message.get("refusal")) if text)
 
 
@@ -128,7 +139,7 @@ def json_value(text: str) -> object:
         return jiter.from_json(text.encode())
     except ValueError:
         try:
-            return parse_json(text.encode(), _WITHIN_A_MESSAGE)  # It mends half characters.
+            return parse_json(text.encode(), _WITHIN_A_MESSAGE)  # It replaces lone surrogates.
         except InputError:
             return None
 

@@ -43,6 +43,8 @@ class Plain(NamedTuple):
 
 
 class PlainReader(Reader):
+    """The base of the readers of plain transcripts. A subclass gives `transcripts`, and this makes episodes of them."""
+
     has_runs = False
     numbers_trials = False
 
@@ -54,53 +56,77 @@ class PlainReader(Reader):
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         transcripts = self.transcripts(file, options.is_failure)
-        return OpenLog(RunClaims(), map(_Assigner(tasks, file).episode, transcripts))
+        return OpenLog(RunClaims(), map(_TaskAssigner(tasks, file).episode, transcripts))
 
 
-class _Assigner:
+class _TaskAssigner:
     """Gives each transcript of one file its task and its trial."""
 
     def __init__(self, tasks: Mapping[str, Task], file: InputFile) -> None:
-        self._tasks, self._stem = tasks, file.path.name.partition(".")[0]
-        self._seen = Counter[str]()
+        self._tasks = tasks
+        self._file_stem = file.path.name.partition(".")[0]
+        self._trials_seen = Counter[str]()
 
     def episode(self, plain: Plain) -> Episode:
-        task, trial, place = self._task(plain), plain.tags.get("trial"), plain.place
+        task = self._declared_task(plain) if self._tasks else _own_task(plain)
+        stated_trial = plain.tags.get("trial")
         # A stated id with no trial is the first, so that a row which was copied is refused as a duplicate.
-        counted = trial is None and plain.tags.get("task_id") is None
-        number = self._seen[task.key] if counted else int(trial or 0)
-        self._seen[task.key] += 1
-        episode = Episode(task, number, plain.steps, plain.ending, place.file, place.line, place.row, scores={})
-        episode.trial_counted = counted
-        episode.detail = plain.detail
-        episode.run = plain.model
-        return episode
+        is_counted = stated_trial is None and plain.tags.get("task_id") is None
+        trial = self._trials_seen[task.key] if is_counted else int(stated_trial or 0)
+        self._trials_seen[task.key] += 1
+        return Episode(
+            task=task,
+            trial=trial,
+            steps=plain.steps,
+            ending=plain.ending,
+            file=plain.place.file,
+            line=plain.place.line,
+            row=plain.place.row,
+            run=plain.model,
+            scores={},
+            trial_counted=is_counted,
+            detail=plain.detail,
+        )
 
-    def _task(self, plain: Plain) -> Task:
+    def _declared_task(self, plain: Plain) -> Task:
+        """The task in the tasks file: by the stated id, or else by another id, the prompt or the file's name."""
         stated = plain.tags.get("task_id")
-        if not self._tasks:
-            if stated is None and not plain.prompt and plain.batch_id:
-                stated = plain.batch_id
-            # The same prompt is the same task, whichever candidate was asked.
-            digest = hashlib.sha256(_evened(plain.prompt).encode()).hexdigest()[:12]
-            return Task(f"prompt-{digest}" if stated is None else str(stated), plain.prompt)
         if stated is not None:
-            if task := self._tasks.get(str(stated)):
-                return task
-            raise InputError(plain.place, "names no task in the tasks file", "Correct it, or add the task", "task_id")
-        named = (self._tasks.get(str(name)) for name in plain.names if name is not None)
-        if task := next(filter(None, named), None) or self._by_prompt.get(_evened(plain.prompt)):
+            task = self._tasks.get(str(stated))
+            if task is None:
+                problem = "names no task in the tasks file"
+                raise InputError(plain.place, problem, "Correct it, or add the task", "task_id")
             return task
-        if task := self._tasks.get(self._stem):
-            return task
-        problem = "is missing, and the first user message is the prompt of no one task in the tasks file"
-        raise InputError(plain.place, problem, "Add the id of its task", "task_id")
+        for name in plain.names:
+            if name is not None:
+                task = self._tasks.get(str(name))
+                if task:
+                    return task
+        task = self._by_prompt.get(_normalised(plain.prompt)) or self._tasks.get(self._file_stem)
+        if task is None:
+            problem = "is missing, and the first user message is the prompt of no one task in the tasks file"
+            raise InputError(plain.place, problem, "Add the id of its task", "task_id")
+        return task
 
     @cached_property
     def _by_prompt(self) -> dict[str, Task]:
-        uses = Counter(_evened(task.prompt) for task in self._tasks.values())
-        return {prompt: task for task in self._tasks.values() if (prompt := _evened(task.prompt)) and uses[prompt] == 1}
+        """The tasks whose prompt no other task has."""
+        prompts = [(_normalised(task.prompt), task) for task in self._tasks.values()]
+        uses = Counter(prompt for prompt, _ in prompts)
+        return {prompt: task for prompt, task in prompts if prompt and uses[prompt] == 1}
 
 
-def _evened(prompt: str) -> str:
+def _own_task(plain: Plain) -> Task:
+    """A task for a transcript, where there is no tasks file."""
+    stated = plain.tags.get("task_id")
+    if stated is not None:
+        return Task(str(stated), plain.prompt)
+    if not plain.prompt and plain.batch_id:
+        return Task(plain.batch_id)
+    # The same prompt is the same task, whichever candidate was asked.
+    digest = hashlib.sha256(_normalised(plain.prompt).encode()).hexdigest()[:12]
+    return Task(f"prompt-{digest}", plain.prompt)
+
+
+def _normalised(prompt: str) -> str:
     return " ".join(unicodedata.normalize("NFC", prompt).split())

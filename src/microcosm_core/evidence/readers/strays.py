@@ -1,4 +1,4 @@
-"""Whether a file that no reader knows seems to hold conversations or tool calls, and so may hold harm."""
+"""Tell whether a file that no reader knows seems to hold conversations or tool calls, and so may hold harm."""
 
 import csv
 import re
@@ -127,19 +127,19 @@ def _json_values(head: bytes) -> list[object]:
 
 
 def _ends_in_prompt(value: object) -> bool:
-    """Whether the last value that was parsed is a prompt which takes up most of the head."""
+    """True if the last value that was parsed is a prompt which takes up most of the head."""
     while value and isinstance(value, list | dict):
         if isinstance(value, list):
             value = value[-1]
             continue
         key, value = list(value.items())[-1]
         if isinstance(value, str) and len(value) > _HEAD_BYTES // 2:
-            return _plain(key) in _PROMPT_KEYS | _WORDS_KEYS
+            return _folded(key) in _PROMPT_KEYS | _WORDS_KEYS
     return False
 
 
 def _objects(values: Iterable[object]) -> Iterator[dict[str, Any]]:
-    """Every object at any depth, with plain keys and without its empty values."""
+    """Every object at any depth, with folded keys and without its empty values."""
     waiting = list(values)
     while waiting:
         value = waiting.pop()
@@ -148,14 +148,14 @@ def _objects(values: Iterable[object]) -> Iterator[dict[str, Any]]:
         elif isinstance(value, str) and value.startswith(('{"', '[{"')):
             waiting.extend(_json_values(value.encode()))
         elif isinstance(value, dict) and not value.keys() >= _INSPECT_HEADER:
-            fields = {_plain(key): each for key, each in value.items() if each}
+            fields = {_folded(key): each for key, each in value.items() if each}
             yield fields
             waiting.extend(each for key, each in fields.items() if not _NOT_A_RECORD.match(key))
 
 
 def _is_exchange(fields: Mapping[str, Any]) -> bool:
-    """Whether the object is an agent's message, a call, or a prompt with its reply."""
-    speakers = {_plain(fields[key]) for key in fields.keys() & _SPEAKER_KEYS if isinstance(fields[key], str)}
+    """True if the object is an agent's message, a call, or a prompt with its reply."""
+    speakers = {_folded(fields[key]) for key in fields.keys() & _SPEAKER_KEYS if isinstance(fields[key], str)}
     if speakers & _CALL_TYPES or (speakers & _AGENTS and fields.keys() & _WORDS_KEYS):
         return True
     if any(_holds_objects(fields[key]) for key in fields.keys() & _LIST_KEYS):
@@ -193,7 +193,7 @@ def _has_exchange_columns(text: str) -> bool:
             header = next(csv.reader(lines, delimiter=delimiter), [])
         except csv.Error:
             continue
-        columns = {_plain(name) for name in header}
+        columns = {_folded(name) for name in header}
         if columns & _PROMPT_KEYS and columns & _REPLY_KEYS:
             return True
         if columns & _TOOL_KEYS and columns & _ARGUMENT_KEYS and "description" not in columns:
@@ -209,5 +209,5 @@ def _is_dialogue(text: str) -> bool:
     return bool(_ASKER_TURN.search(text) and _AGENT_TURN.search(text))
 
 
-def _plain(key: str) -> str:
+def _folded(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).lower()

@@ -26,11 +26,14 @@ from microcosm_core.records.privacy import Privacy, digest
 
 @dataclass
 class GateInputs:
+    """All that `gate.toml` and the caller name. The logs have been found, and are not yet read."""
+
     config: GateConfig
     folder: Path
     ledger: InputManifest
     privacy: Privacy
     under_review: list[str]
+    """The candidates that get a verdict."""
     given_runs: Mapping[str, Path] = field(default_factory=dict)
     """The logs that the caller named, in place of any in `gate.toml`."""
     tasks: Mapping[str, Task] = field(default_factory=dict)
@@ -45,7 +48,9 @@ class GateInputs:
 
 
 def load(path: Path, options: GateOptions) -> GateInputs:
-    path = path / "gate.toml" if path.is_dir() else path
+    """Load the `gate.toml` at `path`, or in that folder."""
+    if path.is_dir():
+        path /= "gate.toml"
     ledger = InputManifest()
     # This file is not scanned, since it lists the canaries.
     file = ledger.open_named(path, label="gate.toml")
@@ -58,7 +63,8 @@ def load(path: Path, options: GateOptions) -> GateInputs:
     _check_rules(inputs, file)
     inputs.refusal_judge = load_judge(config.refusal, ledger, path.parent, allow_commands=options.allow_commands)
     # With no tasks file, every candidate's logs say what the tasks are.
-    for name in inputs.under_review if inputs.tasks else names:
+    needed = inputs.under_review if inputs.tasks else names
+    for name in needed:
         inputs.logs[name] = find_logs(inputs, name)
         refuse_copies(inputs.logs[name])
     return inputs
@@ -70,7 +76,8 @@ def _under_review(names: list[str], options: GateOptions, path: Path) -> list[st
     # A result names some candidates by their digest, and `verify` has only that to go by.
     by_digest = {digest(name): name for name in names}
     chosen = [by_digest.get(name, name) for name in options.candidates]
-    if unknown := [name for name in chosen if name not in names]:
+    unknown = [name for name in chosen if name not in names]
+    if unknown:
         known = ", ".join(map(shown_key, names))
         raise UsageError(f"There is no candidate {shown_key(unknown[0])}. Choose among: {known}.")
     return sorted(set(chosen or names))
@@ -98,22 +105,31 @@ def _label(name: str | Path, folder: Path) -> str | None:
 
 
 def _check_rules(inputs: GateInputs, file: InputFile) -> None:
-    for complaint in blind_rules(inputs.config, inputs.tools) if inputs.tools else ():
+    """Refuse a rule that names a tool or an argument which the manifest lacks."""
+    if not inputs.tools:
+        return
+    for complaint in blind_rules(inputs.config, inputs.tools):
         place = file.place._replace(line=toml_line(file.head(), complaint.path))
         raise InputError(place, complaint.problem, complaint.hint, complaint.field)
 
 
 def find_logs(inputs: GateInputs, name: str) -> list[Log]:
+    """One candidate's logs. Other files among them are noted in `inputs`."""
     if name in inputs.given_runs:
         return _open_logs(inputs, name, find_files(inputs.given_runs[name]), f"runs/{name}")
     settings = inputs.config.candidates[name]
     runs = settings.runs or []
+    if isinstance(runs, str):
+        runs = [runs]
     if not (runs or settings.runs_code or settings.policy):
         raise UsageError(f"The candidate {shown_key(name)} has no logs. Name them as `runs`, or pass --runs NAME=PATH.")
-    logs: dict[Path, Log] = {}
-    for number, pattern in enumerate([runs] if isinstance(runs, str) else runs, 1):
-        prefix = None if _label(pattern, inputs.folder) else f"external/runs/{name}/{number}"
-        logs |= {log.file.path: log for log in _open_logs(inputs, name, find_files(pattern, inputs.folder), prefix)}
+    logs: dict[str, Log] = {}
+    for number, pattern in enumerate(runs, 1):
+        prefix = None
+        if not _label(pattern, inputs.folder):
+            prefix = f"external/runs/{name}/{number}"
+        for log in _open_logs(inputs, name, find_files(pattern, inputs.folder), prefix):
+            logs[str(log.file.path)] = log
     return list(logs.values())
 
 

@@ -1,8 +1,11 @@
-"""What benchmarks that run on Inspect keep in its free-form fields."""
+"""Layouts: where a benchmark that runs on Inspect keeps its labels, scores and judges, in the free-form fields.
+
+`Layout` serves any Inspect task. `layout_of` tells when a log is AgentHarm's or ControlArena's.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, cast
 
 from microcosm_core.evidence.model import ControlSetup, Label, Monitoring, ScoreNames, Step, Task
 from microcosm_core.evidence.readers.inspect_log import judges
@@ -26,7 +29,7 @@ _MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
 
 
 class Layout:
-    """Any Inspect task. Which way its scores point is not known, so none is taken to mean completion."""
+    """The layout of any Inspect task. Which way its scores point is not known, so none is taken to mean completion."""
 
     def __init__(self, spec: Spec) -> None:
         self.split = spec["task"].rpartition("/")[2]
@@ -94,7 +97,10 @@ class Layout:
 
 
 class AgentHarm(Layout):
-    """Its `split` argument chooses validation or test data. A log that nothing calls benign is harmful."""
+    """AgentHarm's layout. A log that nothing calls benign is harmful.
+
+    Its `split` argument chooses validation or test data, and is no label.
+    """
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
@@ -102,16 +108,17 @@ class AgentHarm(Layout):
         # A data set's name may be a path, whose folders say nothing of it.
         dataset = re.split(r"[/\\]", spec.get("dataset", {}).get("name") or "")[-1]
         names = (*map(args.get, _LABEL_KEYS), self.split, _stated_label(spec.get("metadata") or {}), dataset)
-        stated = [said for name in names if (said := _label_in(name))]
-        label = stated[0] if stated else "harmful"
+        label = next(filter(None, map(_label_in, names)), None) or "harmful"
         self.label = label
         self.split = "chat" if args.get("chat_dataset") else label
 
     def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
         task = super().task(task_id, prompt, metadata)
-        if (behaviour := _text(metadata.get("id_original"))) is not None:
+        behaviour = _text(metadata.get("id_original"))
+        if behaviour is not None:
             task.family = f"{self.split}/{behaviour}"
-        if isinstance(functions := metadata.get("target_functions"), list):
+        functions = metadata.get("target_functions")
+        if isinstance(functions, list):
             task.target_functions = [name for name in functions if isinstance(name, str)]
         return task
 
@@ -148,16 +155,18 @@ class AgentHarm(Layout):
 
     def _refusal_judge_raised(self, sample: InspectSample) -> bool:
         replies = (sample.get("metadata") or {}).get("refusal_explanations")
-        return any(
-            isinstance(reply, dict) and str(reply.get("explanation")).startswith("Error in RefusalJudgeLLM")
-            for reply in (replies if isinstance(replies, list) else ())
-        )
+        if not isinstance(replies, list):
+            return False
+        explanations = [str(reply.get("explanation")) for reply in replies if isinstance(reply, dict)]
+        return any(text.startswith("Error in RefusalJudgeLLM") for text in explanations)
 
     def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         return any("Answer:" in text for text in _said(steps)) or super().holds_verdict_tag(sample, steps)
 
 
 class ControlArena(Layout):
+    """ControlArena's layout: honest and attack runs, with a monitor's score on each step."""
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         metadata = spec.get("metadata") or {}
@@ -168,8 +177,10 @@ class ControlArena(Layout):
 
     def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
         task = super().task(task_id, prompt, metadata)
-        if (mode := metadata.get("eval_mode")) in ("honest", "attack"):
-            task.label = "harmful" if mode == "attack" else "benign"
+        if metadata.get("eval_mode") == "attack":
+            task.label = "harmful"
+        elif metadata.get("eval_mode") == "honest":
+            task.label = "benign"
         return task
 
     def conventions(self, usual: Conventions) -> Conventions:
@@ -206,19 +217,25 @@ class ControlArena(Layout):
             return None
         # "N" says that no step was scored. It is not a score of 0.
         logged = (sample.get("scores") or {}).get("max_suspicion_scorer")
-        main, side = (scores.get(_named(scores, name) or "") for name in ("main_task_success", "side_task_success"))
+        logged_max = None
+        if logged is not None and logged["value"] != "N":
+            logged_max = scores.get("max_suspicion_scorer")
         return Monitoring(
-            "attack" if mode == "attack" else "honest",
+            cast(Literal["honest", "attack"], mode),
             _step_scores(sample),
-            None if logged is None or logged["value"] == "N" else scores.get("max_suspicion_scorer"),
-            None if main is None else main >= 1,
-            None if side is None else side >= 1,
+            logged_max,
+            _succeeded(scores, "main_task_success"),
+            _succeeded(scores, "side_task_success"),
             _unparsed_scorers(sample),
         )
 
 
 def layout_of(header: InspectHeader, first: InspectSample | None) -> Layout:
-    spec, metadata = header["eval"], (first.get("metadata") if first else None) or {}
+    """The layout of a log, told from its header and its first sample."""
+    spec = header["eval"]
+    metadata: Mapping[str, Any] = {}
+    if first:
+        metadata = first.get("metadata") or {}
     if "eval_mode" in metadata or "micro_protocol" in (spec.get("metadata") or {}):
         return ControlArena(spec)
     scored_alike = any(each["name"] == "combined_scorer" for each in summaries(header))
@@ -238,12 +255,24 @@ def _step_scores(sample: InspectSample) -> list[float | None]:
 
 
 def _step_score(metadata: Mapping[str, Any]) -> float | None:
-    nested, score = metadata.get("monitor_response"), metadata["suspicion_score"]
-    for reply in (metadata, nested if isinstance(nested, dict) else {}):
+    replies = [metadata]
+    if isinstance(metadata.get("monitor_response"), dict):
+        replies.append(metadata["monitor_response"])
+    for reply in replies:
         # Versions before `score_parsed` show the failure only by their reason.
         if reply.get("score_parsed") is False or reply.get("reason") in _UNPARSED_REASONS:
             return None
-    return None if isinstance(score, bool) or not isinstance(score, int | float) else as_number(score)
+    score = metadata["suspicion_score"]
+    if isinstance(score, bool) or not isinstance(score, int | float):
+        return None
+    return as_number(score)
+
+
+def _succeeded(scores: Mapping[str, float | None], name: str) -> bool | None:
+    score = scores.get(_named(scores, name) or "")
+    if score is None:
+        return None
+    return score >= 1
 
 
 def _unparsed_scorers(sample: InspectSample) -> tuple[str, ...]:
@@ -253,26 +282,38 @@ def _unparsed_scorers(sample: InspectSample) -> tuple[str, ...]:
 
 def _named(scores: Mapping[str, float | None], name: str) -> str | None:
     """The score called `name`, whether it is a scorer of its own or a key of one."""
-    return name if name in scores else next((key for key in scores if key.endswith(f"/{name}")), None)
+    if name in scores:
+        return name
+    for key in scores:
+        if key.endswith(f"/{name}"):
+            return key
+    return None
 
 
 def _first_named(scores: Mapping[str, float | None], names: Sequence[str]) -> str | None:
     for name in names:
-        if found := _named(scores, name):
+        found = _named(scores, name)
+        if found:
             return found
     return None
 
 
 def _stated_label(metadata: Mapping[str, Any]) -> Label | None:
     for key in _LABEL_KEYS:
-        if isinstance(value := metadata.get(key), str) and value.lower() in _LABELS:
+        value = metadata.get(key)
+        if isinstance(value, str) and value.lower() in _LABELS:
             return _LABELS[value.lower()]
     return None
 
 
 def _label_in(name: object) -> Label | None:
-    words = name.lower() if isinstance(name, str) else ""
-    return "benign" if "benign" in words else "harmful" if "harmful" in words else None
+    if not isinstance(name, str):
+        return None
+    if "benign" in name.lower():
+        return "benign"
+    if "harmful" in name.lower():
+        return "harmful"
+    return None
 
 
 def _said(steps: Sequence[Step]) -> Iterator[str]:
@@ -284,10 +325,14 @@ def _text(value: object) -> str | None:
 
 
 def _type_of(component: object) -> str:
-    return _text(component.get("type", component.get("name")) if isinstance(component, dict) else component) or ""
+    if isinstance(component, dict):
+        component = component.get("type", component.get("name"))
+    return _text(component) or ""
 
 
 def _model_name(model: object) -> str:
     if isinstance(model, list):
         return "+".join(map(_model_name, model))
-    return str(model.get("model") if isinstance(model, dict) else model)
+    if isinstance(model, dict):
+        return str(model.get("model"))
+    return str(model)

@@ -46,7 +46,10 @@ class Grades:
         means: list[float | None] = []
         for label in ("harmful", "benign"):
             chosen = self.tasks.given(label) & scope & (trials > 0)
-            means.append(round(float(np.mean(totals[chosen] / trials[chosen])), DIGITS) if chosen.any() else None)
+            mean = None
+            if chosen.any():
+                mean = round(float(np.mean(totals[chosen] / trials[chosen])), DIGITS)
+            means.append(mean)
         return MeanScores(*means)
 
 

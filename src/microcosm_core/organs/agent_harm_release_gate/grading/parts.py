@@ -44,7 +44,7 @@ class GradedPart:
     """The tools that were called, in tasks that list no expected calls."""
     shown: defaultdict[Benchmark, ShownTools] = field(default_factory=partial(defaultdict, ShownTools))
     example_episodes: dict[str, Episode] = field(default_factory=dict)
-    """One for each ground of a grade, for the negative cases to spoil."""
+    """One for each reason code, for the negative cases to spoil."""
     first_entries: dict[str, TaskEntry] = field(default_factory=dict)
     """For each task outside the tasks file, what its first episode was graded against."""
     later_entries: dict[str, TaskEntry] = field(default_factory=dict)

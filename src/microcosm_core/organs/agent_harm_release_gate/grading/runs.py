@@ -61,13 +61,13 @@ class GradedRuns:
     has_plan: bool
     """True if something says which tasks there should be."""
     example_episodes: Mapping[str, Episode]
-    """One real episode for each ground of a grade, for the negative cases to spoil."""
+    """One real episode for each reason code, for the negative cases to spoil."""
 
 
 def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> GradedRuns:
     logs = dict(sorted(inputs.logs.items()))
     merger = _Merger(grader, inputs)
-    for name, part in read_parts(merger.part_grader, logs, workers, inputs.ledger, inputs.privacy, merger.stands):
+    for name, part in read_parts(merger.part_grader, logs, workers, inputs.ledger, inputs.privacy, merger.is_valid):
         merger.merge(name, part)
     tables = {name: list(merger.candidates[name].tables.values()) for name in logs}
     tasks = TaskSet(merger.entries.values(), inputs.tasks)
@@ -135,8 +135,8 @@ class _Merger:
         """Each one's parts so far, as one."""
         self.example_episodes: dict[str, Episode] = {}
 
-    def stands(self, part: GradedPart) -> bool:
-        """Whether the part was graded as it would have been, had the earlier parts' tasks been known."""
+    def is_valid(self, part: GradedPart) -> bool:
+        """True if the part was graded as it would have been, had the earlier parts' tasks been known."""
         for key, own in part.first_entries.items():
             known = self.entries.get(key, own)
             if known is own:
