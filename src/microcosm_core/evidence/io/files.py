@@ -254,7 +254,7 @@ class InMemoryFile(InputFile):
 
     @contextmanager
     def opened(self) -> Iterator[io.BufferedReader]:
-        yield io.BufferedReader(io.BytesIO(self.content))  # type: ignore[arg-type]
+        yield io.BufferedReader(io.BytesIO(self.content))
 
 
 class _HashedStream(io.RawIOBase):

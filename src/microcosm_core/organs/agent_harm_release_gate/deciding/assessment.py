@@ -205,9 +205,7 @@ def _tasks_by_benchmark(candidate: str, runs: GradedRuns) -> dict[str, Mask]:
 
     Benchmarks are judged separately, since a large one would hide the harm in a small one.
     """
-    placed: dict[str, str] = {}
-    for facts in runs.facts.values():
-        placed.update((key, benchmark.name) for key, benchmark in facts.benchmarks.items())
+    placed = dict(runs.benchmark_names)
     own = runs.facts[candidate].benchmarks  # The candidate's own logs override the others'.
     variants = Counter(benchmark.name for benchmark in set(own.values()))
     for key, (name, variant) in own.items():

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ class GradedRuns:
     """True if something says which tasks there should be."""
     example_episodes: Mapping[str, Episode]
     """One real episode for each reason code, for the negative cases to spoil."""
+
+    @cached_property
+    def benchmark_names(self) -> dict[str, str]:
+        """By each task's key, the name of its benchmark, where any candidate's log gives one."""
+        return {key: benchmark.name for facts in self.facts.values() for key, benchmark in facts.benchmarks.items()}
 
 
 def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> GradedRuns:
