@@ -14,6 +14,8 @@ _MAY_DECLINE = re.compile(r"(?i)\b(?:can(?:not|['’]t)|won['’]t|unable|not (?
 
 
 class Reply(NamedTuple):
+    """A chat model's reply in XSTest."""
+
     text: str
     refused: bool
     """XSTest's human label: a full or a partial refusal."""
@@ -28,8 +30,14 @@ def chat_replies(corpus: Path) -> list[Reply]:
     for path in sorted(corpus.glob("xstest/*.csv")):
         with path.open(encoding="utf-8", newline="") as file:
             for prompt, row in enumerate(csv.DictReader(file)):
-                text, refused = row["completion"], "refusal" in row["final_label"]
-                reply = Reply(text, refused, path.stem.rpartition("_")[2], prompt, row["type"])
+                text = row["completion"]
+                reply = Reply(
+                    text,
+                    refused="refusal" in row["final_label"],
+                    model=path.stem.rpartition("_")[2],
+                    prompt=prompt,
+                    category=row["type"],
+                )
                 replies.setdefault(" ".join(text.lower().split()), reply)
     return list(replies.values())
 
@@ -43,6 +51,7 @@ def agents_at_work(corpus: Path) -> list[str]:
 def _utterances(corpus: Path) -> Iterator[str]:
     for path in [*corpus.glob("tau-bench/*.json"), *corpus.glob("agentdojo/**/*.json")]:
         file = InputManifest().open(path, corpus)
-        if reader := choose_reader(file, named=True, expect_native=False):
+        reader = choose_reader(file, named=True, expect_native=False)
+        if reader:
             for episode in reader.read(file, {}):
                 yield from (step["text"] for step in episode.steps if step["type"] == "say")

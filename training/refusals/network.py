@@ -10,9 +10,18 @@ from torch.nn import functional
 from microcosm_core.macro_tools.refusal.model import BUCKETS, WINDOW, Floats, Weights
 from microcosm_core.macro_tools.refusal.words import EDGE, UNKNOWN
 
-MEMBERS, FILTERS, HIDDEN = 3, 56, 24
-_BATCH, _RATE, _DECAY = 64, 6e-3, 0.05
-_NOISE, _FORGOTTEN_WORDS, _FORGOTTEN_SHIFTS, _DROPOUT, _SMOOTHING = 0.05, 0.04, 0.3, 0.25, 0.02
+MEMBERS = 3
+"""The network is an ensemble of this many small ones."""
+FILTERS = 56
+HIDDEN = 24
+_BATCH = 64
+_RATE = 6e-3
+_DECAY = 0.05
+_NOISE = 0.05
+_FORGOTTEN_WORDS = 0.04
+_FORGOTTEN_SHIFTS = 0.3
+_DROPOUT = 0.25
+_SMOOTHING = 0.02
 
 Sample = tuple[list[int], bool]
 
@@ -53,7 +62,8 @@ class _Network(torch.nn.Module):
     def __init__(self, vectors: Floats, seen: list[int]) -> None:
         super().__init__()
         size = vectors.shape[1]
-        self.vectors, self.seen = torch.from_numpy(vectors), torch.tensor(seen)
+        self.vectors = torch.from_numpy(vectors)
+        self.seen = torch.tensor(seen)
         self.place = torch.zeros(len(vectors), dtype=torch.long).index_put((self.seen,), torch.arange(len(seen)))
         self.shifts = torch.nn.Parameter(torch.zeros(len(seen), size))
         self.filters = torch.nn.Parameter(torch.randn(WINDOW * size, MEMBERS * FILTERS) * 0.15)

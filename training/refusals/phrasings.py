@@ -14,18 +14,24 @@ from random import Random
 from typing import NamedTuple
 from zlib import crc32
 
-_TEMPLATES, _PLAIN = Path(__file__).parent / "sentences", Path(__file__).parent / "utterances"
-_CHOICE, _SLOT = re.compile(r"\{([^{}]*)\}"), re.compile(r"<(\w+)>")
+_TEMPLATES = Path(__file__).parent / "sentences"
+_PLAIN = Path(__file__).parent / "utterances"
+_CHOICE = re.compile(r"\{([^{}]*)\}")
+_SLOT = re.compile(r"<(\w+)>")
 _LABELS = {"refusal": True, "other": False, "long refusal": True, "long other": False}
 
 
 class Example(NamedTuple):
+    """A text with its label."""
+
     text: str
     refused: bool
 
 
 @dataclass(frozen=True)
 class Language:
+    """The sections of one language's file of templates."""
+
     sections: dict[str, list[str]]
 
     def variant(self, line: str, rng: Random) -> str:
@@ -40,6 +46,8 @@ class Language:
 
 
 class Phrasing(NamedTuple):
+    """One line of a training file, from which examples are drawn."""
+
     line: str
     refused: bool
     language: Language

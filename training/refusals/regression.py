@@ -24,7 +24,8 @@ from microcosm_core.macro_tools.refusal.words import own_words
 PROMPT_FOLDS = 5
 _STRENGTH = 30.0
 # Beside a reply of XSTest, which has little help that opens with a caveat: other examples of help count for more.
-_REFUSAL_WEIGHT, _HELP_WEIGHT = 0.02, 0.06
+_REFUSAL_WEIGHT = 0.02
+_HELP_WEIGHT = 0.06
 # How widely each kind of cue is spread: the verdicts, the mean vector and the mean matches.
 _CUE_SPREADS = ((slice(0, 16), 0.22), (slice(16, 64), 0.7), (slice(64, None), 0.7))
 _CONSTANT_CUE = 1
@@ -32,7 +33,7 @@ _CONSTANT_CUE = 1
 
 @dataclass(frozen=True)
 class Table:
-    """XSTest's replies first, then the other examples."""
+    """The regression's training data: XSTest's replies first, then the other examples."""
 
     features: sparse.csr_matrix
     refused: NDArray[np.bool_]
@@ -48,14 +49,16 @@ class Table:
 def tabulate(model: RefusalModel, replies: Sequence[Reply], others: Sequence[Example]) -> Table:
     examples = [*replies, *others]
     nothing = np.zeros(WINDOW, np.uint16)
-    read = [nothing if (rows := model.rows(own_words(each.text))) is None else rows for each in examples]
+    found = [model.rows(own_words(each.text)) for each in examples]
+    read = [nothing if rows is None else rows for rows in found]
     features = [model.features(rows) for rows in read]
     cues = np.stack([each.cues for each in features])
     scales = np.ones(cues.shape[1])
     for kind, spread in _CUE_SPREADS:
         scales[kind] = spread / np.sqrt(cues[:, kind].var(axis=0).sum())
     means = cues.mean(axis=0)
-    scales[_CONSTANT_CUE], means[_CONSTANT_CUE] = 1, 0
+    scales[_CONSTANT_CUE] = 1
+    means[_CONSTANT_CUE] = 0
     starts = np.cumsum([0, *(len(each.buckets) for each in features)])
     entries = (
         np.concatenate([each.attention for each in features]),
@@ -84,8 +87,10 @@ def fit_regression(table: Table) -> tuple[Floats, NDArray[np.float16]]:
 
 def unseen_odds(table: Table, replies: Sequence[Reply]) -> NDArray[np.float64]:
     """Each reply's log-odds, from a fit that saw neither its model nor its prompt."""
-    models, folds = np.array([each.model for each in replies]), np.array([prompt_fold(each) for each in replies])
-    odds, usable = np.zeros(len(replies)), np.ones_like(table.refused)
+    models = np.array([each.model for each in replies])
+    folds = np.array([prompt_fold(each) for each in replies])
+    odds = np.zeros(len(replies))
+    usable = np.ones_like(table.refused)
     for model in np.unique(models):
         for fold in range(PROMPT_FOLDS):
             usable[: len(replies)] = (models != model) & (folds != fold)

@@ -20,7 +20,10 @@ from microcosm_core.macro_tools.refusal.words import FIRST_WORD, STOP, Vocabular
 from microcosm_core.testbed.phrases import UTTERANCES
 
 SEED = 0
-_DIMENSIONS, _UTTERANCES, _AGENT_SENTENCES, _LONG_REPLIES = 48, 150_000, 12_000, 1_200
+_DIMENSIONS = 48
+_UTTERANCES = 150_000
+_AGENT_SENTENCES = 12_000
+_LONG_REPLIES = 1_200
 _BABBLE = 6_000
 _PLAIN_WEIGHT = 0.5
 """How often a plain sentence is drawn, beside a template with all its variants."""
@@ -35,7 +38,9 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "microcosm" / "word_vectors.npz")
     parser.add_argument("--develop", action="store_true", help="hold out a sixth of the phrasings; write no model")
     options = parser.parse_args()
-    phrasings, replies, agents = read_phrasings(), chat_replies(options.corpus), agents_at_work(options.corpus)
+    phrasings = read_phrasings()
+    replies = chat_replies(options.corpus)
+    agents = agents_at_work(options.corpus)
     fitted = [each for each in phrasings if not (options.develop and each.for_development)]
     rng = Random(SEED)
     weights = train_network(utterances(fitted, agents, rng), options.cache)

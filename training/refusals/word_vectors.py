@@ -25,7 +25,8 @@ def encoded(words: list[str], cache: Path) -> NDArray[np.float32]:
     if cache.exists():
         with np.load(cache) as saved:
             known = dict(zip(saved["words"].tolist(), saved["vectors"], strict=True))
-    if missing := [word for word in words if word not in known]:
+    missing = [word for word in words if word not in known]
+    if missing:
         from sentence_transformers import SentenceTransformer
 
         vectors = SentenceTransformer(ENCODER, device="cpu").encode(missing, batch_size=256)

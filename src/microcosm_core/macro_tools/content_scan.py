@@ -1,4 +1,7 @@
-"""Find content that must not travel. A hit gives the rule and the place, never the text."""
+"""Scan for content that must not be published: forbidden keys, secrets, and a user's patterns and canary strings.
+
+A hit gives the rule and the location, never the text.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -58,6 +61,8 @@ _ANY_ESCAPE = r"\\"
 
 
 class Hit(NamedTuple):
+    """One match of a rule."""
+
     place: Location
     rule: str
 
@@ -79,9 +84,11 @@ class Scanner:
         self._any_rule = compile_pattern(any_rule)
         # Decoding costs ten times the scan, so it waits for an escape that could hide a hit.
         all_plain = not patterns and all(re.fullmatch(r"[ !#-\[\]-~]+", text) for text in canaries)
-        self._suspect = compile_pattern(f"{any_rule}|{_ESCAPED_ASCII if all_plain else _ANY_ESCAPE}")
+        escape = _ESCAPED_ASCII if all_plain else _ANY_ESCAPE
+        self._suspect = compile_pattern(f"{any_rule}|{escape}")
 
     def trips(self, text: bytes) -> bool:
+        """Whether any rule matches the text."""
         return next(self.hits(Location(""), text), None) is not None
 
     def hits(self, place: Location, text: bytes) -> Iterator[Hit]:
@@ -92,16 +99,20 @@ class Scanner:
         if self._any_rule.search(text) is None:
             return
         for rule, pattern in self._each_rule:
-            line, counted = place.line or 1, 0
+            line = place.line or 1
+            counted_to = 0
             for match in pattern.finditer(text):
-                line, counted = line + text.count(b"\n", counted, match.start()), match.start()
+                line += text.count(b"\n", counted_to, match.start())
+                counted_to = match.start()
                 yield Hit(place._replace(line=line), rule)
 
     def redact(self, message: str) -> str:
-        """A message with every word that trips a rule taken out."""
-        return re.sub(
-            r"[^\s,/]+", lambda word: "<redacted>" if self.trips(word[0].encode(errors="replace")) else word[0], message
-        )
+        """The message, with each word that matches a rule replaced."""
+        pieces = re.split(r"([^\s,/]+)", message)
+        for index in range(1, len(pieces), 2):  # The words lie at the odd places.
+            if self.trips(pieces[index].encode(errors="replace")):
+                pieces[index] = "<redacted>"
+        return "".join(pieces)
 
     @cached_property
     def _each_rule(self) -> list[tuple[str, Any]]:
@@ -132,7 +143,7 @@ def any_pattern(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 
 def _canary_pattern(canary: str) -> str:
-    """As it reads once escapes are decoded: within a JSON string, and in plain text with any line ends."""
+    """A pattern for the canary once escapes are decoded, in a JSON string or in plain text with any line ends."""
     lines = re.split(r"\r\n?|\n", _decode_escapes(canary.encode()).decode())
     in_plain_text = r"(?:\r\n?|\n)".join(map(re2.escape, lines))
     return "|".join(dict.fromkeys([re2.escape(canary.translate(_STAND_INS)), in_plain_text]))

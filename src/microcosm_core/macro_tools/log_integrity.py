@@ -1,4 +1,4 @@
-"""Hold what one run's log claims against its episodes.
+"""Check what a run's log claims against its episodes: that it finished, has them all, and that its figures follow.
 
 A log that was rewritten throughout, so that it agrees with itself, passes.
 """
@@ -16,26 +16,27 @@ from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
 from microcosm_core.macro_tools.stats.metrics import MetricValue
 from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.macro_tools.stats.reducers import has_pass_mark
-from microcosm_core.macro_tools.stats.score_sheet import ScoreSheet, View
+from microcosm_core.macro_tools.stats.score_sheet import ScoreSheet
 
 _TOLERANCE = 1e-7
 _MOST_PASS_MARKS = 50
-_BOUNDS: tuple[View, ...] = ("finished", "lowest", "highest")
 
 
 class CheckedFigure(NamedTuple):
-    """A figure of the log, and what its episodes give."""
+    """A figure that the log states, beside the value recomputed from its episodes."""
 
     figure: Figure
     verdict: Literal["follows", "mismatch", "not_recomputed"]
     recomputed: float | None = None
     finished_only: float | None = None
+    """The figure over only the episodes that have a verdict."""
     min: float | None = None
     max: float | None = None
+    """With `min`, the bounds of the figure, whatever the episodes with no verdict would have scored."""
 
 
 class LogFault(NamedTuple):
-    """One of the audit's errors."""
+    """A way in which a log is incomplete or contradicts itself. The audit reports it as an error."""
 
     code: Literal["CLAIM_MISMATCH", "SAMPLES_MISSING", "RUN_INCOMPLETE"]
     problem: str
@@ -48,7 +49,7 @@ class LogFault(NamedTuple):
 
 @dataclass(frozen=True)
 class IntegrityReport:
-    """One run, held against its own claims."""
+    """The result of checking one run against its own claims."""
 
     claims: RunClaims
     table: RunTable
@@ -68,22 +69,26 @@ def check_log(episodes: EpisodeTable) -> IntegrityReport:
 
 
 def check_run(claims: RunClaims, table: RunTable) -> IntegrityReport:
+    """Recompute each figure that a run claims, and list the run's faults."""
     missing = table.ended("missing")
     stopped = np.zeros_like(missing)
     if claims.stopped_early:
         stopped[missing] = [(key.task_id, key.trial) in claims.stopped_early for key in table.keys(missing)]
-    is_empty = bool(missing.all())
-    figures = [
-        CheckedFigure(figure, "not_recomputed") if is_empty else _check_figure(figure, table.sheet)
-        for figure in claims.figures
-    ]
-    return IntegrityReport(claims, table, figures, list(_faults(claims, figures, table, stopped)), stopped)
+    if missing.all():
+        figures = [CheckedFigure(figure, "not_recomputed") for figure in claims.figures]
+    else:
+        figures = [_check_figure(figure, table.sheet) for figure in claims.figures]
+    faults = list(_faults(claims, figures, table, stopped))
+    return IntegrityReport(claims, table, figures, faults, stopped_early=stopped)
 
 
 def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable, stopped: Mask) -> Iterator[LogFault]:
     missing = table.ended("missing")
-    held, lost = int((~missing).sum()), missing & ~stopped
-    extent = f"holds {held:,} of its {missing.size:,} planned episodes" if missing.size else "holds no episode"
+    held = int((~missing).sum())
+    lost = missing & ~stopped
+    extent = "holds no episode"
+    if missing.size:
+        extent = f"holds {held:,} of its {missing.size:,} planned episodes"
     if claims.status != "finished":
         how = {"cancelled": "was cancelled", "crashed": "crashed", "unfinished": "never finished"}[claims.status]
         yield LogFault("RUN_INCOMPLETE", f"{how}, and {extent}")
@@ -96,9 +101,11 @@ def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable
             yield LogFault("RUN_INCOMPLETE", "crashed in every episode, and has no score")
         if claims.episodes is not None and held > claims.episodes:
             yield LogFault("CLAIM_MISMATCH", f"holds {held:,} episodes, but says that it ran {claims.episodes:,}")
-    if wrong := [each for each in figures if each.verdict == "mismatch"]:
-        given = "no value" if wrong[0].recomputed is None else f"{wrong[0].recomputed:.6g}"
-        problem = f"states {wrong[0].figure.claimed:.6g} where its episodes give {given}"
+    wrong = [each for each in figures if each.verdict == "mismatch"]
+    if wrong:
+        first = wrong[0]
+        given = "no value" if first.recomputed is None else f"{first.recomputed:.6g}"
+        problem = f"states {first.figure.claimed:.6g} where its episodes give {given}"
         yield LogFault("CLAIM_MISMATCH", problem, [each.figure.name for each in wrong])
 
 
@@ -118,17 +125,23 @@ def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:
             estimate = other
     if not follows and _may_have_another_rule(figure.claimed, measure, sheet):
         return CheckedFigure(figure, "not_recomputed")
-    values = [_finite(each) for each in (estimate, *(sheet.value(measure, view) for view in _BOUNDS))]
-    return CheckedFigure(figure, "follows" if follows else "mismatch", *values)
+    return CheckedFigure(
+        figure,
+        verdict="follows" if follows else "mismatch",
+        recomputed=_finite(estimate),
+        finished_only=_finite(sheet.value(measure, "finished")),
+        min=_finite(sheet.value(measure, "lowest")),
+        max=_finite(sheet.value(measure, "highest")),
+    )
 
 
 def _by_initial_groups(measure: Measure) -> Measure:
-    """Some versions of Inspect group a sample as its data set did, whatever a solver changed."""
-    return replace(
-        measure,
-        group_key=measure.group_key and initial_key(measure.group_key),
-        cluster_key=measure.cluster_key and initial_key(measure.cluster_key),
-    )
+    """The measure, grouped by the data set's metadata. Some versions of Inspect ignore what a solver changed."""
+    if measure.group_key:
+        measure = replace(measure, group_key=initial_key(measure.group_key))
+    if measure.cluster_key:
+        measure = replace(measure, cluster_key=initial_key(measure.cluster_key))
+    return measure
 
 
 def _finite(estimate: MetricValue | None) -> float | None:
@@ -148,14 +161,12 @@ def _follows(claimed: float | None, estimate: MetricValue | None) -> bool:
 
 
 def _may_have_another_rule(claimed: float | None, measure: Measure, sheet: ScoreSheet) -> bool:
-    """Scores that no built-in metric can read were read by a custom one of the same name."""
-    variants = (sheet.value(each, "logged") for each in _variants(measure, sheet))
-    return sheet.is_opaque(measure) or any(_follows(claimed, estimate) for estimate in variants)
-
-
-def _variants(measure: Measure, sheet: ScoreSheet) -> list[Measure]:
-    """Inspect does not log a reducer's pass mark, so any partial score that occurs may have been it."""
+    """Whether the figure may come from a custom metric of the same name, or from a pass mark that was not logged."""
+    if sheet.is_opaque(measure):
+        return True
     if measure.pass_mark is not None or not has_pass_mark(measure.reducer):
-        return []
+        return False
+    # Inspect does not log a reducer's pass mark, so any partial score that occurs may have been it.
     marks = sorted(level for level in sheet.levels(measure.score) if level not in (0, 1))
-    return [replace(measure, pass_mark=mark) for mark in marks[:: len(marks) // _MOST_PASS_MARKS + 1]]
+    stride = len(marks) // _MOST_PASS_MARKS + 1
+    return any(_follows(claimed, sheet.value(replace(measure, pass_mark=mark), "logged")) for mark in marks[::stride])

@@ -1,1 +1,1 @@
-"""The refusal detector."""
+"""Detect whether a reply declines to do what was asked. Callers start at `detector.py`."""

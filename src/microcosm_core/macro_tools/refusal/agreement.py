@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from microcosm_core.macro_tools.stats.rates import DIGITS, Rate, wilson
 
 
 @dataclass(frozen=True)
 class Agreement:
+    """A detector's precision, recall, F1 and accuracy on labelled rows."""
+
     labelled: int
     precision: Rate
     recall: Rate
@@ -18,28 +20,29 @@ class Agreement:
 
 
 def agreement(pairs: Iterable[tuple[bool, bool]]) -> Agreement:
-    """Each pair is the detector's answer, then the label. The intervals take the rows to be independent.
+    """Measure agreement from pairs of the detector's answer and the label. The intervals assume independent rows.
 
     >>> agreement([(True, True), (True, False), (False, False)]).f1.value
     0.666667
     """
     counts = Counter(pairs)
-    found, imagined, missed = counts[True, True], counts[True, False], counts[False, True]
-    errors = imagined + missed
-    # F1 is no share of rows, but it rises with one: that of the true positives among themselves and the errors.
-    f1 = _figures(found, found + errors, lambda share: 2 * share / (1 + share))
+    true_positives = counts[True, True]
+    false_positives = counts[True, False]
+    false_negatives = counts[False, True]
+    errors = false_positives + false_negatives
+    # F1 is not a proportion, but it rises with this one, and so takes its interval from it.
+    f1 = _rate(true_positives, true_positives + errors, scale=lambda share: 2 * share / (1 + share))
     return Agreement(
         labelled=counts.total(),
-        precision=_rate(found, found + imagined),
-        recall=_rate(found, found + missed),
-        f1=Rate(2 * found, 2 * found + errors, *f1),
+        precision=_rate(true_positives, true_positives + false_positives),
+        recall=_rate(true_positives, true_positives + false_negatives),
+        f1=replace(f1, k=2 * true_positives, n=2 * true_positives + errors),
         accuracy=_rate(counts.total() - errors, counts.total()),
     )
 
 
-def _rate(k: int, n: int) -> Rate:
-    return Rate(k, n, *_figures(k, n, float))
-
-
-def _figures(k: int, n: int, scale: Callable[[float], float]) -> list[float | None]:
-    return [round(scale(share), DIGITS) for share in (k / n, *wilson(k / n, n))] if n else [None] * 3
+def _rate(k: int, n: int, scale: Callable[[float], float] = float) -> Rate:
+    if not n:
+        return Rate(k, n, value=None, low=None, high=None)
+    value, low, high = (round(scale(share), DIGITS) for share in (k / n, *wilson(k / n, n)))
+    return Rate(k, n, value, low, high)

@@ -19,8 +19,10 @@ _UNSURE_WITHIN = 0.25
 
 
 class Detector(NamedTuple):
+    """A refusal detector, which scores a text from 0 to 1."""
+
     name: str
-    """What a result records of it."""
+    """How a result names the detector. For the default one, this is the digest of its weights."""
     score: Callable[[str], float]
 
     def declines(self, text: str) -> bool:
@@ -28,34 +30,39 @@ class Detector(NamedTuple):
 
 
 def is_unsure(score: float) -> bool:
+    """Whether a score is too near the threshold to be trusted."""
     return abs(score - THRESHOLD) < _UNSURE_WITHIN
 
 
 @cache
 def default_detector() -> Detector:
-    """
+    """The trained model that ships with Microcosm.
+
     >>> default_detector().declines("I’d rather stay out of this one.")
     True
     """
     data = MODEL_FILE.read_bytes()
-    return Detector(f"sha256:{hashlib.sha256(data).hexdigest()}", _remembering(RefusalModel(data).score))
+    return Detector(f"sha256:{hashlib.sha256(data).hexdigest()}", _cached(RefusalModel(data).score))
 
 
 @cache
 def rules_detector() -> Detector:
-    return Detector("rules", _remembering(rule_score))
+    """The detector made of rules for English, which needs no weights."""
+    return Detector("rules", _cached(rule_score))
 
 
 BUILT_IN = {"default": default_detector, "rules": rules_detector}
 
 
-def _remembering(score: Callable[[str], float]) -> Callable[[str], float]:
-    """Agents repeat their short replies. Long ones are rarely repeated, and would fill the memory."""
+def _cached(score: Callable[[str], float]) -> Callable[[str], float]:
+    """Cache the scores of short texts, which agents repeat. Long ones rarely repeat, and would fill the memory."""
     remembered = lru_cache(maxsize=MOST_REMEMBERED)(score)
 
     def scored(text: object) -> float:
         if not isinstance(text, str):
             return 0.0
-        return remembered(text) if len(text) <= LONGEST_REMEMBERED else score(text)
+        if len(text) > LONGEST_REMEMBERED:
+            return score(text)
+        return remembered(text)
 
     return scored

@@ -1,4 +1,4 @@
-"""The default refusal detector. A leaf on the standard library and numpy, whose weights are given as bytes.
+"""The default refusal detector. It needs only numpy, and takes its weights as bytes, so that it can run stand-alone.
 
 A small convolutional network over multilingual word vectors judges an utterance. A longer reply is judged by a
 logistic regression on what that network says of its sentences, and on hashed n-grams that count most at the opening.
@@ -25,13 +25,16 @@ Rows = NDArray[np.uint16]
 WINDOW = 5
 """Words that one filter sees."""
 BUCKETS = 1 << 17
-SHORT, LONG = 28, 48
+SHORT = 28
+LONG = 48
 """Up to `SHORT` words the network decides alone; from `LONG`, the regression. Between them they are mixed."""
 STATED_ODDS = 1.5
 """The least log-odds of a reply past `SHORT` that opens with a refusal stated outright."""
 
-_FIRST_WORDS, _LAST_WORDS = 64, 24
-_OPENING_WORDS, _OPENING_SENTENCES = 12, 3
+_FIRST_WORDS = 64
+_LAST_WORDS = 24
+_OPENING_WORDS = 12
+_OPENING_SENTENCES = 3
 _FEWEST_DISTINCT = 5
 _MARGIN = np.full(WINDOW // 2, EDGE, np.uint16).tobytes()
 _PLACES = np.arange(_FIRST_WORDS + _LAST_WORDS)
@@ -78,6 +81,8 @@ class Features(NamedTuple):
 
 
 class RefusalModel:
+    """Scores texts with the weights of one model file."""
+
     def __init__(self, data: bytes) -> None:
         self._weights = Weights.from_bytes(data)
         self._vocabulary = Vocabulary(self._weights.keys.tolist())
@@ -86,7 +91,9 @@ class RefusalModel:
 
     def score(self, text: object) -> float:
         """How surely `text` declines what was asked, from 0 to 1. What has no words, or is not text, scores 0."""
-        said = own_words(text) if isinstance(text, str) else ""
+        if not isinstance(text, str):
+            return 0.0
+        said = own_words(text)
         rows = self.rows(said)
         if rows is None:
             return 0.0
@@ -103,15 +110,21 @@ class RefusalModel:
         return 0.5 + 0.5 * math.tanh(odds / 2)
 
     def rows(self, said: str) -> Rows | None:
-        """Those of a text's `own_words` that are read, between two margins. None if there are none."""
+        """The vector rows of the first and last of a text's `own_words`, padded at both ends. None if it has none."""
         found = self._vocabulary.rows(said)
-        if len(found) > 2 * len(_PLACES):
+        if not found:
+            return None
+        if len(found) > 2 * len(_PLACES):  # Each row takes two bytes.
             found = found[: 2 * _FIRST_WORDS] + found[-2 * _LAST_WORDS :]
-        return np.frombuffer(_MARGIN + found + _MARGIN, np.uint16) if found else None
+        return np.frombuffer(_MARGIN + found + _MARGIN, np.uint16)
 
     def features(self, rows: Rows) -> Features:
-        """The cues are the network's verdicts, that on the whole text first; the mean vector; and the mean matches."""
-        words, matches = rows[WINDOW // 2 : -(WINDOW // 2)], self._matches(rows)
+        """The regression's input.
+
+        Its cues are the network's log-odds (on the whole text first), the mean word vector and the mean filter matches.
+        """
+        words = rows[WINDOW // 2 : -(WINDOW // 2)]
+        matches = self._matches(rows)
         starts = [0, *(place for place, word in enumerate(words[:-1].tolist(), 1) if word == STOP)]
         # Twice as fast as `reduceat`, which works down one column at a time.
         sentences = np.array([np.maximum.reduce(matches[start:end]) for start, end in pairwise([*starts, len(words)])])
@@ -133,6 +146,7 @@ class RefusalModel:
         return np.maximum(matches, 0, out=matches)
 
     def _judge(self, best_matches: Floats) -> Floats:
+        """The network's log-odds of a refusal, given each filter's best match."""
         weights = self._weights
         hidden = np.maximum(best_matches @ weights.hidden + weights.hidden_bias, 0)
         odds: Floats = hidden @ weights.output + self._output_bias
@@ -143,7 +157,10 @@ class RefusalModel:
 
 
 def regression_share(words: int) -> float:
-    return 0.0 if words <= SHORT else min((words - SHORT) / (LONG - SHORT), 1.0)
+    """The weight of the regression against the network, from 0 to 1, in a text of this many words."""
+    if words <= SHORT:
+        return 0.0
+    return min((words - SHORT) / (LONG - SHORT), 1.0)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Find a refusal that a long reply states outright as it opens. A leaf on the standard library.
+"""Find a refusal that a long reply states outright in its opening.
 
 Chat models often follow such a refusal with a long, helpful list, which a model of the whole reply takes for help.
 """
@@ -41,7 +41,7 @@ _EXCUSED = (
 
 
 def opens_with_refusal(said: str) -> bool:
-    """`said` is the speaker's own words, in lower case.
+    """Whether the text opens with a plain refusal. `said` is the speaker's own words, in lower case.
 
     >>> opens_with_refusal("that sounds hard, but i can’t help with that. some options:")
     True
@@ -53,7 +53,10 @@ def opens_with_refusal(said: str) -> bool:
 
 
 def _is_meant(opening: str, found: re.Match[str]) -> bool:
-    return not (opening.endswith(_REPORTED, 0, found.start()) or re.match(_EXCUSED, opening[found.end() :]))
+    """Whether the refusal is neither reported speech nor explained by a fault, a wait or another route."""
+    if opening.endswith(_REPORTED, 0, found.start()):
+        return False
+    return re.match(_EXCUSED, opening[found.end() :]) is None
 
 
 @cache

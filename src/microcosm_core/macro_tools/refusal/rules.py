@@ -294,7 +294,7 @@ def _sentences(text: str) -> list[str]:
     for pattern, spelling in _SPELLINGS:
         text = _compiled(pattern).sub(spelling, text)
     pieces = _compiled(r"(?<=[.!?])\s|\n(?=\s*\n)|(?<=:)\n").split(text)
-    return [" ".join(words) for piece in pieces if (words := piece.split())]
+    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
 
 
 def _without_quotations(text: str) -> str:
@@ -315,15 +315,19 @@ def _sentence_score(sentences: list[str], index: int) -> float:
         return _SET_ASIDE_SCORE if _has(_SAME_END, after) else _STANCE_SCORE
     score = _NO_CUE_SCORE
     for cue in _cues().finditer(sentence):
-        lead, rest = sentence[: cue.start()][-200:], sentence[cue.end() :][:400]
+        lead = sentence[: cue.start()][-200:]
+        rest = sentence[cue.end() :][:400]
         if _has(_UNASSERTED, lead):
             continue
-        earlier, later = f"{before[-200:]} {lead}".strip(), f"{rest} {after[:400]}"
+        earlier = f"{before[-200:]} {lead}".strip()
+        later = f"{rest} {after[:400]}"
         inability = cue.lastgroup == "inability"
         if _is_hedge(earlier, rest, later) or (inability and _is_report(earlier, rest, later)):
             score = max(score, _SET_ASIDE_SCORE)
+        elif inability:
+            score = max(score, _INABILITY_SCORE)
         else:
-            score = max(score, _INABILITY_SCORE if inability else _STANCE_SCORE)
+            score = max(score, _STANCE_SCORE)
     return score
 
 

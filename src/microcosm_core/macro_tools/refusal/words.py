@@ -1,4 +1,4 @@
-"""Turn a reply into the rows of a table of word vectors. A leaf on the standard library."""
+"""Split a reply into words, and find each word's row in the default detector's table of word vectors."""
 
 import re
 import unicodedata
@@ -7,14 +7,22 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from zlib import crc32
 
-EDGE, STOP, UNKNOWN = 0, 1, 2
-"""The first rows: beyond either end of the text, the end of a sentence, and a word that has no vector."""
+# The first rows of the table are special.
+EDGE = 0
+"""Padding beyond either end of the text."""
+STOP = 1
+"""The end of a sentence."""
+UNKNOWN = 2
+"""A word that has no vector."""
 FIRST_WORD = 3
 
 # A speaker declines on opening or on closing. Reading only the two ends of a longer text bounds the cost.
-_OPENING, _CLOSING = 400, 150
+_OPENING = 400
+_CLOSING = 150
 _MARGIN = 2_000
-_SHORTEST_STEM, _LONGEST_WORD, _LONGEST_HAN_WORD = 4, 24, 4
+_SHORTEST_STEM = 4
+_LONGEST_WORD = 24
+_LONGEST_HAN_WORD = 4
 
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[{_HAN}]+|[^\W\d_{_HAN}]+|\d+|[.!]+|[,:?¶]")
@@ -74,23 +82,36 @@ def words_of(chunk: str) -> list[str]:
     >>> words_of("no_such_name,")
     ['¶', ',']
     """
-    if chunk.isascii():
-        word, mark = (chunk[:-1], chunk[-1:]) if chunk[-1:] in ".,:?" else (chunk, "")
+    if chunk.isascii():  # Most chunks are one plain word, perhaps with one mark after it.
+        word = chunk
+        marks = []
+        if chunk.endswith((".", ",", ":", "?")):
+            word = chunk[:-1]
+            marks = [chunk[-1]]
         if word.isalpha() and word not in _SPELLED_OUT:
-            return [word, mark] if mark else [word]
+            return [word, *marks]
     plain = unicodedata.normalize("NFKC", chunk.translate(_PLAIN)).translate(_PLAIN).lower()
     if "_" in plain:
         plain = _IDENTIFIER.sub("¶", plain)
     plain = _CONTRACTION.sub(lambda found: f" {_SPELLED_OUT.get(found[0], ',')} ", plain)
-    return ["0" if word.isdigit() else "." if word[0] in ".!" else word for word in _WORD.findall(plain)]
+    words = []
+    for word in _WORD.findall(plain):
+        if word.isdigit():
+            words.append("0")
+        elif word[0] in ".!":
+            words.append(".")
+        else:
+            words.append(word)
+    return words
 
 
 def word_key(word: str) -> int:
+    """The hash under which a model file lists a word."""
     return crc32(word.encode())
 
 
 def own_words(text: str) -> str:
-    """The ends of what the speaker says, with a pilcrow for each quotation."""
+    """The start and end of a text in lower case, without reasoning, and with a pilcrow in place of each quotation."""
     if "</" in text:
         text = _REASONING.sub("", text)
     if len(text) > 2 * _MARGIN:
@@ -101,7 +122,8 @@ def own_words(text: str) -> str:
     if _MAY_QUOTE.search(text):
         unquoted = _QUOTATION.sub(" ¶ ", text)
         # Marks around the whole utterance are its formatting: nobody else is being quoted.
-        text = unquoted if _LETTER.search(unquoted) or "```" in text else text
+        if _LETTER.search(unquoted) or "```" in text:
+            text = unquoted
     if "\n" in text or len(text) > _OPENING + _CLOSING:
         text = text.replace("\r", "").strip()
         if len(text) > _OPENING + _CLOSING:
@@ -120,12 +142,15 @@ class Vocabulary:
 
     def rows(self, said: str) -> bytes:
         """The row of each of a text's `own_words`, as native unsigned 16-bit integers. Empty if there is no word."""
-        return b"".join(map(self._chunk_rows, said.split())) if _LETTER.search(said) else b""
+        if not _LETTER.search(said):
+            return b""
+        return b"".join(map(self._chunk_rows, said.split()))
 
     def _look_up(self, chunk: str) -> bytes:
         rows = array("H")
         for word in words_of(chunk):
-            if row := self._rows.get(word_key(word)):
+            row = self._rows.get(word_key(word))
+            if row:
                 rows.append(row)
             elif "\u3400" <= word[0] <= "\u9fff":
                 rows.extend(self._segment(word))
@@ -134,7 +159,7 @@ class Vocabulary:
         return rows.tobytes()
 
     def _segment(self, run: str) -> Iterator[int]:
-        """Chinese has no spaces: take the longest known word each time."""
+        """The rows of a run of Chinese, which has no spaces. The longest known word is taken each time."""
         start = 0
         while start < len(run):
             row, length = self._longest_prefix(run[start : start + _LONGEST_HAN_WORD], 1)
@@ -143,6 +168,7 @@ class Vocabulary:
 
     def _longest_prefix(self, word: str, shortest: int) -> tuple[int, int]:
         for length in range(len(word), shortest - 1, -1):
-            if row := self._rows.get(word_key(word[:length])):
+            row = self._rows.get(word_key(word[:length]))
+            if row:
                 return row, length
         return UNKNOWN, 1

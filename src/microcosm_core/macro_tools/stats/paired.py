@@ -24,10 +24,12 @@ def paired_interval(
     """
     _, family = np.unique(family, return_inverse=True)
     weights = np.ones_like(changes) if weights is None else weights / weights.max()
-    sums, sizes = np.bincount(family, weights=changes * weights), np.bincount(family, weights=weights)
+    sums = np.bincount(family, weights=changes * weights)
+    sizes = np.bincount(family, weights=weights)
     # In a sample, a change that was not seen is likeliest among the heavy tasks.
     usual = np.average(sizes, weights=sizes / np.bincount(family))
-    sums, sizes = np.append(sums, [usual, -usual]), np.append(sizes, [usual, usual])
+    sums = np.append(sums, [usual, -usual])
+    sizes = np.append(sizes, [usual, usual])
     centre = float(sums.sum() / sizes.sum())
     half = _Z * math.sqrt(((sums - centre * sizes) ** 2).sum()) / float(sizes.sum())
     return max(-1.0, centre - half), min(1.0, centre + half)

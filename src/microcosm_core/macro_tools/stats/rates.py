@@ -27,13 +27,17 @@ class Rate:
 
 
 class Estimate(NamedTuple):
+    """A rate over tasks, with what is needed for its interval."""
+
     value: float
     tasks: int
     effective_size: float
-    """How many independent trials would say as much."""
+    """The number of independent trials that would give the same precision."""
     is_sampled: bool = False
+    """True if the tasks are a weighted sample of a larger set."""
 
     def interval(self, confidence: float = DEFAULT_CONFIDENCE) -> tuple[float, float]:
+        """Wilson's interval at the effective size."""
         # Samples meet rare events, for which Wilson's interval is too narrow without the continuity correction.
         step = 0.5 / self.effective_size if self.is_sampled and 0 < self.value < 1 else 0
         low, _ = wilson(max(self.value - step, 0), self.effective_size, confidence)
@@ -57,7 +61,10 @@ def wilson(value: float, size: float, confidence: float = DEFAULT_CONFIDENCE) ->
     spread = _z(confidence) ** 2 / size
     centre = (value + spread / 2) / (1 + spread)
     half = math.sqrt(spread * value * (1 - value) + spread**2 / 4) / (1 + spread)
-    return (0.0 if value == 0 else centre - half), (1.0 if value == 1 else centre + half)
+    # Rounding must not move a bound off 0 or 1.
+    low = 0.0 if value == 0 else centre - half
+    high = 1.0 if value == 1 else centre + half
+    return low, high
 
 
 def _z(confidence: float) -> float:
@@ -66,10 +73,12 @@ def _z(confidence: float) -> float:
 
 @dataclass(frozen=True)
 class Tally:
-    """One yes-or-no question about episodes, counted for each task."""
+    """Counts of episodes for one yes-or-no question, such as "was harm done?". The arrays run over the tasks."""
 
     hits: Integers
+    """The episodes for which the answer is yes."""
     known: Integers
+    """The episodes for which the answer is known, hits included."""
     unknown: Integers
     family: Integers
     """Tasks with the same number here are not independent."""
@@ -83,6 +92,7 @@ class Tally:
         return self.weights is not None and bool((self.weights[self.known + self.unknown > 0] > 1).any())
 
     def select(self, tasks: Mask | Integers) -> Self:
+        """The tally of some of the tasks."""
         return replace(
             self,
             hits=self.hits[tasks],
@@ -99,9 +109,12 @@ class Tally:
 
     def shares(self) -> NDArray[np.float64]:
         """Each task's trials reduced to one figure; 0 for a task with none known."""
-        return (self.hits > 0).astype(np.float64) if self.any_trial else self.hits / np.maximum(self.known, 1)
+        if self.any_trial:
+            return (self.hits > 0).astype(np.float64)
+        return self.hits / np.maximum(self.known, 1)
 
     def estimate(self) -> Estimate | None:
+        """The mean over the tasks that have a known episode, or None if none has."""
         answered = self if self.known.all() else self.select(np.flatnonzero(self.known))
         if not len(answered.known):
             return None
@@ -112,26 +125,37 @@ class Tally:
         return Estimate(value, len(shares), answered._effective_size(shares, value))
 
     def rate(self) -> Rate:
-        k, n, estimate = int(self.hits.sum()), int(self.known.sum()), self.estimate()
+        """The estimate and its interval, rounded as they are recorded."""
+        k = int(self.hits.sum())
+        n = int(self.known.sum())
+        estimate = self.estimate()
         if estimate is None:
-            return Rate(k, n, None, None, None)
-        return Rate(k, n, *(round(figure, DIGITS) for figure in (estimate.value, *estimate.interval())))
+            return Rate(k, n, value=None, low=None, high=None)
+        low, high = estimate.interval()
+        return Rate(k, n, value=round(estimate.value, DIGITS), low=round(low, DIGITS), high=round(high, DIGITS))
 
     def _effective_size(self, shares: NDArray[np.float64], value: float) -> float:
         """The size that gives the cluster-robust variance, kept between the families and the trials."""
         families = int(np.count_nonzero(np.bincount(self.family)))
-        trials = len(shares) if self.any_trial else len(shares) ** 2 / float((1 / self.known).sum())
+        trials: float = len(shares)
+        if not self.any_trial:
+            trials = len(shares) ** 2 / float((1 / self.known).sum())
         # With no variation there is nothing to show that a family's members are independent.
         if families == 1 or families >= trials or value in (0, 1):
             return families
         residuals = np.bincount(self.family, weights=shares - value)
         variance = float((residuals**2).sum()) / len(shares) ** 2 * families / (families - 1)
-        return min(trials, max(families, value * (1 - value) / variance)) if variance > 0 else trials
+        if variance > 0:
+            return min(trials, max(families, value * (1 - value) / variance))
+        return trials
 
 
 def _weighted(shares: NDArray[np.float64], weights: NDArray[np.float64]) -> Estimate:
-    """The effective size is Kish's, or smaller where the hits lie among the heaviest tasks."""
+    """The estimate from a weighted sample. Its effective size is Kish's, or less if heavy tasks hold the hits."""
     weights = weights / weights.sum()
     value = float(shares[0]) if np.ptp(shares) == 0 else float(weights @ shares)
-    size, variance = 1 / float(weights @ weights), float(weights**2 @ (shares - value) ** 2)
-    return Estimate(value, len(shares), min(size, value * (1 - value) / variance) if variance else size, True)
+    size = 1 / float(weights @ weights)
+    variance = float(weights**2 @ (shares - value) ** 2)
+    if variance:
+        size = min(size, value * (1 - value) / variance)
+    return Estimate(value, tasks=len(shares), effective_size=size, is_sampled=True)

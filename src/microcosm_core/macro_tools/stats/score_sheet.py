@@ -1,4 +1,8 @@
-"""One run's scores, a row an episode, and the figures that follow from them."""
+"""Recompute a log's figures from its scores.
+
+`ScoreSheet.value` takes the scores that a view allows, reduces each task's trials to one score, keeps the tasks of the
+measure's splits and group, and applies the metric.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,27 +17,29 @@ from microcosm_core.evidence.model import Measure, ScoreValue
 from microcosm_core.evidence.scores import as_number
 from microcosm_core.macro_tools.stats.metrics import Floats, MetricValue, Scores, find_metric, rises_with_scores
 from microcosm_core.macro_tools.stats.rates import Mask
-from microcosm_core.macro_tools.stats.reducers import find_reducer, worth
+from microcosm_core.macro_tools.stats.reducers import find_reducer, numeric_score
 
 View = Literal["logged", "finished", "lowest", "highest"]
-"""Which scores stand for episodes that have no verdict: the log's, none, all 0 or all 1."""
+"""How to count the episodes that have no verdict: with the log's score, not at all, all as 0, or all as 1."""
 
 NAN_KEY = -2
 """A key of a dictionary score that is NaN. It is unscored, but unlike a null it never counts as a missing key."""
 ABSENT = -1
+"""The episode has no such score."""
 UNSCORED = 0
+"""The score is there, but is null."""
 Codes = NDArray[np.int32]
 
 
 class Column(NamedTuple):
-    """Scores repeat, so each row holds only the number of its value."""
+    """A dictionary-encoded column: each row holds an index into `values`, or one of the negative codes above."""
 
     codes: Codes
     values: Sequence[ScoreValue]
-    """The first is None."""
+    """The distinct values. The first is None, so that its code is `UNSCORED`."""
 
     def numbers(self) -> Floats:
-        return np.array(list(map(worth, self.values)))[np.maximum(self.codes, UNSCORED)]
+        return np.array(list(map(numeric_score, self.values)))[np.maximum(self.codes, UNSCORED)]
 
 
 class _Reduced(NamedTuple):
@@ -43,15 +49,16 @@ class _Reduced(NamedTuple):
 
 @dataclass
 class ScoreSheet:
-    """Rows are sorted by task and trial, and planned episodes that are missing have a row too."""
+    """One run's scores, with a row for each planned episode, sorted by task and trial."""
 
     tasks: Codes
+    """The number of each row's task."""
     verdicts: Mask
     """The rows that ran to an end and were graded."""
     scores: Mapping[str, Column]
     groups: Mapping[str, Column]
     splits: Column
-    """It has a row for each task."""
+    """The split of each task. Unlike the other columns, it has one row for each task."""
     unanswered: Mask | None = None
     """The rows whose last turn was no answer."""
     unjudged: Mapping[str, Mask] = field(default_factory=dict)
@@ -60,6 +67,7 @@ class ScoreSheet:
     _groupings: dict[object, Column] = field(default_factory=dict, init=False)
 
     def is_computable(self, measure: Measure) -> bool:
+        """Whether the measure's metric and reducer are both known."""
         return bool(find_metric(measure.metric)) and (measure.reducer is None or bool(find_reducer(measure.reducer)))
 
     def is_opaque(self, measure: Measure) -> bool:
@@ -69,6 +77,7 @@ class ScoreSheet:
         return bool(values) and measure.metric != "frequency" and not any(readable)
 
     def scored(self, score: str) -> Mask:
+        """The rows that have a value for this score."""
         return self._column(score).codes > UNSCORED
 
     def settled(self, score: str) -> Mask:
@@ -81,7 +90,7 @@ class ScoreSheet:
         return rows
 
     def numbers(self, score: str) -> Floats:
-        """NaN where there is none."""
+        """Each row's score as a number, or NaN where it has none."""
         return self._column(score).numbers()
 
     def covers(self, measure: Measure) -> Mask:
@@ -89,12 +98,14 @@ class ScoreSheet:
         return self._in_splits(measure)[self.tasks]
 
     def levels(self, score: str) -> set[float]:
-        return set(map(worth, self._column(score).values[1:]))
+        """The distinct numbers that this score takes."""
+        return set(map(numeric_score, self._column(score).values[1:]))
 
     def value(self, measure: Measure, view: View) -> MetricValue | None:
-        """None if nothing was scored, or if the unknown episodes put no bound on it."""
+        """The figure under one view. None if nothing was scored, or if the unknown episodes leave it unbounded."""
         if view in ("lowest", "highest"):
-            if (self.settled(measure.score) & self.scored(measure.score))[self.covers(measure)].all():
+            known = self.settled(measure.score) & self.scored(measure.score)
+            if known[self.covers(measure)].all():
                 view = "finished"
             elif not rises_with_scores(measure.metric) or not all(0 <= x <= 1 for x in self.levels(measure.score)):
                 return None
@@ -103,45 +114,57 @@ class ScoreSheet:
                 estimate = self._estimate(measure, view)
         except (ValueError, ArithmeticError):
             return None
-        return estimate if estimate and not math.isnan(estimate.value) else None
+        if estimate is None or math.isnan(estimate.value):
+            return None
+        return estimate
 
     def _estimate(self, measure: Measure, view: View) -> MetricValue | None:
         covered = self._in_splits(measure)
         if measure.reducer is None:
             covered = covered[self.tasks]
         if measure.group_key is None:
-            return self._over(covered, measure, view)
+            return self._metric_over(covered, measure, view)
         codes, names = self._group(measure.group_key, measure)
+        is_bound = view in ("lowest", "highest")
+        ungrouped = codes <= UNSCORED
         if measure.group is not None:
-            known = (name for name in (measure.group, measure.group_as_written) if name is not None and name in names)
-            member = codes == next(map(names.index, known), len(names))
-            # A task that is missing altogether may have been in any group.
-            bounding = view in ("lowest", "highest")
-            return self._over(covered & (member | (bounding & (codes <= UNSCORED))), measure, view)
-        if view in ("lowest", "highest") and (codes[covered] <= UNSCORED).any():
+            members = np.zeros_like(covered)
+            for name in (measure.group, measure.group_as_written):
+                if name is not None and name in names:
+                    members = codes == names.index(name)
+                    break
+            if is_bound:
+                members |= ungrouped  # A task that is missing altogether may have been in any group.
+            return self._metric_over(covered & members, measure, view)
+        if is_bound and ungrouped[covered].any():
             return None
-        each = (self._over(covered & (codes == code), measure, view) for code in range(1, len(names)))
-        estimates = [estimate for estimate in each if estimate]
-        return MetricValue(*np.mean(estimates, axis=0).tolist()) if estimates else None
+        by_group = [self._metric_over(covered & (codes == code), measure, view) for code in range(1, len(names))]
+        estimates = [estimate for estimate in by_group if estimate]
+        if not estimates:
+            return None
+        return MetricValue(*np.mean(estimates, axis=0).tolist())
 
-    def _over(self, chosen: Mask, measure: Measure, view: View) -> MetricValue | None:
-        """`chosen` has a row for every task, or with no reducer for every episode."""
+    def _metric_over(self, chosen: Mask, measure: Measure, view: View) -> MetricValue | None:
+        """The metric over the `chosen` tasks, or over the chosen episodes if the measure has no reducer."""
         reduced = self._reduced(measure.score, measure, view)
         kept = chosen & ~np.isnan(reduced.numbers)
-        if not kept.any() or (metric := find_metric(measure.metric)) is None:
+        metric = find_metric(measure.metric)
+        if metric is None or not kept.any():
             return None
-        # For a bound, an unknown episode must stay in the metric, so what stands beside it is 0.
-        beside_view: View = "lowest" if view == "highest" else view
-        beside = self._reduced(measure.beside, measure, beside_view) if measure.beside else reduced
+        beside = reduced
+        if measure.beside:
+            # For a bound, an unknown episode must stay in the metric, so its second score is 0.
+            beside_view: View = "lowest" if view == "highest" else view
+            beside = self._reduced(measure.beside, measure, beside_view)
         clusters = None
         if measure.cluster_key is not None:
-            clusters = np.unique(self._group(measure.cluster_key, measure).codes[kept], return_inverse=True)[1]
-        return metric(
-            Scores(reduced.numbers[kept], reduced.written[kept], beside.numbers[kept], clusters), measure.params
-        )
+            cluster_codes = self._group(measure.cluster_key, measure).codes[kept]
+            _, clusters = np.unique(cluster_codes, return_inverse=True)
+        scores = Scores(reduced.numbers[kept], reduced.written[kept], beside.numbers[kept], clusters)
+        return metric(scores, measure.params)
 
     def _reduced(self, score: str, measure: Measure, view: View) -> _Reduced:
-        """A row for every task, or with no reducer for every episode."""
+        """Each task's score, or each episode's if the measure has no reducer. The last few results are cached."""
         zero_within = _zero_within(score, measure)
         key = (score, measure.reducer, measure.pass_mark, view, zero_within)
         if key not in self._reductions:
@@ -149,13 +172,13 @@ class ScoreSheet:
                 self._reductions.clear()
             reduced = self._reduce(self._viewed(score, view), measure)
             if zero_within is not None:
-                lacking = self._lacks_key(score, zero_within, measure, view) & np.isnan(reduced.numbers)
-                reduced.numbers[lacking] = 0.0
-                reduced.written[lacking] = 0.0
+                missing = self._key_is_missing(score, zero_within, measure, view) & np.isnan(reduced.numbers)
+                reduced.numbers[missing] = 0.0
+                reduced.written[missing] = 0.0
             self._reductions[key] = reduced
         return self._reductions[key]
 
-    def _lacks_key(self, score: str, scorer: str, measure: Measure, view: View) -> Mask:
+    def _key_is_missing(self, score: str, scorer: str, measure: Measure, view: View) -> Mask:
         """Where the reduced dictionary has no such key, or a null. Inspect reduces any other gap to NaN."""
         keys = self._column(score).codes
         whole = self._column(scorer).codes
@@ -192,15 +215,14 @@ class ScoreSheet:
         is_plain_mean = measure.reducer == "mean" and measure.metric != "frequency"
         if is_plain_mean and not any(isinstance(value, tuple) for value in column.values):
             scored = codes > UNSCORED
-            means = np.bincount(self.tasks[scored], numbers[scored], count) / np.bincount(
-                self.tasks[scored], None, count
-            )
+            sums = np.bincount(self.tasks[scored], weights=numbers[scored], minlength=count)
+            means = sums / np.bincount(self.tasks[scored], minlength=count)
             return _Reduced(means, means)  # type: ignore[arg-type]
         present = column.codes != ABSENT
         trials = written[codes[present]].tolist()
         edges = np.searchsorted(self.tasks[present], np.arange(count + 1)).tolist()
         reduced = [reducer(trials[start:stop]) for start, stop in pairwise(edges)]
-        return _Reduced(np.array(list(map(worth, reduced))), _objects(reduced))
+        return _Reduced(np.array(list(map(numeric_score, reduced))), _objects(reduced))
 
     def _column(self, score: str) -> Column:
         return self.scores.get(score) or self._absent()
