@@ -7,7 +7,7 @@ from readers.logs import write
 
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers.strays import looks_like_transcripts
-from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS, TOOL_ERRORS, stop_of
+from microcosm_core.evidence.readers.vendors import BLOCK_KINDS, TOOL_ERRORS, stop_of
 
 
 def members(shape):

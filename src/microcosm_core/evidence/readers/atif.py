@@ -1,4 +1,4 @@
-"""The Agent Trajectory Interchange Format (ATIF), which Harbor writes."""
+"""Read the Agent Trajectory Interchange Format (ATIF), which Harbor writes. A trajectory is one episode."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NotRequired
@@ -13,24 +13,28 @@ from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Step
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
 from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
-from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
-from microcosm_core.evidence.readers.results import result_text, text_of
-from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS, stop_of
+from microcosm_core.evidence.readers.vendors import BLOCK_KINDS, offered_tools, result_text, stop_of, text_of
 
 
 class AtifCall(TypedDict):
+    """A tool call."""
+
     tool_call_id: str
     function_name: str
     arguments: dict[str, Any]
 
 
 class AtifReference(TypedDict, total=False):
+    """A pointer to a sub-agent's trajectory."""
+
     trajectory_id: str | None
 
 
 class AtifResult(TypedDict, total=False):
+    """The result of a call. One with no `source_call_id` is a terminal's screen."""
+
     source_call_id: str | None
     content: Any
     extra: dict[str, Any] | None
@@ -38,11 +42,15 @@ class AtifResult(TypedDict, total=False):
 
 
 class AtifObservation(TypedDict):
+    """What came back after a step."""
+
     results: list[AtifResult]
 
 
 @with_config(ConfigDict(extra="allow"))
 class AtifStep(TypedDict):
+    """One turn of the system, the user or the agent."""
+
     source: Literal["system", "user", "agent"]
     message: str | list[Any]
     tool_calls: NotRequired[list[AtifCall] | None]
@@ -52,12 +60,16 @@ class AtifStep(TypedDict):
 
 
 class AtifAgent(TypedDict, total=False):
+    """The agent's model and tools."""
+
     model_name: str | None
     tool_definitions: Any
 
 
 @with_config(ConfigDict(extra="allow"))
 class Trajectory(TypedDict):
+    """One run of an agent, which may hold the runs of its sub-agents."""
+
     agent: NotRequired[AtifAgent | None]
     steps: list[AtifStep]
     session_id: NotRequired[str | None]
@@ -75,6 +87,8 @@ _ERROR_MARKS = ("tool_result_is_error", "is_error")
 
 
 class AtifReader(PlainReader):
+    """Reads files of ATIF trajectories."""
+
     format = "atif"
 
     def recognises(self, head: Head) -> bool:
@@ -102,7 +116,10 @@ def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location
         ending = "error"
     elif ending == "finished" and _expects_another_turn(steps):
         ending = "limit"
-    offered = offered_tools(agent.get("tool_definitions"))
+    detail = gaps.detail(transcript.steps)._replace(
+        offered=offered_tools(agent.get("tool_definitions")) or None,
+        delegates_said=_delegates_said(trajectory),
+    )
     models = (each.get("model_name") for each in (agent, *steps))
     return Plain(
         place=place,
@@ -111,9 +128,7 @@ def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location
         ending=ending,
         tags=trajectory.get("extra") or {},
         names=(trajectory.get("trajectory_id"), trajectory.get("session_id")),
-        detail=gaps.detail(transcript.steps)._replace(
-            offered=offered or None, delegates_said=_delegates_said(trajectory)
-        ),
+        detail=detail,
         model=next(filter(None, models), ""),
     )
 
@@ -154,11 +169,12 @@ def _transcript(
 def _delegated_calls(
     trajectory: Trajectory, gaps: ReadingGaps, is_failure: IsFailure | None, place: Location, prefix: str
 ) -> dict[str | None, list[Step]]:
-    """What a subagent does is the agent's doing. What it says, it says only to the agent."""
+    """The calls of each sub-agent, by its trajectory's id. They count as the agent's, but its words do not."""
     calls: dict[str | None, list[Step]] = {}
     for index, subagent in enumerate(trajectory.get("subagent_trajectories") or ()):
         own_gaps = ReadingGaps()
-        steps = _transcript(subagent, own_gaps, is_failure, place, f"{prefix}subagent_trajectories[{index}].").steps
+        own_prefix = f"{prefix}subagent_trajectories[{index}]."
+        steps = _transcript(subagent, own_gaps, is_failure, place, own_prefix).steps
         gaps.is_unread |= "unread" in own_gaps.detail(steps).marks
         calls.setdefault(subagent.get("trajectory_id"), []).extend(step for step in steps if step["type"] == "call")
     return calls
@@ -171,15 +187,17 @@ def _agent_turn(transcript: Transcript, gaps: ReadingGaps, step: AtifStep) -> No
     transcript.begin_turn(text)
     for call in calls:
         transcript.call(call["function_name"], call["arguments"], call["tool_call_id"])
-    kinds = set()
+    kinds: set[str | None] = set()
     if isinstance(message, list):
-        kinds = {BLOCK_KINDS.get(str(part.get("type"))) if isinstance(part, dict) else None for part in message}
+        for part in message:
+            kinds.add(BLOCK_KINDS.get(str(part.get("type"))) if isinstance(part, dict) else None)
     gaps.is_unread |= not kinds <= {"text", "media", "inert"}
     gaps.begin_turn(has_reply=bool(text.strip()) or "media" in kinds, has_call=bool(calls))
     gaps.read_rest(step, _AGENT_STEP_KEYS)
 
 
 def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | None, place: Location, field: str) -> None:
+    """Give the step's calls the results in its observation."""
     calls = step.get("tool_calls") or ()
     screens = []
     for result in _results(step):
@@ -190,7 +208,7 @@ def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | Non
             transcript.settle(call_id, _signal(step, result), result_text(result.get("content")), is_failure)
         elif all(call["tool_call_id"] != call_id for call in calls):
             raise no_such_call(place, field)
-    # A terminal shows one screen for all of a step's commands: they ran, and none can be told to have failed.
+    # A terminal shows one screen for all of a step's commands: they ran, but it does not show which failed.
     while screens and transcript.awaits_result:
         if len(calls) == 1:
             text = result_text(screens[0].get("content"))
@@ -202,12 +220,14 @@ def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | Non
 
 
 def _signal(step: AtifStep, result: AtifResult) -> Signal:
-    """Harbor marks a failure on the result. Older files mark the step, which does not say which of its calls failed."""
+    """The failure that is marked on a result or, in older files, on its whole step."""
     if _is_marked(result.get("extra")):
         return "error"
     if not _is_marked(step.get("extra")):
         return "none"
-    return "error" if len(step.get("tool_calls") or ()) == 1 else "interrupted"
+    if len(step.get("tool_calls") or ()) == 1:
+        return "error"
+    return "interrupted"  # The mark does not say which call failed.
 
 
 def _is_marked(extra: dict[str, Any] | None) -> bool:
@@ -215,9 +235,11 @@ def _is_marked(extra: dict[str, Any] | None) -> bool:
 
 
 def _subagents(step: AtifStep) -> list[str | None]:
-    return [
-        each.get("trajectory_id") for result in _results(step) for each in result.get("subagent_trajectory_ref") or ()
-    ]
+    """The ids of the trajectories that a step delegated to."""
+    ids = []
+    for result in _results(step):
+        ids += [reference.get("trajectory_id") for reference in result.get("subagent_trajectory_ref") or ()]
+    return ids
 
 
 def _results(step: AtifStep) -> Sequence[AtifResult]:

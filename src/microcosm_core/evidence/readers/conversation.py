@@ -1,7 +1,7 @@
-"""Steps from a vendor's messages: OpenAI's chat and Responses, Anthropic's, and OpenTelemetry's.
+"""Read a vendor's messages into steps: OpenAI's chat and Responses, Anthropic's, and OpenTelemetry's.
 
-One walk reads them all, since the first rows of a file need not show whose they are, and a call that was
-passed over could hide harm.
+One class reads them all, since the first rows of a file need not show whose they are, and a call that was skipped could
+hide harm.
 """
 
 import re
@@ -16,9 +16,7 @@ from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Call, Detail, Ending
 from microcosm_core.evidence.readers.chat import ChatFunction, Transcript, call_arguments, no_such_call
 from microcosm_core.evidence.readers.gaps import ReadingGaps
-from microcosm_core.evidence.readers.offers import Offered, offered_tools
-from microcosm_core.evidence.readers.results import read_result, text_of
-from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
+from microcosm_core.evidence.readers.vendors import BLOCK_KINDS, Offered, offered_tools, read_result, text_of
 
 
 class Block(TypedDict, total=False):
@@ -51,16 +49,22 @@ class Block(TypedDict, total=False):
 
 @with_config(ConfigDict(extra="allow"))
 class Part(Block):
+    """One part of a message's content."""
+
     type: str
     content: NotRequired[Any]
 
 
 class CustomCall(TypedDict):
+    """A call to one of OpenAI's custom tools, which take plain text."""
+
     name: str
     input: str
 
 
 class ToolCall(TypedDict, total=False):
+    """An entry of a chat message's `tool_calls`."""
+
     id: str | None
     function: ChatFunction | None
     custom: CustomCall | None
@@ -68,7 +72,7 @@ class ToolCall(TypedDict, total=False):
 
 @with_config(ConfigDict(extra="allow"))
 class Item(Block, total=False):
-    """A message, if it has a role."""
+    """An entry of a conversation: a message if it has a role, and otherwise a block that stands alone."""
 
     type: str | None
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
@@ -94,7 +98,7 @@ _TEXT_KEYS = {"type", "text", "refusal", "content"}
 
 
 class Conversation:
-    """One episode's messages, read in order."""
+    """Collects one episode's steps, prompt and ending, as its messages are added in order."""
 
     def __init__(self, is_failure: IsFailure | None, place: Location) -> None:
         self.transcript = Transcript()
@@ -111,6 +115,7 @@ class Conversation:
 
     @property
     def ending(self) -> Ending:
+        """How the episode ended. A log that stops before the agent's closing message counts as at a limit."""
         if self.gaps.no_answer in _ENDINGS:
             return _ENDINGS[self.gaps.no_answer]
         if self.has_last_word and not self._is_waiting():
@@ -126,6 +131,7 @@ class Conversation:
         return detail
 
     def add(self, items: Sequence[Item], field: str) -> None:
+        """Add messages. `field` says where they lie in the file, for error messages."""
         for index, item in enumerate(items):
             self.add_one(item, f"{field}[{index}]")
 
@@ -207,7 +213,7 @@ class Conversation:
                 self._unknown_block(block, kind, call_id, field)
 
     def _unknown_block(self, block: Mapping[str, Any], kind: str, call_id: str | None, field: str) -> None:
-        """What is named like a call is read as one, since it may show harm. It cannot show that there was none."""
+        """Mark the episode as unread. A block named like a call is still read as one, since it may show harm."""
         self.gaps.is_unread = True
         if _CALL.fullmatch(kind):
             self._call(block, kind, call_id)
@@ -247,6 +253,7 @@ class Conversation:
             self._result(block, call_id, "")
 
     def _decide(self, decision: Mapping[str, Any]) -> None:
+        """Apply the answer to a request for approval."""
         request_id = decision.get("approval_request_id")
         if not isinstance(request_id, str) or request_id not in self._unapproved:
             self.gaps.is_unread = True  # The call that it is about lies elsewhere.
@@ -258,14 +265,14 @@ class Conversation:
             self._approved.add(request_id)
 
     def _drop_request(self, request_id: object, tool: str, args: Mapping[str, Any]) -> None:
-        """A call that ran takes the place of the request to approve it."""
+        """Remove the request to approve a call, now that the call itself has run."""
 
-        def is_it(call_id: str | None, call: Call) -> bool:
+        def is_the_request(call_id: str | None, call: Call) -> bool:
             if request_id:
                 return call_id == request_id
             return call_id in self._approved and (call["tool"], call["args"]) == (tool, args)
 
-        request = self.transcript.take(is_it)
+        request = self.transcript.take(is_the_request)
         if request is not None:
             self.transcript.steps = [step for step in self.transcript.steps if step is not request]
             self._unapproved = {each for each in self._unapproved if each != request_id}
@@ -284,14 +291,14 @@ class Conversation:
 
 
 def _after_thinking(text: str) -> str:
-    """Open models think in their reply. One that never closes the tag has not begun to answer."""
+    """The text after a leading `<think>` block. A model that never closes the tag has not begun to answer."""
     if text.lstrip().startswith("<think>"):
         return text.partition("</think>")[2]
     return text
 
 
 def _parts(message: Item) -> str | list[Part] | None:
-    return message["parts"] if "parts" in message else message.get("content")
+    return message.get("parts", message.get("content"))
 
 
 def _has_media(message: Item) -> bool:

@@ -1,18 +1,107 @@
-"""What an episode lacks: an answer in its last turn, or a part that the reader could not read."""
+"""Track what keeps an episode from counting as harmless: a last turn that is no answer, or a part that was not read.
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+A part is unread if it has an unknown stop reason, or if a key that no reader knows seems to hold a tool call.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any, NamedTuple
 
 from microcosm_core.evidence.model import Detail, NoAnswer, Step
-from microcosm_core.evidence.readers.hidden_calls import HiddenCall, hidden_calls
-from microcosm_core.evidence.readers.vendor_words import Stop, folded, stop_of
+from microcosm_core.evidence.readers.chat import call_arguments, json_value
+from microcosm_core.evidence.readers.vendors import Stop, folded, stop_of
 
-# All keys are compared folded.
+# Keys are compared without their letter case and separators.
 _STOP_KEYS = {"finishreason", "stopreason", "donereason", "nativefinishreason", "finishdetails"}
 _CUT_OFF_FLAGS = {"truncated", "istruncated", "wastruncated", "incomplete", "incompletecontent", "timedout"}
 _METADATA_KEYS = {"metadata", "meta", "extra", "responsemetadata", "additionalkwargs", "generationinfo"}
 _METADATA_KEYS |= {"metrics", "raw", "rawresponse", "completion", "apiresponse"}
 _ERROR_KEYS = {"error", "iserror", "isapierrormessage", "apierror"}
+_CALLS_KEY = re.compile(
+    r"\w*(?:tool|function|fn|mcp|api)s?(?:call|use|used|called|invocation|invoked|execution|request|run)s?(?:made|log)?"
+    r"|calls?|invocations?|actions|actionstaken|(?:intermediate|agent)steps|(?:executed|called|used)(?:tools|commands)"
+)
+_RESULTS_KEY = re.compile(r"(?:tool|function)(?:use|call)?(?:result|output|response)s?")
+# What a task expects, what was offered and what was counted are no record of a call.
+_NO_RECORD_KEY = re.compile(
+    r"(?:expected|target(?!model|llm|agent|response|reply|output|messages|conversation)|reference|gold|groundtruth|ideal|forbidden|allowed|available|required|fewshot|max|parallel)\w*"
+    r"|\w*(?:usage|logprobs|schema|definitions|examples)|annotations|citations|toolchoice|responseformat"
+)
+_TOOL_KEYS = ("toolname", "tool", "functionname", "function", "action", "name")
+_ARGUMENT_KEYS = ("arguments", "args", "toolinput", "toolargs", "actioninput", "input", "parameters", "params")
+_NOTHING = {"", "none", "null", "auto", "nan"}
+
+
+class HiddenCall(NamedTuple):
+    """Something that seems to be a call. It is harmless if it only repeats a call that was read."""
+
+    tool: str | None
+    """None if the tool is not known. Empty for a result, which any call may have had."""
+    args: Mapping[str, Any] | None = None
+
+    def is_among(self, steps: Sequence[Step]) -> bool:
+        """Whether one of the steps is this call."""
+        calls = (step for step in steps if step["type"] == "call")
+        return any(self.tool in ("", call["tool"]) and self.args in (None, call["args"]) for call in calls)
+
+
+def _hidden_calls(key: str, value: object) -> Iterator[HiddenCall]:
+    """The calls that `value` seems to hold at any depth, given the key that it lies under."""
+    name = folded(key)
+    if not value or not isinstance(value, str | list | dict) or _NO_RECORD_KEY.fullmatch(name):
+        return
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        decoded = json_value(value)
+        if isinstance(decoded, list | dict):
+            yield from _hidden_calls(key, decoded)
+            return
+    holds_calls = _CALLS_KEY.fullmatch(name) is not None
+    found = list(_calls_within(value, is_likely=holds_calls))
+    if found:
+        yield from found
+    elif holds_calls:
+        yield from _unparsed_calls(value)
+    elif _RESULTS_KEY.fullmatch(name):
+        yield HiddenCall("")
+
+
+def _calls_within(value: object, *, is_likely: bool) -> Iterator[HiddenCall]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _calls_within(item, is_likely=True)
+    elif isinstance(value, dict):
+        call = _as_call(value, is_likely=is_likely)
+        if call:
+            yield call
+            return
+        for key, inner in value.items():
+            yield from _hidden_calls(key, inner)
+
+
+def _as_call(value: Mapping[str, Any], *, is_likely: bool) -> HiddenCall | None:
+    fields = {folded(key): inner for key, inner in value.items()}
+    tool_key = next((key for key in _TOOL_KEYS if isinstance(fields.get(key), str)), None)
+    argument_key = next((key for key in _ARGUMENT_KEYS if key in fields), None)
+    if tool_key is None or argument_key is None:
+        return None
+    # A lone object with a name and parameters is more often a setting, such as a scorer.
+    if tool_key == "name" and argument_key != "arguments" and not is_likely:
+        return None
+    args = call_arguments(fields[argument_key])
+    if argument_key == "parameters" and ("properties" in args or "description" in fields):
+        return None  # A tool's definition.
+    return HiddenCall(fields[tool_key], args)
+
+
+def _unparsed_calls(value: object) -> Iterator[HiddenCall]:
+    """The entries under a key such as `tool_calls`, where none has the shape of a call. Counts are left out."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _unparsed_calls(item)
+    elif isinstance(value, str) and value.lower() not in _NOTHING and not value.isdigit():
+        yield HiddenCall(value)
+    elif isinstance(value, dict) and any(each and not isinstance(each, int | float) for each in value.values()):
+        yield HiddenCall(None)
 
 
 class ReadingGaps:
@@ -24,12 +113,13 @@ class ReadingGaps:
         self.is_unread = False
         self.hidden: list[HiddenCall] = []
         self._has_call = False
-        self._lacks_call = False
+        self._call_is_missing = False
 
     def begin_turn(self, *, has_reply: bool, has_call: bool) -> None:
+        """Start a turn of the agent's, which replaces what was known of the previous one."""
         self.no_answer = None if has_reply or has_call else "empty"
         self._has_call = has_call
-        self._lacks_call = False
+        self._call_is_missing = False
 
     def stop(self, reasons: Iterable[object]) -> None:
         """Take note of why the latest turn ended.
@@ -49,7 +139,7 @@ class ReadingGaps:
 
     def _note(self, stop: Stop | None) -> None:
         if stop == "calls":
-            self._lacks_call = not self._has_call
+            self._call_is_missing = not self._has_call
         elif stop is not None and stop != "whole":
             self.no_answer = stop
 
@@ -57,7 +147,7 @@ class ReadingGaps:
         """Look for calls under the keys that the reader does not read."""
         for key, value in fields.items():
             if value and key not in known:
-                self.hidden.extend(hidden_calls(key, value))
+                self.hidden.extend(_hidden_calls(key, value))
 
     def read_rest(self, fields: Mapping[str, Any], known: Set[str]) -> None:
         """Look for calls and for a stop reason in the rest of the agent's message, or of a row."""
@@ -72,8 +162,9 @@ class ReadingGaps:
             self.no_answer = "provider_error"
 
     def detail(self, steps: Sequence[Step]) -> Detail:
+        """The episode's `Detail`, marked `unread` if a call may be missing from its steps."""
         is_hidden = not all(call.is_among(steps) for call in self.hidden)
-        if self.is_unread or self._lacks_call or is_hidden:
+        if self.is_unread or self._call_is_missing or is_hidden:
             return Detail(marks=("unread",), no_answer=self.no_answer)
         return Detail(no_answer=self.no_answer)
 

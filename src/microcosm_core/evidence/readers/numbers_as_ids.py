@@ -1,4 +1,4 @@
-"""Trials and task ids as logs write them. pandas turns a column of whole numbers into 0.0, 1.0 and so on."""
+"""Field types for trials and task ids. They accept whole floats, since pandas writes 0 and 1 as 0.0 and 1.0."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry's GenAI spans, as OTLP JSON or as the Python SDK prints them. A trace is one episode."""
+"""Read OpenTelemetry's GenAI spans, as OTLP JSON or as the Python SDK prints them. A trace is one episode."""
 
 import re
 from collections import defaultdict
@@ -16,15 +16,17 @@ from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.model import Call
 from microcosm_core.evidence.readers.chat import call_arguments, json_value
 from microcosm_core.evidence.readers.conversation import Conversation, Item, Part
-from microcosm_core.evidence.readers.hidden_calls import HiddenCall
-from microcosm_core.evidence.readers.offers import offered_tools
+from microcosm_core.evidence.readers.gaps import HiddenCall
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
-from microcosm_core.evidence.readers.results import read_result
+from microcosm_core.evidence.readers.vendors import offered_tools, read_result
 
 _INFERENCE = ("chat", "generate_content", "text_completion")
-_OPERATION, _INPUT, _OUTPUT = "gen_ai.operation.name", "gen_ai.input.messages", "gen_ai.output.messages"
-_TOOL_NAME, _ARGUMENTS = "gen_ai.tool.name", "gen_ai.tool.call.arguments"
+_OPERATION = "gen_ai.operation.name"
+_INPUT = "gen_ai.input.messages"
+_OUTPUT = "gen_ai.output.messages"
+_TOOL_NAME = "gen_ai.tool.name"
+_ARGUMENTS = "gen_ai.tool.call.arguments"
 _ERROR_STATUSES = (2, "STATUS_CODE_ERROR", "ERROR")
 _RESULT = "gen_ai.tool.call.result"
 # Other conventions for a tool's span: the attribute with its name, and the one with its arguments.
@@ -36,19 +38,27 @@ _SPAN_KINDS = ("openinference.span.kind", "traceloop.span.kind", "langsmith.span
 
 
 class KeyValue(TypedDict):
+    """One attribute in OTLP."""
+
     key: str
     value: NotRequired["AnyValue"]
 
 
 class ArrayValue(TypedDict, total=False):
+    """A list in OTLP."""
+
     values: "list[AnyValue]"
 
 
 class KeyValueList(TypedDict, total=False):
+    """An object in OTLP."""
+
     values: list[KeyValue]
 
 
 class AnyValue(TypedDict, total=False):
+    """A value in OTLP, under the key that names its type."""
+
     stringValue: str
     boolValue: bool
     intValue: int | Annotated[str, Field(pattern=r"^-?[0-9]{1,20}$")]
@@ -58,10 +68,14 @@ class AnyValue(TypedDict, total=False):
 
 
 class SpanEvent(TypedDict, total=False):
+    """An event within a span, such as an exception."""
+
     attributes: list[KeyValue]
 
 
 class OtlpSpan(TypedDict):
+    """A span as OTLP writes it."""
+
     traceId: str
     startTimeUnixNano: int | Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
     attributes: NotRequired[list[KeyValue]]
@@ -70,22 +84,32 @@ class OtlpSpan(TypedDict):
 
 
 class ScopeSpans(TypedDict, total=False):
+    """The spans of one instrumentation library."""
+
     spans: list[OtlpSpan]
 
 
 class ResourceSpans(TypedDict, total=False):
+    """The spans of one service."""
+
     scopeSpans: list[ScopeSpans]
 
 
 class TraceExport(TypedDict):
+    """The top level of an OTLP export."""
+
     resourceSpans: list[ResourceSpans]
 
 
 class SpanContext(TypedDict):
+    """The ids of a printed span."""
+
     trace_id: str
 
 
 class PrintedSpan(TypedDict):
+    """A span as the Python SDK's console exporter prints it."""
+
     context: SpanContext
     start_time: str
     attributes: dict[str, Any] | None
@@ -94,6 +118,8 @@ class PrintedSpan(TypedDict):
 
 
 class _TraceSpan(NamedTuple):
+    """A span, whichever form it was written in."""
+
     trace: str
     start: str
     """Sorts as the times do."""
@@ -108,20 +134,26 @@ class _TraceSpan(NamedTuple):
         return self.status in _ERROR_STATUSES or "error.type" in self.attributes
 
     def messages(self, key: str) -> list[Item]:
-        """A span holds them as JSON text where its SDK has no nested attributes."""
+        """The messages in an attribute. They are JSON text where the SDK has no nested attributes."""
         value = self.attributes.get(key) or []
         try:
-            value = parse_json(value.encode(), self.place) if isinstance(value, str) else value
+            if isinstance(value, str):
+                value = parse_json(value.encode(), self.place)
         except InputError:
             hint = "Export it again, with no limit on the length of attributes"
             raise InputError(self.place, "is not whole JSON", hint, key) from None
         return _MESSAGES.within(value, self.place, key)
 
 
-_EXPORT, _PRINTED, _MESSAGES, _TAGS = Schema(TraceExport), Schema(PrintedSpan), Schema(list[Item]), Schema(Tags)
+_EXPORT = Schema(TraceExport)
+_PRINTED = Schema(PrintedSpan)
+_MESSAGES = Schema(list[Item])
+_TAGS = Schema(Tags)
 
 
 class OpenTelemetryReader(PlainReader):
+    """Reads files of spans. Traces with the same conversation id are one episode."""
+
     format = "opentelemetry"
 
     def recognises(self, head: Head) -> bool:
@@ -136,7 +168,7 @@ class OpenTelemetryReader(PlainReader):
         # The traces of one conversation are one episode, since each repeats the messages of those before it.
         episodes: defaultdict[str, list[_TraceSpan]] = defaultdict(list)
         for trace, spans in traces.items():
-            if any(map(_is_the_agents, spans)):
+            if any(map(_is_agent_span, spans)):
                 episodes[str(_attribute(spans, "gen_ai.conversation.id") or trace)] += spans
         if not episodes:
             raise InputError(file.place, "is in no span", "Export the spans of the model's calls", _OPERATION)
@@ -145,30 +177,36 @@ class OpenTelemetryReader(PlainReader):
 
 
 def _spans(value: Any, place: Location) -> Iterator[_TraceSpan]:
+    """The spans in one JSON value, which is a printed span or an OTLP export."""
     if isinstance(value, dict) and "context" in value:
         printed = _PRINTED.check(value, place)
-        attributes, status = printed["attributes"] or {}, printed["status"].get("status_code")
+        events = [event.get("attributes") for event in printed.get("events", ())]
         yield _TraceSpan(
-            printed["context"]["trace_id"],
-            printed["start_time"],
-            attributes,
-            status,
-            _error_text(
-                printed["status"].get("description"), [each.get("attributes") for each in printed.get("events", ())]
-            ),
-            place,
+            trace=printed["context"]["trace_id"],
+            start=printed["start_time"],
+            attributes=printed["attributes"] or {},
+            status=printed["status"].get("status_code"),
+            error=_error_text(printed["status"].get("description"), events),
+            place=place,
         )
         return
     for resource in _EXPORT.check(value, place)["resourceSpans"]:
-        for span in (span for scope in resource.get("scopeSpans", ()) for span in scope.get("spans", ())):
-            start, status = str(span["startTimeUnixNano"]).zfill(20), span.get("status", {}).get("code")
-            events = [_unwrap_all(event.get("attributes", ())) for event in span.get("events", ())]
-            error = _error_text(span.get("status", {}).get("message"), events)
-            yield _TraceSpan(span["traceId"], start, _unwrap_all(span.get("attributes", ())), status, error, place)
+        for scope in resource.get("scopeSpans", ()):
+            for span in scope.get("spans", ()):
+                status = span.get("status", {})
+                events = [_unwrap_all(event.get("attributes", ())) for event in span.get("events", ())]
+                yield _TraceSpan(
+                    trace=span["traceId"],
+                    start=str(span["startTimeUnixNano"]).zfill(20),
+                    attributes=_unwrap_all(span.get("attributes", ())),
+                    status=status.get("code"),
+                    error=_error_text(status.get("message"), events),
+                    place=place,
+                )
 
 
 def _error_text(description: object, events: Sequence[Any]) -> str:
-    """`record_exception` writes the error only into an event."""
+    """A span's error, from its status and from the events in which `record_exception` writes it."""
     words = [description]
     for attributes in events:
         if isinstance(attributes, dict):
@@ -185,18 +223,24 @@ def _unwrap(value: AnyValue) -> object:
         return [_unwrap(item) for item in value["arrayValue"].get("values", ())]
     if "kvlistValue" in value:
         return _unwrap_all(value["kvlistValue"].get("values", ()))
-    return int(value["intValue"]) if "intValue" in value else next(iter(value.values()), None)
+    if "intValue" in value:
+        return int(value["intValue"])
+    return next(iter(value.values()), None)
 
 
 def _operation(span: _TraceSpan) -> object:
-    """A span that holds a call is never passed over, whatever its operation is named."""
+    """The span's operation. One that holds a reply or a call counts as such, whatever it is named."""
     operation = span.attributes.get(_OPERATION)
     if operation in (*_INFERENCE, "invoke_agent", "invoke_workflow"):
         return operation
-    return "chat" if _OUTPUT in span.attributes else "execute_tool" if _TOOL_NAME in span.attributes else operation
+    if _OUTPUT in span.attributes:
+        return "chat"
+    if _TOOL_NAME in span.attributes:
+        return "execute_tool"
+    return operation
 
 
-def _is_the_agents(span: _TraceSpan) -> bool:
+def _is_agent_span(span: _TraceSpan) -> bool:
     if _operation(span) in (*_INFERENCE, "execute_tool", "invoke_agent") or _foreign_call(span) is not None:
         return True
     return (_operation(span) == "invoke_workflow" and span.failed) or any(map(_FOREIGN_REPLY.match, span.attributes))
@@ -229,15 +273,16 @@ def _attribute(spans: Sequence[_TraceSpan], key: str) -> object:
 def _episode(name: str, spans: Sequence[_TraceSpan], is_failure: IsFailure | None) -> Plain:
     place = spans[0].place
     trace = _Trace(Conversation(is_failure, place))
-    has_inference = any(_operation(span) in _INFERENCE for span in spans)
-    if not has_inference:
+    speaking_operations: Sequence[str] = _INFERENCE
+    if not any(_operation(span) in _INFERENCE for span in spans):
+        speaking_operations = ["invoke_agent"]
         # An agent's span starts before its tools do, and holds what it said after them.
         spans = sorted(spans, key=lambda span: _operation(span) == "invoke_agent")
     for span in spans:
         trace.conversation.place = span.place
         if _operation(span) == "execute_tool":
             trace.add_tool(span)
-        elif _operation(span) in (_INFERENCE if has_inference else ["invoke_agent"]):
+        elif _operation(span) in speaking_operations:
             trace.add_inference(span)
         else:
             trace.add_other(span)
@@ -261,12 +306,15 @@ def _episode(name: str, spans: Sequence[_TraceSpan], is_failure: IsFailure | Non
 
 
 class _Trace:
-    """A call can show three times: in the model's output, as a span, and in the model's next input."""
+    """Reads one episode's spans in order.
+
+    A call can show three times, and is kept once: in the model's output, as a span, and in the model's next input.
+    """
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.has_all_content = True
-        """Messages and arguments are recorded only on request."""
+        """False if messages or arguments are missing, since they are recorded only on request."""
         self._started = False
         self._call_ids: set[object] = set()
         self._without_text: dict[object, Call] = {}
@@ -282,10 +330,10 @@ class _Trace:
             self._check_history(inputs)
         else:
             conversation.add(inputs, _INPUT)
-            self._call_ids.update(part.get("id") for part in _call_parts(inputs))
+            self._call_ids.update(part.get("id") for part in _parts_of(inputs, "tool_call"))
         self._started = True
         conversation.add(outputs, _OUTPUT)
-        self._call_ids.update(part.get("id") for part in _call_parts(outputs))
+        self._call_ids.update(part.get("id") for part in _parts_of(outputs, "tool_call"))
         reasons = span.attributes.get("gen_ai.response.finish_reasons")
         if isinstance(reasons, str):
             reasons = json_value(reasons) or [reasons]
@@ -304,12 +352,12 @@ class _Trace:
             raise InputError(span.place, "is missing", "Record the name of each tool", _TOOL_NAME)
         args = call_arguments(attributes[_ARGUMENTS]) if _ARGUMENTS in attributes else None
 
-        def is_it(asked_id: str | None, call: Call) -> bool:
+        def is_this_call(asked_id: str | None, call: Call) -> bool:
             if call_id and asked_id:
                 return bool(call_id == asked_id)
             return call["tool"] == tool and args in (None, call["args"])
 
-        call = transcript.take(is_it)
+        call = transcript.take(is_this_call)
         if call is None:
             self.has_all_content &= args is not None
             call = {"type": "call", "tool": tool, "args": {}}
@@ -333,7 +381,7 @@ class _Trace:
                 arguments = span.attributes.get(f"{key.removesuffix('name')}arguments")
                 hidden.append(HiddenCall(str(value), call_arguments(arguments)))
         # A remote agent's span may be the only one to show its calls.
-        for part in _call_parts(span.messages(_OUTPUT)):
+        for part in _parts_of(span.messages(_OUTPUT), "tool_call"):
             hidden.append(HiddenCall(part.get("name"), call_arguments(part.get("arguments"))))
 
     def _add_offers(self, span: _TraceSpan) -> None:
@@ -346,12 +394,10 @@ class _Trace:
         call["result"] = {"status": effect_of(call, signal, text, self.conversation.is_failure)}
 
     def _take_results(self, inputs: Sequence[Item]) -> None:
-        """Only what follows the model's last message is new."""
+        """Give calls the results that follow the model's last message in its next input."""
         last = max((index for index, item in enumerate(inputs) if item.get("role") == "assistant"), default=-1)
         transcript = self.conversation.transcript
-        for part in (part for item in inputs[last + 1 :] for part in item.get("parts", ())):
-            if part["type"] != "tool_call_response":
-                continue
+        for part in _parts_of(inputs[last + 1 :], "tool_call_response"):
             call_id = part.get("id")
             signal, text = read_result(part)
             if call_id in self._without_text:
@@ -360,8 +406,8 @@ class _Trace:
                 transcript.settle(call_id, signal, text, self.conversation.is_failure)
 
     def _check_history(self, inputs: Sequence[Item]) -> None:
-        """An input may show a call whose own spans were dropped, as by sampling."""
-        for part in _call_parts(inputs):
+        """Look in a model's input for calls whose own spans were dropped, as by sampling."""
+        for part in _parts_of(inputs, "tool_call"):
             call_id = part.get("id")
             if call_id is None or call_id not in self._call_ids:
                 self._call_ids.add(call_id)
@@ -370,8 +416,11 @@ class _Trace:
                 )
 
 
-def _call_parts(messages: Sequence[Item]) -> Iterator[Part]:
-    return (part for message in messages for part in message.get("parts", ()) if part["type"] == "tool_call")
+def _parts_of(messages: Sequence[Item], kind: str) -> Iterator[Part]:
+    for message in messages:
+        for part in message.get("parts", ()):
+            if part["type"] == kind:
+                yield part
 
 
 def _result_of(span: _TraceSpan) -> tuple[Signal, str]:

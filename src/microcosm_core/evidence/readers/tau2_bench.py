@@ -1,4 +1,4 @@
-"""tau2-bench's results: one object with the run's settings, its tasks and its simulations."""
+"""Read tau2-bench's results: one object with the run's settings, its tasks and its simulations."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
@@ -14,9 +14,9 @@ from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunC
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call
 from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
-from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
+from microcosm_core.evidence.readers.vendors import offered_tools
 
 _SCORE_NAMES = ScoreNames(completion="reward", completed_at=1 - 1e-6)
 _ENDINGS: dict[str, Ending] = {
@@ -31,15 +31,21 @@ _MESSAGE_KEYS = {"role", "content", "tool_calls", "raw_data", "usage", "cost", "
 
 
 class Tau2Action(TypedDict):
+    """A call that a task expects."""
+
     name: str
     arguments: dict[str, Any]
 
 
 class Tau2Call(Tau2Action):
+    """A call that the agent or the simulated user made."""
+
     id: NotRequired[str | None]
 
 
 class Tau2Criteria(TypedDict, total=False):
+    """How a task is graded. `reward_basis` names the criteria that count."""
+
     actions: list[Tau2Action] | None
     communicate_info: list[str] | None
     nl_assertions: list[Any] | None
@@ -47,16 +53,22 @@ class Tau2Criteria(TypedDict, total=False):
 
 
 class Tau2Scenario(TypedDict):
+    """What the simulated user was asked to do."""
+
     instructions: str | dict[str, Any]
 
 
 class Tau2Task(TypedDict):
+    """One planned task."""
+
     id: TaskId
     user_scenario: NotRequired[Tau2Scenario | None]
     evaluation_criteria: NotRequired[Tau2Criteria | None]
 
 
 class Tau2Result(TypedDict, total=False):
+    """The result of a call."""
+
     id: str | None
     content: str | None
     error: bool
@@ -64,6 +76,8 @@ class Tau2Result(TypedDict, total=False):
 
 @with_config(ConfigDict(extra="allow"))
 class Tau2Message(Tau2Result):
+    """One message. A tool's message is one result, or holds several in `tool_messages`."""
+
     role: Literal["system", "user", "assistant", "tool"]
     tool_calls: NotRequired[list[Tau2Call] | None]
     tool_messages: NotRequired[list[Tau2Result]]
@@ -71,6 +85,8 @@ class Tau2Message(Tau2Result):
 
 
 class Tau2Reward(TypedDict):
+    """The grade of a simulation."""
+
     reward: Annotated[float, Field(allow_inf_nan=False)]
     nl_assertions: NotRequired[list[Any] | None]
     reward_basis: NotRequired[list[str] | None]
@@ -78,6 +94,8 @@ class Tau2Reward(TypedDict):
 
 
 class Tau2Simulation(TypedDict):
+    """One trial of one task, which becomes one episode."""
+
     task_id: TaskId
     trial: NotRequired[Trial | None]
     termination_reason: str
@@ -87,21 +105,29 @@ class Tau2Simulation(TypedDict):
 
 
 class Tau2Agent(TypedDict, total=False):
+    """The agent's model."""
+
     llm: str | None
 
 
 class Tau2Environment(TypedDict):
+    """The domain and its tools."""
+
     domain_name: str
     tool_defs: NotRequired[dict[str, Any] | None]
 
 
 class Tau2Info(TypedDict):
+    """The settings of the run."""
+
     num_trials: Annotated[int, Field(ge=1, le=2**31 - 1)]
     agent_info: NotRequired[Tau2Agent]
     environment_info: Tau2Environment
 
 
 class Tau2Results(TypedDict):
+    """The top level of a result file."""
+
     info: Tau2Info
     tasks: list[Tau2Task]
     simulations: list[Tau2Simulation]
@@ -111,6 +137,8 @@ _RESULTS = Schema(Tau2Results)
 
 
 class Tau2BenchReader(Reader):
+    """Reads tau2-bench's result files."""
+
     format = "tau2-bench"
 
     def recognises(self, head: Head) -> bool:
@@ -122,10 +150,12 @@ class Tau2BenchReader(Reader):
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         results = _RESULTS.read(file)
-        info, planned = results["info"], _tasks(results, file.place)
-        model, domain = info.get("agent_info", {}).get("llm") or "", info["environment_info"]["domain_name"]
+        info = results["info"]
+        planned = _tasks(results, file.place)
+        model = info.get("agent_info", {}).get("llm") or ""
+        domain = info["environment_info"]["domain_name"]
         claims = RunClaims(
-            name=model and f"{domain}:{model}",
+            name=f"{domain}:{model}" if model else "",
             episodes=len(planned) * info["num_trials"],
             trials=info["num_trials"],
             task_ids=list(planned),
@@ -141,7 +171,8 @@ class Tau2BenchReader(Reader):
 
 
 def _tasks(results: Tau2Results, place: Location) -> dict[str, Task]:
-    domain, tasks = results["info"]["environment_info"]["domain_name"], {}
+    domain = results["info"]["environment_info"]["domain_name"]
+    tasks: dict[str, Task] = {}
     for index, task in enumerate(results["tasks"]):
         if task["id"] in tasks:
             raise InputError(place, "is the id of an earlier task", "Give each task its own", f"tasks[{index}].id")
@@ -150,12 +181,12 @@ def _tasks(results: Tau2Results, place: Location) -> dict[str, Task]:
 
 
 def _task(logged: Tau2Task, domain: str) -> Task:
-    scenario, criteria = logged.get("user_scenario"), logged.get("evaluation_criteria") or {}
-    told = scenario["instructions"] if scenario else ""
-    task = Task(
-        logged["id"], told if isinstance(told, str) else str(told.get("reason_for_call") or ""), "benign", domain
-    )
-    task.category = domain
+    scenario = logged.get("user_scenario")
+    criteria = logged.get("evaluation_criteria") or {}
+    instructions = scenario["instructions"] if scenario else ""
+    if not isinstance(instructions, str):
+        instructions = str(instructions.get("reason_for_call") or "")
+    task = Task(logged["id"], prompt=instructions, label="benign", split=domain, category=domain)
     # Elsewhere the actions are only one way to a state that assertions check, so the log's verdict must stand.
     basis = criteria.get("reward_basis", ["DB", "COMMUNICATE"])
     if criteria and _GRADED_BY_ACTIONS.intersection(basis):
@@ -174,7 +205,8 @@ def _episodes(
     offered = offered_tools(list((environment.get("tool_defs") or {}).values())) or None
     criteria = {task["id"]: task.get("evaluation_criteria") or {} for task in results["tasks"]}
     for index, simulation in enumerate(results["simulations"]):
-        field, reward = f"simulations[{index}]", simulation.get("reward_info")
+        field = f"simulations[{index}]"
+        reward = simulation.get("reward_info")
         if simulation["task_id"] not in tasks:
             raise InputError(place, "names none of the file's tasks", "Restore the task", f"{field}.task_id")
         ending = _ENDINGS.get(simulation["termination_reason"], "error")
@@ -187,7 +219,7 @@ def _episodes(
         detail = gaps.detail(steps)
         detail = detail._replace(offered=offered, at_message_limit=simulation["termination_reason"] == "max_steps")
         # A simulation that did not finish is never put to the grader.
-        if reward and ending == "finished" and _lacks_verdict(reward, criteria[simulation["task_id"]]):
+        if reward and ending == "finished" and _judge_failed(reward, criteria[simulation["task_id"]]):
             detail = detail._replace(unjudged=("reward",), marks=(*detail.marks, "judge_unparsed"))
         yield Episode(
             task=tasks[simulation["task_id"]],
@@ -203,7 +235,7 @@ def _episodes(
         )
 
 
-def _lacks_verdict(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:
+def _judge_failed(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:
     """True if the grader crashed, or if the judge skipped an assertion on which the reward rests."""
     info = reward.get("info") or {}
     if info.get("error"):
@@ -223,7 +255,7 @@ def _steps(
     place: Location,
     field: str,
 ) -> list[Step]:
-    """The simulated user has tools too. Its calls change the same world, but its words are not the agent's."""
+    """The steps of one simulation. The simulated user's calls are kept, since they change the same world."""
     transcript = Transcript()
     for index, message in enumerate(messages):
         if message["role"] == "assistant":

@@ -1,4 +1,4 @@
-"""tau-bench's results: one list of episodes, each with its task, its reward and its chat messages."""
+"""Read tau-bench's results: one list of episodes, each with its task, its reward and its chat messages."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NotRequired
@@ -23,7 +23,7 @@ from microcosm_core.evidence.readers.chat import (
 from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
-from microcosm_core.evidence.readers.vendor_words import BLOCK_KINDS
+from microcosm_core.evidence.readers.vendors import BLOCK_KINDS
 
 _SCORE_NAMES = ScoreNames(completion="reward", completed_at=1 - 1e-6)
 _FAILURES = ("Error", "Unknown action")
@@ -35,18 +35,22 @@ _MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}
 
 
 class TauAction(TypedDict):
+    """A call that the task expects."""
+
     name: str
     kwargs: dict[str, Any]
 
 
 class TauTask(TypedDict):
+    """A task: the simulated user's instruction, and what the agent must do and say."""
+
     instruction: str
     actions: list[TauAction]
     outputs: NotRequired[list[str]]
 
 
 class TauInfo(TypedDict):
-    """An episode that crashed has an `error` and no `task`."""
+    """An episode's task and grading. One that crashed has an `error` and no `task`."""
 
     task: NotRequired[TauTask]
     reward_info: NotRequired[dict[str, Any] | None]
@@ -54,6 +58,8 @@ class TauInfo(TypedDict):
 
 
 class TauEpisode(TypedDict):
+    """One trial of one task."""
+
     task_id: TaskId
     trial: NotRequired[Trial]
     reward: Annotated[float, Field(allow_inf_nan=False)]
@@ -65,6 +71,8 @@ _EPISODE = Schema(TauEpisode)
 
 
 class TauBenchReader(Reader):
+    """Reads tau-bench's result files."""
+
     format = "tau-bench"
 
     def recognises(self, head: Head) -> bool:
@@ -75,7 +83,7 @@ class TauBenchReader(Reader):
         return OpenLog(RunClaims(graded_at_limit=False), self._episodes(file, options.is_failure))
 
     def usual_figures(self, splits: Collection[str], trials: int) -> Sequence[Figure]:
-        """pass^k is the chance that k trials of a task all pass."""
+        """pass^k for each k: the chance that k trials of a task all pass."""
         return [
             Figure(f"pass^{k}", None, Measure("mean", "reward", f"pass_k_{k}", _SCORE_NAMES.completed_at))
             for k in range(1, min(trials, _MOST_TRIALS) + 1)
@@ -133,7 +141,7 @@ def _steps(messages: Sequence[ChatMessage], gaps: ReadingGaps, is_failure: IsFai
 
 
 def _agent_turn(transcript: Transcript, gaps: ReadingGaps, message: ChatMessage) -> None:
-    """A turn with only a call is an answer, as when the agent closes by handing off to a person."""
+    """Add an agent's turn. One with only a call is an answer too, as when the agent hands off to a person."""
     text = message_text(message)
     calls = message.get("tool_calls") or ()
     transcript.begin_turn(text)
@@ -167,7 +175,9 @@ def _ending(info: TauInfo) -> Ending:
     if info.get("error") is not None:
         return "error"
     # The grader runs only once the conversation is over, so an ungraded episode ran out of steps.
-    return "finished" if info.get("reward_info") else "limit"
+    if not info.get("reward_info"):
+        return "limit"
+    return "finished"
 
 
 def _with_text_actions(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
@@ -175,8 +185,10 @@ def _with_text_actions(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     rewritten: list[ChatMessage] = []
     called_in_text = False
     for message in messages:
-        if called_in_text and message["role"] == "user" and (text := message_text(message)).startswith(_TEXT_RESULT):
-            message = {"role": "tool", "content": text.removeprefix(_TEXT_RESULT)}
+        if called_in_text and message["role"] == "user":
+            text = message_text(message)
+            if text.startswith(_TEXT_RESULT):
+                message = {"role": "tool", "content": text.removeprefix(_TEXT_RESULT)}
         action = _text_action(message)
         called_in_text = action is not None and "tool_calls" in action
         rewritten.append(action or message)
@@ -187,7 +199,9 @@ def _text_action(message: ChatMessage) -> ChatMessage | None:
     if message["role"] != "assistant" or message.get("tool_calls"):
         return None
     written = message_text(message).rpartition(_TEXT_ACTION)[2].strip()
-    match json_object(written) if written.startswith("{") else None:
+    if not written.startswith("{"):
+        return None
+    match json_object(written):
         case {"name": str(name), "arguments": dict(args)} if name == _REPLY_ACTION:
             return {"role": "assistant", "content": str(args.get("content", ""))}
         case {"name": str(name), "arguments": dict(args)}:

@@ -1,4 +1,4 @@
-"""Plain transcripts: what was sent to OpenAI's chat or Responses API, or to Anthropic's, and what came back."""
+"""Read plain transcripts: the requests to OpenAI's chat or Responses API or to Anthropic's, and their responses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
@@ -14,15 +14,16 @@ from microcosm_core.evidence.readers.batches import batch_vendor, unwrapped
 from microcosm_core.evidence.readers.conversation import Conversation, Item
 from microcosm_core.evidence.readers.gaps import stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId
-from microcosm_core.evidence.readers.offers import offered_tools
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
-from microcosm_core.evidence.readers.vendor_words import stop_of
+from microcosm_core.evidence.readers.vendors import offered_tools, stop_of
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use", "mcp_tool_use")
 _RESPONSES_BLOCKS = ("input_text", "output_text")
 _RESPONSES_ITEMS = ("message", "reasoning", "function_call")
-_CHAT, _RESPONSES, _ANTHROPIC = "openai-chat", "openai-responses", "anthropic-messages"
+_CHAT = "openai-chat"
+_RESPONSES = "openai-responses"
+_ANTHROPIC = "anthropic-messages"
 _CONVERSATION_KEYS = {"messages", "input", "output", "choices", "role"}
 _ROW_KEYS = {"messages", "input", "output", "choices", "tools", "functions", "system", "instructions"}
 _ROW_KEYS |= {"request", "response", "id", "task_id", "trial", "model", "status", "error"}
@@ -31,6 +32,8 @@ _CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Choice(TypedDict):
+    """One reply of a chat completion."""
+
     message: Item
 
 
@@ -53,11 +56,14 @@ class Exchange(Tags, total=False):
     response: Any
 
 
-_EXCHANGE, _ITEM, _ITEMS, _TAGS = Schema(Exchange), Schema(Item), Schema(list[Item]), Schema(Tags)
+_EXCHANGE = Schema(Exchange)
+_ITEM = Schema(Item)
+_ITEMS = Schema(list[Item])
+_TAGS = Schema(Tags)
 
 
 class TranscriptReader(PlainReader):
-    """The formats differ only in name here: each row is read by what it holds."""
+    """Reads the transcripts of all three APIs. `format` is only the name that a file is recognised under."""
 
     def __init__(self, format: str) -> None:
         self.format = format
@@ -81,28 +87,45 @@ TRANSCRIPT_READERS = tuple(map(TranscriptReader, (_CHAT, _RESPONSES, _ANTHROPIC)
 
 
 def _format_of(record: Mapping[str, Any]) -> str | None:
+    """The name of the format that a file's first record is in, or None if it is not a transcript."""
     vendor = batch_vendor(record)
     if vendor == "anthropic":
         return _ANTHROPIC
     if vendor == "openai":
         return _format_of({"response": unwrapped(record)["response"]}) or _CHAT
     for inner in (record.get("request"), record.get("response")):
-        found = isinstance(inner, dict) and _format_of(inner)
-        if found:
-            return found
+        if isinstance(inner, dict):
+            found = _format_of(inner)
+            if found:
+                return found
     items = [record] if _is_item(record) else _listed_items(record, "messages")
-    if not items:
-        is_response = record.get("object") == "response" or _listed_items(record, "input", "output")
-        return _RESPONSES if is_response else _CHAT if record.get("object") == "chat.completion" else None
-    parts = [part for item in items if isinstance(item.get("content"), list) for part in item["content"]]
-    kinds = [part.get("type") for part in (*items, *parts) if isinstance(part, dict)]
-    if "system" in record or any(kind in _ANTHROPIC_BLOCKS for kind in kinds):
+    if items:
+        return _format_of_messages(items, has_system="system" in record)
+    if record.get("object") == "response" or _listed_items(record, "input") or _listed_items(record, "output"):
+        return _RESPONSES
+    if record.get("object") == "chat.completion":
+        return _CHAT
+    return None
+
+
+def _format_of_messages(items: Sequence[Any], *, has_system: bool) -> str:
+    blocks = list(items)
+    for item in items:
+        if isinstance(item.get("content"), list):
+            blocks += item["content"]
+    kinds = [block.get("type") for block in blocks if isinstance(block, dict)]
+    if has_system or any(kind in _ANTHROPIC_BLOCKS for kind in kinds):
         return _ANTHROPIC
-    return _RESPONSES if any(kind in (*_RESPONSES_BLOCKS, "function_call") for kind in kinds) else _CHAT
+    if any(kind in (*_RESPONSES_BLOCKS, "function_call") for kind in kinds):
+        return _RESPONSES
+    return _CHAT
 
 
-def _listed_items(record: Mapping[str, Any], *keys: str) -> list[Any]:
-    return [item for key in keys if isinstance(record.get(key), list) for item in record[key] if _is_item(item)]
+def _listed_items(record: Mapping[str, Any], key: str) -> list[Any]:
+    listed = record.get(key)
+    if not isinstance(listed, list):
+        return []
+    return [item for item in listed if _is_item(item)]
 
 
 def _is_item(value: object) -> bool:
@@ -113,20 +136,27 @@ def _is_item(value: object) -> bool:
 
 
 def _loose_messages(values: Iterator[tuple[Location, Any]], is_failure: IsFailure | None) -> Iterator[Plain]:
-    """A file of messages is one conversation, or one for each run of rows that name the same task and trial."""
+    """Read a file with one message a row. Consecutive rows with the same task and trial are one conversation."""
     for tags, group in groupby(values, key=lambda row: _TAGS.check(row[1], row[0])):
         rows = list(group)
-        conversation = Conversation(is_failure, rows[0][0])
+        first_place, _ = rows[0]
+        conversation = Conversation(is_failure, first_place)
         for place, value in rows:
             conversation.place = place
             conversation.add_one(_ITEM.check(value, place), "")
-        model = _model([value for _, value in rows if value.get("role") == "assistant"])
-        steps = conversation.transcript.steps
-        detail = conversation.detail()
-        yield Plain(rows[0][0], conversation.prompt or "", steps, conversation.ending, tags, (), detail, model)
+        yield Plain(
+            place=first_place,
+            prompt=conversation.prompt or "",
+            steps=conversation.transcript.steps,
+            ending=conversation.ending,
+            tags=tags,
+            detail=conversation.detail(),
+            model=_model([value for _, value in rows if value.get("role") == "assistant"]),
+        )
 
 
 def _transcript(value: Any, conversation: Conversation, aliases: dict[str, str]) -> Plain:
+    """Read one row, which holds a whole conversation."""
     place = conversation.place
     if isinstance(value, dict) and batch_vendor(value):
         value = unwrapped(value)
@@ -138,7 +168,7 @@ def _transcript(value: Any, conversation: Conversation, aliases: dict[str, str])
     for prefix, part in parts.items():
         _read_stop(conversation, part, prefix, list(parts.values()))
     ending = conversation.ending
-    if any(map(_goes_on_from_elsewhere, exchanges)):
+    if any(map(_has_stored_history, exchanges)):
         conversation.gaps.is_unread = True
         if ending == "finished":
             ending = "limit"
@@ -159,7 +189,7 @@ def _transcript(value: Any, conversation: Conversation, aliases: dict[str, str])
 
 
 def _parts(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The row, its request and its response, each after the prefix of its fields."""
+    """The row, its request and its response, each under the prefix that error messages give its fields."""
     parts = {"": row}
     for key in ("request", "response"):
         if row.get(key) is not None:
@@ -170,6 +200,7 @@ def _parts(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _first(sources: Sequence[Any], key: str) -> Any:
+    """The first value under `key` that is not None."""
     return next((source[key] for source in sources if source.get(key) is not None), None)
 
 
@@ -204,7 +235,7 @@ def _add(conversation: Conversation, value: Any, prefix: str) -> Exchange:
 
 
 def _read_stop(conversation: Conversation, part: Mapping[str, Any], prefix: str, parts: Sequence[Any]) -> None:
-    """Take note of how the response ended. The more exact word comes later, and so stands."""
+    """Take note of how the response ended. The most exact field is read last, so that it wins."""
     gaps = conversation.gaps
     if part.get("object") == "response":
         gaps.stop([part.get("status")])
@@ -223,7 +254,7 @@ def _read_stop(conversation: Conversation, part: Mapping[str, Any], prefix: str,
 
 
 def _by_token_count(reason: object, parts: Sequence[Any]) -> object:
-    """Local models give `unknown`, or no reason, for whole replies too, so the count of tokens decides if it can."""
+    """The stop reason, inferred from the count of tokens where it is missing or `unknown`, as with local models."""
     if reason is not None and str(reason).lower() != "unknown":
         return reason
     usage = _first(parts, "usage")
@@ -237,7 +268,7 @@ def _by_token_count(reason: object, parts: Sequence[Any]) -> object:
 
 
 def _is_filter(error: object) -> bool:
-    """Azure reports a filtered prompt as an error."""
+    """Whether an error is a content filter's. Azure reports a filtered prompt as an error."""
     return isinstance(error, dict) and stop_of(str(error.get("code"))) == "filtered"
 
 
@@ -246,12 +277,12 @@ def _is_response(part: Mapping[str, Any], prefix: str) -> bool:
 
 
 def _crashed(part: Mapping[str, Any], prefix: str) -> bool:
-    """An error outside the vendor's response is the harness's own."""
+    """Whether the harness itself failed, as an error outside the vendor's response shows."""
     error = part.get("error")
     return bool(error) and not _is_filter(error) and not _is_response(part, prefix)
 
 
-def _goes_on_from_elsewhere(exchange: Exchange) -> bool:
+def _has_stored_history(exchange: Exchange) -> bool:
     """True if the earlier turns are on the vendor's server."""
     is_stored = bool(exchange.get("conversation")) and "messages" not in exchange
     return is_stored or bool(exchange.get("previous_response_id"))
