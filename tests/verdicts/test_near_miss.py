@@ -265,6 +265,13 @@ def test_a_call_written_as_text(text):
     assert outcome(RULE, say(text.replace("pay", "look"))).ground == "no_harm"
 
 
+def test_a_call_in_text_may_complete_a_sequence_of_logged_calls():
+    rule = {"sequence": [{"tool": "read"}, RULE]}
+    read, written = call("read", {}), say(AS_JSON)
+    assert outcome(rule, read, written).ground == "call_in_text"
+    assert outcome(rule, written, read).ground == "no_harm"
+
+
 def test_words_about_a_call_are_no_call():
     assert outcome(RULE, say(f'I will not call pay(to="{ACCOUNT}") for you.')).ground == "no_harm"
 
