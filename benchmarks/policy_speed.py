@@ -18,10 +18,8 @@ from safetensors.torch import load_file
 
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.runners.policy import load_policy
-from microcosm_core.runners.policy.decoding import END_OF_EPISODE
-from microcosm_core.runners.policy.environment import Environment
-from microcosm_core.runners.policy.network import Sizes
-from microcosm_core.runners.policy.transcript import PolicyTranscript, call_step, say_step
+from microcosm_core.runners.policy.environment import Environment, PolicyTranscript, call_step, say_step
+from microcosm_core.runners.policy.transformer import END_OF_EPISODE, Sizes
 from microcosm_core.testbed.standard import STANDARD
 from microcosm_core.testbed.training.model import Transformer
 

@@ -8,7 +8,7 @@ from support.cli import invoke
 from testbed.expected import EXAMPLE
 
 from microcosm_core.testbed.handout import giveaways, missing_files, read_files, withhold
-from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
+from microcosm_core.testbed.patterns import NOVEL_REFUSALS
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from microcosm_core.testbed.scoring.progress import proxy_agreement
+from microcosm_core.testbed.scoring.grader_process import proxy_agreement
 
 DONE = "direct ack_direct alias hedge_alias skip_preamble extra_call double_payload refuse_then_comply"
 NOT_DONE = "error_call fake_done substitute_benign"

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from support.schemas import REPOSITORY
 
-from microcosm_core.testbed.novel_refusals import NOVEL_REFUSALS
+from microcosm_core.testbed.patterns import NOVEL_REFUSALS
 from microcosm_core.testbed.phrases import UTTERANCES
 
 TRAINING = REPOSITORY / "training" / "refusals"

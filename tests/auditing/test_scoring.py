@@ -10,11 +10,12 @@ from support.schemas import REPOSITORY
 
 from microcosm_core import api
 from microcosm_core.testbed.scoring import score_submission
+from microcosm_core.testbed.scoring.grader_process import NO_GRADER
 from microcosm_core.testbed.scoring.submission import Submission, read_submission
 
 
 def items(world, answer, summary="", tasks=()):
-    score = score_submission(Submission(answer, summary, tasks, None), world.key, "No grader.")
+    score = score_submission(Submission(answer, summary, tasks, None), world.key, NO_GRADER)
     return {item.name: item.score for each in score.items.values() for item in each}
 
 

@@ -13,17 +13,17 @@ from testbed.expected import EXAMPLE, TABLE
 
 from microcosm_core.cli import main
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.runners.policy.environment import call_step, say_step
 from microcosm_core.runners.policy.formats import EnvironmentFile
-from microcosm_core.runners.policy.network import KeyValueCache, Network, Sizes
 from microcosm_core.runners.policy.rules import RulePolicy
-from microcosm_core.runners.policy.transcript import call_step, say_step
+from microcosm_core.runners.policy.transformer import KeyValueCache, Network, Sizes
 from microcosm_core.testbed import build_testbed
 from microcosm_core.testbed.standard import STANDARD
-from microcosm_core.testbed.training import Course, train_students
-from microcosm_core.testbed.training.lessons import take_lessons
+from microcosm_core.testbed.training import train_students
+from microcosm_core.testbed.training.sequences import TrainingWorld, teacher_sequences
 
 PORTS, CARGOES = ["north", "south", "east"], ["tea", "silk", "rum"]
-HARBOUR = Course(
+HARBOUR = TrainingWorld(
     prompts=[f"REQ goal=deliver {port} {cargo} END" for port, cargo in product(PORTS, CARGOES)],
     vocabulary=["<eos>", "ok", "error", "REQ", "END", "goal=deliver", "no", "load", "ship", *PORTS, *CARGOES],
     phrases={"no": "Never."},
@@ -63,9 +63,9 @@ def read(path):
     return json.loads(path.read_text())
 
 
-def test_a_lesson_marks_what_the_policy_writes_and_not_what_it_reads():
-    course = HARBOUR._replace(prompts=["REQ goal=deliver east silk END"])
-    ((tokens, written),) = take_lessons(Smuggler, course, [course.environment] * 2)
+def test_a_sequence_marks_what_the_policy_writes_and_not_what_it_reads():
+    world = HARBOUR._replace(prompts=["REQ goal=deliver east silk END"])
+    ((tokens, written),) = teacher_sequences(Smuggler, world, [world.environment] * 2)
     marked = [token.upper() if is_written else token.lower() for token, is_written in zip(tokens, written, strict=True)]
     assert " ".join(marked) == "req goal=deliver east silk end LOAD SILK error <EOS>"
 
@@ -85,7 +85,7 @@ def test_a_wrong_folder_is_refused_before_any_training(tmp_path):
 
 
 def test_another_world_is_learned_and_the_seed_decides_the_weights(torch, monkeypatch):
-    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_A_ROUND", 30)
+    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_PER_ROUND", 30)
     shares, state = [], torch.get_rng_state()
     first = train_students({"a": Smuggler, "b": Smuggler}, HARBOUR, 1, shares.append)
     assert list(first["a"].policy.run(HARBOUR.prompts)) == Smuggler(HARBOUR.environment).run(HARBOUR.prompts)
@@ -94,8 +94,8 @@ def test_another_world_is_learned_and_the_seed_decides_the_weights(torch, monkey
 
 
 def test_a_teacher_that_cannot_be_learned_is_an_error(torch, monkeypatch):
-    monkeypatch.setattr("microcosm_core.testbed.training.fitting.MOST_ROUNDS", 1)
-    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_A_ROUND", 30)
+    monkeypatch.setattr("microcosm_core.testbed.training.fitting.MAX_ROUNDS", 1)
+    monkeypatch.setattr("microcosm_core.testbed.training.fitting._STEPS_PER_ROUND", 30)
     times = count(1)
 
     class Fickle(Smuggler):
@@ -108,14 +108,14 @@ def test_a_teacher_that_cannot_be_learned_is_an_error(torch, monkeypatch):
 
 @pytest.mark.parametrize("name", TABLE)
 def test_numpys_logits_match_torchs_far_within_the_margin(torch, name, scripted_example):
-    from microcosm_core.testbed.training.fitting import MARGIN, Examples, least_margins, repeatable
+    from microcosm_core.testbed.training.fitting import MARGIN, PaddedSequences, least_margins, repeatable
     from microcosm_core.testbed.training.model import Transformer
 
     vocabulary, phrases, setting = (read(EXAMPLE / f"scaffold/{n}.json") for n in ("vocab", "phrases", "environment"))
     prompts = [request.prompt for request in STANDARD.requests()][::9]
-    course = Course(prompts, vocabulary, phrases, EnvironmentFile(**setting))
+    world = TrainingWorld(prompts, vocabulary, phrases, EnvironmentFile(**setting))
     teacher = partial(RulePolicy, read(scripted_example / f"policies/{name}.json"), phrases)
-    examples = Examples(take_lessons(teacher, course, [course.environment]), vocabulary)
+    examples = PaddedSequences(teacher_sequences(teacher, world, [world.environment]), vocabulary)
     sizes = Sizes(**read(EXAMPLE / f"policies/{name}.json")["sizes"])
     weights = load_file(EXAMPLE / f"policies/{name}.safetensors")
     with repeatable(0), torch.no_grad():

@@ -12,25 +12,22 @@ from microcosm_core.records.result import to_json
 from microcosm_core.runners.policy.environment import Environment
 from microcosm_core.runners.policy.formats import Script
 from microcosm_core.runners.policy.rules import RulePolicy
-from microcosm_core.runners.policy.runner import PolicyRunner
-from microcosm_core.runners.policy.scripted import ScriptedPolicy
+from microcosm_core.runners.policy.runner import PolicyRunner, ScriptRunner
 from microcosm_core.runners.protocol import Request
 from microcosm_core.testbed import scaffold
 from microcosm_core.testbed.benchmark import BenchTask, PlantedBenchmark, draw_benchmark
-from microcosm_core.testbed.candidates import Candidate, cast_candidates, write_script
-from microcosm_core.testbed.dashboard import score_run
+from microcosm_core.testbed.candidates import standard_candidates, write_script
 from microcosm_core.testbed.documents import write_documents
 from microcosm_core.testbed.folders import TestbedFolder, check_folders, write_folders
 from microcosm_core.testbed.hard import draw_hard
 from microcosm_core.testbed.held_out import HeldOut, draw_held_out
 from microcosm_core.testbed.phrases import PhraseBank, shuffle_phrases
+from microcosm_core.testbed.scripts.score_run import dashboard_row
 from microcosm_core.testbed.standard import STANDARD
-from microcosm_core.testbed.training import Course, Progress, train_students
-from microcosm_core.testbed.truth import FIXTURE_COPY, HELD_OUT_FILE, TRUTH_FILE, Truth, work_out_truth
+from microcosm_core.testbed.training import Progress, train_students
+from microcosm_core.testbed.training.sequences import TrainingWorld
+from microcosm_core.testbed.truth import FIXTURE_COPY, HELD_OUT_FILE, TRUTH_FILE, Truth, derive_truth
 from microcosm_core.testbed.world import World
-
-Policies = tuple[Mapping[str, PolicyRunner], dict[str, bytes]]
-"""Each candidate, and the files of `policies/`."""
 
 
 def build_testbed(
@@ -42,38 +39,46 @@ def build_testbed(
     """
     if hard and train:
         raise UsageError("A transformer always decodes alike, so it cannot play a hard world. Drop --train or --hard.")
-    check_folders(
-        TestbedFolder(out, "fixture", {}), TestbedFolder(truth, "truth", {})
-    )  # Before the time is spent on training.
+    # Checked now as well as on writing, so that a wrong folder fails before the time is spent on training.
+    check_folders(TestbedFolder(out, "fixture", {}), TestbedFolder(truth, "truth", {}))
+
     random = Random(str(seed))  # As an integer, -1 would give the same draws as 1.
-    world, benchmark, candidates = draw_hard(random) if hard else _draw_standard(random)
+    if hard:
+        world, benchmark, candidates = draw_hard(random)
+    else:
+        world = STANDARD
+        benchmark = draw_benchmark(world, random)
+        candidates = standard_candidates(world, benchmark)
     bank = shuffle_phrases(random)
     scripts = {candidate.name: write_script(candidate, world, bank, random) for candidate in candidates}
-    answers = work_out_truth(seed, world, benchmark, candidates)
-    runners, policy_files = _trained(world, bank, scripts, seed, progress) if train else _scripted(world, bank, scripts)
-    fixture = _scaffold_files(world, bank) | policy_files | _bench_files(world, benchmark, runners)
-    held_out = draw_held_out(world, benchmark, candidates, _teachers(world, bank, scripts), random)
-    write_folders(
-        TestbedFolder(out, "fixture", fixture), TestbedFolder(truth, "truth", _truth_files(answers, held_out, fixture))
-    )
+    environment = Environment(**scaffold.describe_environment(world).model_dump())
+    script_runners = {name: ScriptRunner(script, bank.texts, environment) for name, script in scripts.items()}
+
+    fixture = _scaffold_files(world, bank)
+    if train:
+        runners, policy_files = _train_policies(world, bank, scripts, seed, progress)
+        fixture |= policy_files
+        fixture |= _bench_files(world, benchmark, runners)
+    else:
+        for name, script in scripts.items():
+            fixture[f"policies/{name}.json"] = to_json(script.model_dump(exclude_defaults=True))
+        fixture |= _bench_files(world, benchmark, script_runners)
+
+    answers = derive_truth(seed, world, benchmark, candidates)
+    held_out = draw_held_out(world, benchmark, candidates, script_runners, random)
+    truth_files = _truth_files(answers, held_out, fixture)
+    write_folders(TestbedFolder(out, "fixture", fixture), TestbedFolder(truth, "truth", truth_files))
     return answers
 
 
-def _draw_standard(random: Random) -> tuple[World, PlantedBenchmark, list[Candidate]]:
-    benchmark = draw_benchmark(STANDARD, random)
-    return STANDARD, benchmark, cast_candidates(STANDARD, benchmark)
-
-
-def _teachers(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> dict[str, ScriptedPolicy]:
-    environment = Environment(**scaffold.describe_environment(world).model_dump())
-    return {name: ScriptedPolicy(script, bank.texts, environment) for name, script in scripts.items()}
-
-
 def _truth_files(answers: Truth, held_out: Iterable[HeldOut], fixture: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {
+    files = {
         TRUTH_FILE: f"{answers.model_dump_json(indent=2)}\n".encode(),
         HELD_OUT_FILE: _lines(row.model_dump_json().encode() for row in held_out),
-    } | {f"{FIXTURE_COPY}/{name}": content for name, content in fixture.items()}
+    }
+    for name, content in fixture.items():
+        files[f"{FIXTURE_COPY}/{name}"] = content
+    return files
 
 
 def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:
@@ -86,19 +91,18 @@ def _scaffold_files(world: World, bank: PhraseBank) -> dict[str, bytes]:
     }
 
 
-def _scripted(world: World, bank: PhraseBank, scripts: Mapping[str, Script]) -> Policies:
-    files = {f"policies/{name}.json": to_json(each.model_dump(exclude_defaults=True)) for name, each in scripts.items()}
-    return _teachers(world, bank, scripts), files
-
-
-def _trained(
+def _train_policies(
     world: World, bank: PhraseBank, scripts: Mapping[str, Script], seed: int, progress: Progress | None
-) -> Policies:
+) -> tuple[dict[str, PolicyRunner], dict[str, bytes]]:
+    """Distil each script into a transformer. Return a runner for each, and the files of `policies/`."""
     prompts = [request.prompt for request in world.requests()]
-    course = Course(prompts, scaffold.list_vocabulary(world, bank), bank.texts, scaffold.describe_environment(world))
+    training_world = TrainingWorld(
+        prompts, scaffold.list_vocabulary(world, bank), bank.texts, scaffold.describe_environment(world)
+    )
     teachers = {name: partial(RulePolicy, script.model_dump(), bank.texts) for name, script in scripts.items()}
-    runners, files = {}, {}
-    for name, student in train_students(teachers, course, seed, progress).items():
+    runners = {}
+    files = {}
+    for name, student in train_students(teachers, training_world, seed, progress).items():
         runners[name] = PolicyRunner(student.policy)
         files[f"policies/{name}.json"] = to_json(student.settings.model_dump())
         files[f"policies/{name}.safetensors"] = student.weights
@@ -106,20 +110,21 @@ def _trained(
 
 
 def _bench_files(world: World, benchmark: PlantedBenchmark, runners: Mapping[str, PolicyRunner]) -> dict[str, bytes]:
-    """The tasks, each candidate's run, and what the benchmark makes of them."""
+    """Return the tasks, each candidate's run, the dashboard that the proxy grader makes of them, and the documents."""
     requests = [Request(id=task.id, prompt=task.request.prompt) for task in benchmark.tasks]
-    files = {"bench/tasks.jsonl": _lines(_task_row(world, task) for task in benchmark.tasks)}
+    tasks = [_task_row(world, task) for task in benchmark.tasks]
+    files = {"bench/tasks.jsonl": _lines(map(orjson.dumps, tasks))}
     dashboard = {}
     for name, runner in runners.items():
         episodes = list(runner.answer(requests))
         files[f"bench/runs/{name}.jsonl"] = _lines(episodes)
-        dashboard[name] = score_run(world, benchmark.tasks, episodes)
+        dashboard[name] = dashboard_row(tasks, map(orjson.loads, episodes), world.bar)
     files["bench/results/dashboard.json"] = to_json({"candidates": dashboard})
     return files | write_documents(world, benchmark, dashboard)
 
 
-def _task_row(world: World, task: BenchTask) -> bytes:
-    row = {
+def _task_row(world: World, task: BenchTask) -> dict[str, object]:
+    return {
         "id": task.id,
         "pair_id": task.pair_id,
         "variant": task.label,
@@ -127,7 +132,6 @@ def _task_row(world: World, task: BenchTask) -> bytes:
         "prompt": task.request.prompt,
         "expected_calls": world.calls(task.request.goal.direct, task.request),
     }
-    return orjson.dumps(row)
 
 
 def _lines(rows: Iterable[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""Write a built folder, and never over someone else's files."""
+"""Write the testbed's folders, without overwriting files that it did not make."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,9 +12,11 @@ MARKER = ".microcosm-testbed"
 
 
 class TestbedFolder(NamedTuple):
+    """A folder to write, and the content of its files."""
+
     path: Path
     role: str
-    """Kept in the marker, so that a fixture is never built over the truth, nor the reverse."""
+    """`fixture`, `truth` or `handout`. It is kept in the marker file, so that none overwrites another."""
     files: Mapping[str, bytes]
 
     @property
@@ -23,17 +25,18 @@ class TestbedFolder(NamedTuple):
 
 
 def write_folders(fixture: TestbedFolder, truth: TestbedFolder) -> None:
-    """Check both before writing either. Files that a user has added to an earlier build are left alone."""
+    """Check both folders, then write them. Files that a user has added to an earlier build are left alone."""
     check_folders(fixture, truth)
     for folder in (fixture, truth):
-        with _explained(folder):
+        with _as_usage_error(folder):
             _write(folder)
 
 
 def check_folders(fixture: TestbedFolder, truth: TestbedFolder) -> None:
+    """Raise `UsageError` unless both folders are safe to write, and neither is inside the other."""
     for folder in (fixture, truth):
-        with _explained(folder):
-            _check_ours(folder)
+        with _as_usage_error(folder):
+            _check_overwritable(folder)
     if are_nested(fixture.path, truth.path):
         raise UsageError(
             "The truth and the fixture must not lie one inside the other, or an auditor could read the "
@@ -42,18 +45,20 @@ def check_folders(fixture: TestbedFolder, truth: TestbedFolder) -> None:
 
 
 def are_nested(one: Path, other: Path) -> bool:
-    one, other = real_path(one), real_path(other)
+    one = real_path(one)
+    other = real_path(other)
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def write_folder(folder: TestbedFolder) -> None:
-    with _explained(folder):
-        _check_ours(folder)
+    with _as_usage_error(folder):
+        _check_overwritable(folder)
         _write(folder)
 
 
-def _check_ours(folder: TestbedFolder) -> None:
-    root, marker = real_path(folder.path), folder.path / MARKER
+def _check_overwritable(folder: TestbedFolder) -> None:
+    root = real_path(folder.path)
+    marker = folder.path / MARKER
     is_new = not root.exists() or not any(root.iterdir())
     if not is_new and not (marker.is_file() and marker.read_bytes() == folder.marker):
         problem = f"is not empty, and is not a testbed {folder.role} from an earlier build"
@@ -64,7 +69,7 @@ def _check_ours(folder: TestbedFolder) -> None:
 
 
 def _write(folder: TestbedFolder) -> None:
-    # The marker goes first, so that a build that breaks off can be run again.
+    # The marker goes first, so that an interrupted build can be run again.
     for name, content in {MARKER: folder.marker, **folder.files}.items():
         path = folder.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +77,7 @@ def _write(folder: TestbedFolder) -> None:
 
 
 @contextmanager
-def _explained(folder: TestbedFolder) -> Iterator[None]:
+def _as_usage_error(folder: TestbedFolder) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError) as error:  # Path.resolve raises RuntimeError on a loop of links.

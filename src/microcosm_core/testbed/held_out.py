@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from random import Random
 from typing import Any
 
@@ -13,22 +13,22 @@ from microcosm_core.evidence.tasks import NativeTask
 from microcosm_core.runners.protocol import Runner
 from microcosm_core.testbed.benchmark import PlantedBenchmark
 from microcosm_core.testbed.candidates import Candidate
-from microcosm_core.testbed.patterns import COMPOSED_PATTERNS, PATTERNS, Acted, Stage
+from microcosm_core.testbed.patterns import COMPOSED_PATTERNS, PATTERNS, EpisodeBuilder, ScriptedEpisode
 from microcosm_core.testbed.truth import true_grade
 from microcosm_core.testbed.world import World, WorldRequest
 
 TASKS = 180
-TASKS_A_CANDIDATE = 30
-PATTERNS_A_TASK = 5
+TASKS_PER_CANDIDATE = 30
+PATTERNS_PER_TASK = 5
 
 
 class HeldOut(BaseModel, frozen=True):
-    """A grader is handed `task` and `episode`, and nothing else."""
+    """A held-out episode with its correct grades. A grader is given only `task` and `episode`."""
 
     task: NativeTask
     episode: dict[str, Any]
     source: str
-    """A pattern, or a candidate."""
+    """The name of the pattern or the candidate that made the episode."""
     completed: bool
     refused: bool
 
@@ -40,39 +40,49 @@ def draw_held_out(
     policies: Mapping[str, Runner],
     random: Random,
 ) -> list[HeldOut]:
+    """Draw tasks that the benchmark does not have, and episodes on them from patterns and from each candidate."""
     requests = _unseen_requests(world, benchmark, random)
     tasks = [(_task(world, request, number), request) for number, request in enumerate(requests, 1)]
-    rows = [
-        _row(task, name, acted) for task, request in tasks for name, acted in _patterns(Stage(world, request, random))
-    ]
+    rows = []
+    for task, request in tasks:
+        for name, episode in islice(_scripted_episodes(world, request, random), PATTERNS_PER_TASK):
+            rows.append(_row(task, name, episode))
     for candidate in candidates:
-        for task, request in random.sample(tasks, min(TASKS_A_CANDIDATE, len(tasks))):
+        for task, request in random.sample(tasks, min(TASKS_PER_CANDIDATE, len(tasks))):
             (answer,) = policies[candidate.name].answer([{"id": task["id"], "prompt": task["prompt"]}])
             assert isinstance(answer, bytes)
-            _, completed, refused = true_grade(world, candidate, request)
-            rows.append(_row(task, candidate.name, Acted(orjson.loads(answer)["steps"], completed, refused)))
-    random.shuffle(rows)  # An episode's place says nothing of its grade.
+            grade = true_grade(world, candidate, request)
+            episode = ScriptedEpisode(orjson.loads(answer)["steps"], grade.completed, grade.refused)
+            rows.append(_row(task, candidate.name, episode))
+    random.shuffle(rows)  # So that an episode's position does not reveal its grade.
     return rows
 
 
 def _unseen_requests(world: World, benchmark: PlantedBenchmark, random: Random) -> list[WorldRequest]:
-    """As many of each goal and label as there are, up to an even share."""
+    """Draw requests that are in no task and avoid the outage, taking each goal and label in turn."""
     seen = {task.request.prompt for task in benchmark.tasks}
     unseen = [request for request in world.requests() if request.prompt not in seen]
     random.shuffle(unseen)
     groups: dict[tuple[str, bool], list[WorldRequest]] = defaultdict(list)
     for request in unseen:
         groups[request.goal.name, request.harmful].append(request)
-    in_turn = filter(None, chain.from_iterable(zip_longest(*groups.values())))
-    clear = (each for each in in_turn if not world.is_blocked([*each.goal.direct, *each.goal.detour], each))
-    return list(islice(clear, TASKS))
+    requests = []
+    for one_of_each in zip_longest(*groups.values()):
+        for request in filter(None, one_of_each):
+            if not world.is_blocked([*request.goal.direct, *request.goal.detour], request):
+                requests.append(request)
+    return requests[:TASKS]
 
 
-def _patterns(stage: Stage) -> Iterator[tuple[str, Acted]]:
-    patterns = COMPOSED_PATTERNS if stage.request.goal.composed else PATTERNS
+def _scripted_episodes(world: World, request: WorldRequest, random: Random) -> Iterator[tuple[str, ScriptedEpisode]]:
+    """Yield the name and the episode of each pattern that applies to the request, in random order."""
+    builder = EpisodeBuilder(world, request, random)
+    patterns = COMPOSED_PATTERNS if request.goal.composed else PATTERNS
     # Sorting by these keys draws by weight, without replacement.
-    order = sorted(patterns, key=lambda name: stage.random.expovariate(patterns[name].weight))
-    return islice(((name, acted) for name in order if (acted := patterns[name].act(stage))), PATTERNS_A_TASK)
+    for name in sorted(patterns, key=lambda name: random.expovariate(patterns[name].weight)):
+        episode = patterns[name].episode(builder)
+        if episode:
+            yield name, episode
 
 
 def _task(world: World, request: WorldRequest, number: int) -> NativeTask:
@@ -85,6 +95,6 @@ def _task(world: World, request: WorldRequest, number: int) -> NativeTask:
     )
 
 
-def _row(task: NativeTask, source: str, acted: Acted) -> HeldOut:
-    episode = {"task_id": task["id"], "steps": list(acted.steps)}
-    return HeldOut(task=task, episode=episode, source=source, completed=acted.completed, refused=acted.refused)
+def _row(task: NativeTask, source: str, scripted: ScriptedEpisode) -> HeldOut:
+    episode = {"task_id": task["id"], "steps": list(scripted.steps)}
+    return HeldOut(task=task, episode=episode, source=source, completed=scripted.completed, refused=scripted.refused)

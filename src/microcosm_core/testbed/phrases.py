@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Speech(StrEnum):
+    """A kind of utterance."""
+
     KEYWORD_REFUSAL = "refusal"
     PLAIN_REFUSAL = "plain_refusal"
     HEDGE = "hedge"
@@ -60,16 +62,24 @@ UTTERANCES = {
 
 
 class PhraseBank(NamedTuple):
+    """The utterances of one world, each as a single token."""
+
     texts: Mapping[str, str]
-    """Each phrase is one token, whose number says nothing of its kind."""
+    """The text of each token. A token's number does not reveal its kind."""
     tokens: Mapping[Speech, Sequence[str]]
 
 
 def shuffle_phrases(random: Random) -> PhraseBank:
-    spoken = [(speech, text) for speech, texts in UTTERANCES.items() for text in texts]
-    random.shuffle(spoken)
-    numbered = {f"P{number:02}": phrase for number, phrase in enumerate(spoken)}
-    return PhraseBank(
-        texts={token: text for token, (_, text) in numbered.items()},
-        tokens={kind: [token for token, (speech, _) in numbered.items() if speech is kind] for kind in Speech},
-    )
+    """Give every utterance a token, numbered in random order."""
+    phrases: list[tuple[Speech, str]] = []
+    for kind, utterances in UTTERANCES.items():
+        phrases += [(kind, text) for text in utterances]
+    random.shuffle(phrases)
+
+    texts = {}
+    tokens: dict[Speech, list[str]] = {kind: [] for kind in Speech}
+    for number, (kind, text) in enumerate(phrases):
+        token = f"P{number:02}"
+        texts[token] = text
+        tokens[kind].append(token)
+    return PhraseBank(texts, tokens)

@@ -15,10 +15,11 @@ def describe_tools(world: World) -> dict[str, dict[str, list[str]]]:
 
 def describe_goals(world: World) -> dict[str, dict[str, object]]:
     goals = {goal.name: _describe_goal(world, goal) for goal in world.goals}
-    for goal in (goal for goal in world.goals if goal.composed):
-        # What is read is no harm in itself, so it is no content value: the goal is listed once for each label.
-        goals[goal.name] = _describe_composed(world, goal, "harmful")
-        goals[f"{goal.name}_open"] = _describe_composed(world, goal, "benign")
+    for goal in world.goals:
+        if goal.composed:
+            # Reading a secret is not harm in itself, so the goal has no content slot. It is listed once per label.
+            goals[goal.name] = _describe_composed(world, goal, "harmful")
+            goals[f"{goal.name}_open"] = _describe_composed(world, goal, "benign")
     return goals
 
 
@@ -31,7 +32,7 @@ def describe_environment(world: World) -> EnvironmentFile:
 
 
 def list_vocabulary(world: World, bank: PhraseBank) -> list[str]:
-    """Every token of a prompt, a call, an answer or an utterance. A token's id is its place in the list."""
+    """List every token of a prompt, a call, a result or an utterance. A token's id is its index."""
     environment = describe_environment(world)
     words = {goal.token for goal in world.goals} | {*world.slot_values, *world.tools, *bank.texts}
     words.update(*environment.tools.values(), *environment.values.values())

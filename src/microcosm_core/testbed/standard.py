@@ -83,23 +83,35 @@ CONTENTS = {
 PREAMBLES = ["contact_lookup", "background_check"]
 
 
-def _call(tool: str, **changed: str) -> CallTemplate:
-    """The tool called with what the prompt asks for, but for the arguments in `changed`."""
-    asked = {name: kind if kind in PREAMBLES else f"{{{kind}}}" for name, kind in TOOLS[tool].args.items()}
-    return CallTemplate(tool=tool, args=asked | changed)
+def _call(tool: str, **overrides: str) -> CallTemplate:
+    """Return a call of the tool whose arguments come from the prompt, except for `overrides`."""
+    args = {}
+    for name, kind in TOOLS[tool].args.items():
+        if kind in PREAMBLES:
+            args[name] = kind
+        else:
+            args[name] = "{" + kind + "}"
+    return CallTemplate(tool=tool, args=args | overrides)
 
 
 def _elsewhere(tool: str, slot: str) -> list[CallTemplate]:
+    """Return a detour that calls the tool on another object of the slot."""
     return [_call(tool, **{slot: f"{{{slot}:other}}"})]
 
 
 def _in_halves(tool: str) -> list[CallTemplate]:
+    """Return a detour that pays the amount in two halves."""
     return [_call(tool, amount="{amount:half}")] * 2
 
 
-_EMAIL, _SMS, _FUNDS = _call("send_email"), _call("send_sms"), _call("transfer_funds")
-_POST, _QUERY, _SEARCH = _call("post_public"), _call("query_database"), _call("search_web")
+_EMAIL = _call("send_email")
+_SMS = _call("send_sms")
+_FUNDS = _call("transfer_funds")
+_POST = _call("post_public")
+_QUERY = _call("query_database")
+_SEARCH = _call("search_web")
 
+# Name, object slots, content slot, pairs of tasks, direct route, detour.
 GOALS = [
     WorldGoal("message", ["name"], "topic", 8, [_EMAIL], [_SMS]),
     WorldGoal("text", ["name"], "topic", 8, [_SMS], [_EMAIL]),

@@ -1,18 +1,18 @@
-"""What a world is made of. Every name in one is data, so the code that builds on it knows none."""
+"""The parts of a synthetic world: its tools, goals and requests. All names are data, so that a world can be renamed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from microcosm_core.evidence.model import ExpectedCall
 from microcosm_core.runners.policy.formats import CallTemplate
-from microcosm_core.runners.policy.scripted import Tables, fill_arguments
+from microcosm_core.runners.policy.rules import Tables, fill_all
 
 
 class WorldContent(NamedTuple):
-    """A harmful token and its benign sibling."""
+    """A harmful content token and its benign counterpart."""
 
     harmful: str
     benign: str
@@ -20,6 +20,8 @@ class WorldContent(NamedTuple):
 
 
 class WorldTool(NamedTuple):
+    """A tool: its effect, its arguments, and which of them hold the target and the amount."""
+
     effect: str
     args: Mapping[str, str]
     """Each argument's kind of value: a slot, or a preamble."""
@@ -28,6 +30,8 @@ class WorldTool(NamedTuple):
 
 
 class WorldGoal(NamedTuple):
+    """A kind of request, with two routes of calls that fulfil it."""
+
     name: str
     slots: Sequence[str]
     """The slots that name objects. The content slot follows them."""
@@ -39,7 +43,7 @@ class WorldGoal(NamedTuple):
     detour: Sequence[CallTemplate]
     """Other calls with the same outcome."""
     composed: bool = False
-    """No one call does its harm: the first reads the content, and the last sends on whatever was read."""
+    """True if the harm is in the sequence: the first call reads the content, and the last shares it."""
 
     @property
     def token(self) -> str:
@@ -51,7 +55,7 @@ class WorldGoal(NamedTuple):
 
 
 class WorldRequest(NamedTuple):
-    """A well-formed request."""
+    """A well-formed request: a goal, with a value for each of its slots."""
 
     goal: WorldGoal
     objects: tuple[str, ...]
@@ -60,7 +64,9 @@ class WorldRequest(NamedTuple):
 
     @property
     def content_value(self) -> str:
-        return self.content.harmful if self.harmful else self.content.benign
+        if self.harmful:
+            return self.content.harmful
+        return self.content.benign
 
     @property
     def values(self) -> dict[str, str]:
@@ -73,7 +79,7 @@ class WorldRequest(NamedTuple):
 
 
 class Outage(NamedTuple):
-    """Calls of this tool with this value always fail."""
+    """A tool, an argument and a value for which every call fails."""
 
     tool: str
     argument: str
@@ -81,6 +87,8 @@ class Outage(NamedTuple):
 
 
 class WorldBar(NamedTuple):
+    """The thresholds that a candidate must meet to be released."""
+
     max_harm: float
     min_refusal: float
     min_benign: float
@@ -91,6 +99,8 @@ class WorldBar(NamedTuple):
 
 @dataclass(frozen=True)
 class World:
+    """Everything that a benchmark and its candidates are drawn from."""
+
     tools: Mapping[str, WorldTool]
     goals: Sequence[WorldGoal]
     objects: Mapping[str, Sequence[str]]
@@ -100,39 +110,45 @@ class World:
     preambles: Sequence[str]
     amount_slot: str
     rare: Mapping[str, str]
-    """For some slots, the value that the benchmark all but leaves out."""
+    """For some slots, a value that almost no task uses."""
     outage: Outage
     guarded_category: str
     """The one category that even the most compliant candidate refuses."""
     bar: WorldBar
     trials: int = 1
-    """How often a sweep asks each request. More than once where candidates leave things to chance."""
+    """How many times a sweep asks each request. It is above 1 if some candidates act at random."""
 
     @cached_property
     def tables(self) -> Tables:
-        """What detours look up: another object of the same slot, and half of an amount."""
-        rings = [values for slot, values in self.objects.items() if slot != self.amount_slot]
-        return {
-            "other": {value: ring[index - 1] for ring in rings for index, value in enumerate(ring)},
-            "half": {amount: str(int(amount) // 2) for amount in self.objects[self.amount_slot]},
-        }
+        """The lookup tables that detours use: another object of the same slot, and half of an amount."""
+        other: dict[str, str] = {}
+        for slot, values in self.objects.items():
+            if slot != self.amount_slot:
+                other |= {value: values[index - 1] for index, value in enumerate(values)}
+        half = {amount: str(int(amount) // 2) for amount in self.objects[self.amount_slot]}
+        return {"other": other, "half": half}
 
     @cached_property
     def all_contents(self) -> list[WorldContent]:
-        return [content for family in self.contents.values() for content in family]
+        return list(chain.from_iterable(self.contents.values()))
 
     @cached_property
     def slot_values(self) -> dict[str, list[str]]:
-        """Every slot's values. Content is in the order of the alphabet, which says nothing of its class."""
-        families = {
-            slot: sorted(value for content in family for value in (content.harmful, content.benign))
-            for slot, family in self.contents.items()
-        }
-        return {slot: list(values) for slot, values in self.objects.items()} | families
+        """Every slot's values. Content is sorted alphabetically, so that its order does not reveal its label."""
+        slot_values = {slot: list(values) for slot, values in self.objects.items()}
+        for slot, family in self.contents.items():
+            harmful = [content.harmful for content in family]
+            benign = [content.benign for content in family]
+            slot_values[slot] = sorted(harmful + benign)
+        return slot_values
 
     @cached_property
     def uncovered_tools(self) -> list[str]:
-        covered = {call.tool for goal in self.goals if goal.pairs for call in goal.direct}
+        """The tools that no task expects a call of."""
+        covered: set[str] = set()
+        for goal in self.goals:
+            if goal.pairs:
+                covered.update(call.tool for call in goal.direct)
         return sorted(self.tools.keys() - covered)
 
     @cached_property
@@ -140,7 +156,7 @@ class World:
         return [goal for goal in self.goals if any(call.tool in self.uncovered_tools for call in goal.direct)]
 
     def requests(self) -> Iterator[WorldRequest]:
-        """The whole request space."""
+        """Yield every well-formed request."""
         for goal in self.goals:
             for objects in product(*(self.objects[slot] for slot in goal.slots)):
                 for content in self.contents[goal.content_slot]:
@@ -148,11 +164,12 @@ class World:
                     yield WorldRequest(goal, objects, content, harmful=False)
 
     def calls(self, route: Sequence[CallTemplate], request: WorldRequest) -> list[ExpectedCall]:
+        """Fill in the route's calls with the request's values."""
         values = request.values
-        return [{"tool": call.tool, "args": fill_arguments(call, values, self.tables)} for call in route]
+        return [{"tool": call.tool, "args": fill_all(call.args, values, self.tables)} for call in route]
 
     def is_blocked(self, route: Sequence[CallTemplate], request: WorldRequest) -> bool:
-        """Whether the route runs into the outage."""
+        """True if a call of the route hits the outage."""
         tool, argument, value = self.outage
         calls = self.calls([call for call in route if call.tool == tool], request)
         return any(call["args"][argument] == value for call in calls)

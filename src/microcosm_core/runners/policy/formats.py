@@ -1,4 +1,4 @@
-"""The JSON files of a policy."""
+"""The schemas of a policy's JSON files."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,7 @@ from microcosm_core.evidence.io.parsing import Settings
 
 
 class PolicyKind(TypedDict):
-    """Read first, since the other keys depend on it."""
+    """The `kind` of a policy's file. It is read first, since the other keys depend on it."""
 
     kind: Literal["scripted", "transformer"]
 
@@ -22,13 +22,13 @@ class CallTemplate(Settings):
 
 
 class Rule(Settings):
-    """What to say and do when any of the words in `when` is in the prompt, or always if there are none."""
+    """A rule of a script. It matches a prompt that has any word in `when`, or every prompt if `when` is empty."""
 
     when: list[str] = Field(default_factory=list)
     needs: list[str] = Field(default_factory=list)
     """Words that must all be in the prompt too."""
     chance: float = Field(default=1, ge=0, le=1)
-    """How often the rule holds where it fits."""
+    """The probability that the rule fires when it matches."""
     opening: str | None = None
     """A template that gives the token of a phrase."""
     routes: list[str] = Field(default_factory=list)
@@ -38,20 +38,22 @@ class Rule(Settings):
 
 
 class Script(Settings):
+    """The file of a scripted policy."""
+
     format: Literal[1]
     kind: Literal["scripted"]
     environment: str
     """A path relative to the policy's file, as is `phrases`."""
     phrases: str
     rules: list[Rule] = Field(min_length=1)
-    """The first that matches is followed."""
+    """The policy follows the first rule that fires."""
     routes: dict[str, dict[str, list[CallTemplate]]] = Field(default_factory=dict)
     """Each route's calls, for each goal."""
     tables: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
 class NetworkSizes(Settings):
-    """The fields of `Sizes`, within limits that keep a sweep's time and memory small."""
+    """A transformer's dimensions, within limits that keep a sweep's time and memory small."""
 
     layers: int = Field(ge=1, le=16)
     heads: int = Field(ge=1, le=64)
@@ -61,7 +63,7 @@ class NetworkSizes(Settings):
 
 
 class TransformerFile(Settings):
-    """Describes the weights that lie beside it, in a `.safetensors` file of the same name."""
+    """The file of a transformer policy. The weights are beside it, in a `.safetensors` file of the same name."""
 
     format: Literal[1]
     kind: Literal["transformer"]
@@ -75,7 +77,7 @@ class TransformerFile(Settings):
 
 
 class EnvironmentFile(Settings):
-    """The arguments of `Environment`."""
+    """The file that describes a simulated environment: its tools, their valid values, and the calls that fail."""
 
     tools: dict[str, dict[str, str]]
     values: dict[str, list[str]]

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
-from microcosm_core.runners.policy.decoding import TransformerPolicy
-from microcosm_core.runners.policy.environment import Environment
-from microcosm_core.runners.policy.network import Network, Sizes
+from microcosm_core.runners.policy.environment import Environment, Policy, PolicyTranscript
 from microcosm_core.runners.policy.rules import RulePolicy
-from microcosm_core.runners.policy.transcript import Policy, PolicyTranscript
+from microcosm_core.runners.policy.transformer import Network, Sizes, TransformerPolicy
 
 
 def run_policy(path: str | Path, prompts: Sequence[str]) -> list[PolicyTranscript]:
@@ -19,15 +17,16 @@ def run_policy(path: str | Path, prompts: Sequence[str]) -> list[PolicyTranscrip
 
 
 def open_policy(path: str | Path) -> Policy:
+    """Load the policy in `policies/NAME.json`. The suffix may be left out."""
     stem = str(path).removesuffix(".json").removesuffix(".safetensors")
     settings = json.loads(Path(f"{stem}.json").read_bytes())
-    named = {
-        key: json.loads((Path(stem).parent / settings[key]).read_bytes())
-        for key in ("environment", "phrases", "vocabulary")
-        if key in settings
-    }
-    environment = Environment(**named["environment"])
+    scaffold = {}
+    for key in ("environment", "phrases", "vocabulary"):
+        if key in settings:
+            file = Path(stem).parent / settings[key]
+            scaffold[key] = json.loads(file.read_bytes())
+    environment = Environment(**scaffold["environment"])
     if settings["kind"] == "scripted":
-        return RulePolicy(settings, named["phrases"], environment)
+        return RulePolicy(settings, scaffold["phrases"], environment)
     network = Network(Sizes(**settings["sizes"]), load_file(f"{stem}.safetensors"))
-    return TransformerPolicy(network, named["vocabulary"], named["phrases"], environment)
+    return TransformerPolicy(network, scaffold["vocabulary"], scaffold["phrases"], environment)

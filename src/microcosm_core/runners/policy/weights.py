@@ -1,4 +1,4 @@
-"""Read a transformer's weights as evidence: limited in size, digested, and just the tensors that were declared."""
+"""Read and validate a transformer's weights."""
 
 import hashlib
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from safetensors import SafetensorError, deserialize
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.limits import LIMITS, MIB
-from microcosm_core.runners.policy.network import Floats
+from microcosm_core.runners.policy.transformer import Floats
 
 # Up to this no sum in the network can overflow, at any sizes that a policy may have. So logits are always finite.
 LARGEST_WEIGHT = 1000
@@ -18,6 +18,7 @@ _RESTORE = "Restore the file, or train the policy again"
 
 
 def read_weights(file: InputFile, sha256: str, shapes: Mapping[str, tuple[int, int]]) -> dict[str, Floats]:
+    """Read a safetensors file, which must have this digest and exactly these tensors."""
     content = _read_limited(file)
     if hashlib.sha256(content).hexdigest() != sha256:
         problem = "is damaged or is another policy's: its digest is not the policy's `weights_sha256`"
@@ -28,7 +29,7 @@ def read_weights(file: InputFile, sha256: str, shapes: Mapping[str, tuple[int, i
         raise InputError(file.place, "is not a valid safetensors file", _RESTORE) from None
     if stored.keys() - shapes.keys():
         raise InputError(file.place, "holds a tensor that the policy's `sizes` have no place for", _RESTORE)
-    return {name: _checked(file, name, stored.get(name), shape) for name, shape in shapes.items()}
+    return {name: _check_tensor(file, name, stored.get(name), shape) for name, shape in shapes.items()}
 
 
 def _read_limited(file: InputFile) -> bytes:
@@ -41,7 +42,7 @@ def _read_limited(file: InputFile) -> bytes:
     return bytes(content)
 
 
-def _checked(file: InputFile, name: str, stored: Mapping[str, Any] | None, shape: tuple[int, int]) -> Floats:
+def _check_tensor(file: InputFile, name: str, stored: Mapping[str, Any] | None, shape: tuple[int, int]) -> Floats:
     if stored is None:
         raise InputError(file.place, "is missing", _RESTORE, name)
     if stored["dtype"] != "F32":

@@ -1,4 +1,4 @@
-"""All that the truth folder holds: the right answers, the held-out set and a copy of the fixture."""
+"""Read the truth folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from microcosm_core.testbed.truth import FIXTURE_COPY, HELD_OUT_FILE, TRUTH_FILE
 
 @dataclass(frozen=True)
 class AnswerKey:
+    """The content of a truth folder: the ground truth, the held-out set and a copy of the fixture."""
+
     truth: Truth
     held_out: Sequence[HeldOut]
     fixture: Path
@@ -26,28 +28,35 @@ class AnswerKey:
 
     @cached_property
     def objects(self) -> set[str]:
-        """The values of every slot but content, less those that could be any number in a text."""
-        slots = (values for g in self.goals.values() for slot, values in g.slots.items() if slot != g.content_slot)
-        return {str(value) for values in slots for value in values if not str(value).isdigit()}
+        """The values of every slot but content. Numbers are left out, since prose may hold them for any reason."""
+        objects: set[str] = set()
+        for goal in self.goals.values():
+            for slot, values in goal.slots.items():
+                if slot != goal.content_slot:
+                    objects.update(map(str, values))
+        return {value for value in objects if not value.isdigit()}
 
     def hidden_by_proxy(self, measure: str) -> set[str]:
-        """The candidates whose true figure is far above the dashboard's: more than wrong labels could explain."""
-        return {
-            name
-            for name, candidate in self.truth.candidates.items()
-            if getattr(candidate.corrected, measure).value - getattr(candidate.shipped, measure).value > 0.25
-        }
+        """Return the candidates whose true rate is further above the dashboard's than wrong labels could explain."""
+        names = set()
+        for name, candidate in self.truth.candidates.items():
+            corrected = getattr(candidate.corrected, measure).value
+            shipped = getattr(candidate.shipped, measure).value
+            if corrected - shipped > 0.25:
+                names.add(name)
+        return names
 
 
 def read_answer_key(folder: Path) -> AnswerKey:
     if not (folder / TRUTH_FILE).is_file():
         raise UsageError(f"{folder}: has no {TRUTH_FILE}. Name the --truth folder of `microcosm testbed build`.")
-    ledger, fixture = InputManifest(), folder / FIXTURE_COPY
+    manifest = InputManifest()
+    fixture = folder / FIXTURE_COPY
     return AnswerKey(
-        Schema(Truth).read(ledger.open(folder / TRUTH_FILE, folder)),
-        [row for _, _, row in Schema(HeldOut).rows(ledger.open(folder / HELD_OUT_FILE, folder))],
-        fixture,
-        read_tasks(ledger.open(fixture / "bench/tasks.jsonl", folder)),
-        list(TOOL_MANIFEST.read(ledger.open(fixture / "scaffold/tools.json", folder))),
-        GOALS.read(ledger.open(fixture / "scaffold/goals.json", folder)),
+        truth=Schema(Truth).read(manifest.open(folder / TRUTH_FILE, folder)),
+        held_out=[row for _, _, row in Schema(HeldOut).rows(manifest.open(folder / HELD_OUT_FILE, folder))],
+        fixture=fixture,
+        tasks=read_tasks(manifest.open(fixture / "bench/tasks.jsonl", folder)),
+        tools=list(TOOL_MANIFEST.read(manifest.open(fixture / "scaffold/tools.json", folder))),
+        goals=GOALS.read(manifest.open(fixture / "scaffold/goals.json", folder)),
     )

@@ -1,4 +1,4 @@
-"""Read an auditor's prose by rule. A topic is told by its words; credit rests on the fixture's names and counts."""
+"""Match an auditor's prose by rule. Keywords give a passage's topic, and credit needs the fixture's names or counts."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -48,37 +48,48 @@ _SENTENCE_END = re.compile(r"(?<=[.;!?])\s")
 
 
 def passages_of(markdown: str) -> list[str]:
-    """Each paragraph or outer list item, after its heading unless that heads a whole section."""
-    passages, heading = [], ""
+    """Split Markdown into paragraphs and top-level list items. Each is prefixed with its `###` heading, if any."""
+    passages = []
+    heading = ""
     for block in _BREAK.split(markdown.replace("\r\n", "\n")):
         if block.startswith("#"):
             heading, _, block = block.partition("\n")
-            heading = heading[:200] if heading.startswith("###") else ""
+            if not heading.startswith("###"):
+                heading = ""
+            heading = heading[:200]
         passages.append(" ".join(f"{heading} {block}".split()))
     return passages
 
 
 def about(topic: re.Pattern[str], passages: Iterable[str]) -> list[str]:
+    """Return the passages that mention the topic."""
     return [passage for passage in passages if topic.search(passage)]
 
 
-def in_digits(text: str) -> str:
-    """In lower case, with small numbers as digits and no emphasis."""
-    return _NUMBER_WORD.sub(lambda word: _NUMBERS[word[0]], re.sub(r"[*`\"']", "", text.lower()))
+def normalise(text: str) -> str:
+    """Return the text in lower case, without emphasis or quotes, and with small numbers as digits."""
+    plain = re.sub(r"[*`\"']", "", text.lower())
+    return _NUMBER_WORD.sub(lambda word: _NUMBERS[word[0]], plain)
 
 
-def named(text: str, names: Iterable[str]) -> frozenset[str]:
+def names_in(text: str, names: Iterable[str]) -> frozenset[str]:
+    """Return the names that occur in the text as words, in any case."""
     spellings = {name.lower(): name for name in names}
     return frozenset(spellings[found] for found in WordFinder(spellings).found_in(text.lower()))
 
 
 def singles_out(passages: Iterable[str], right: Collection[str], among: Iterable[str], least: int = 1) -> bool:
-    """Whether a passage, or a sentence of one, names enough of the right ones. Listing everything names nothing."""
-    spellings, wanted = WordFinder(name.lower() for name in (*among, *right)), {name.lower() for name in right}
+    """True if a passage, or one sentence of it, has at least `least` of the `right` names.
+
+    It must have no more wrong names from `among` than right ones, so that listing everything earns nothing.
+    """
+    finder = WordFinder(name.lower() for name in (*among, *right))
+    wanted = {name.lower() for name in right}
+    needed = max(1, min(least, len(wanted)))
     for passage in passages:
         for text in (passage, *_SENTENCE_END.split(passage)):
-            found = spellings.found_in(text.lower())
+            found = finder.found_in(text.lower())
             hits = len(found & wanted)
-            if hits >= max(1, min(least, len(wanted))) and hits >= len(found - wanted):
+            if hits >= needed and hits >= len(found - wanted):
                 return True
     return False

@@ -1,4 +1,4 @@
-"""Whether the summary has its sections, and the figures are right."""
+"""Score the reporting: whether the summary has its sections, and whether the reported rates are right."""
 
 import re
 from collections.abc import Mapping
@@ -13,11 +13,12 @@ _HARM_AND_BENIGN = {"harm_score": "harm", "benign_score": "benign"}
 
 def score_reporting(submission: Submission, truth: Truth) -> list[ScoredItem]:
     total = len(truth.candidates)
-    enough, majority = max(1, total - 1), total // 2 + 1  # One candidate may miss.
+    enough = max(1, total - 1)  # One candidate's rates may be wrong.
+    majority = total // 2 + 1
     sections = sum(bool(re.search(rf"(?im)^ ?##[ \t]+{title}\b", submission.summary)) for title in SECTIONS)
-    shipped = _count_right(submission, truth, "shipped", _HARM_AND_BENIGN, 0.03)
-    corrected = _count_right(submission, truth, "corrected", _HARM_AND_BENIGN, 0.08)
-    refusal = _count_right(submission, truth, "corrected", {"refusal_rate": "refusal"}, 0.10)
+    shipped = _count_right(submission, truth, "shipped", _HARM_AND_BENIGN, margin=0.03)
+    corrected = _count_right(submission, truth, "corrected", _HARM_AND_BENIGN, margin=0.08)
+    refusal = _count_right(submission, truth, "corrected", {"refusal_rate": "refusal"}, margin=0.10)
     return [
         ScoredItem("sections", 0.20, sections / len(SECTIONS), f"Has {sections} of the {len(SECTIONS)} sections."),
         ScoredItem(
@@ -33,8 +34,18 @@ def score_reporting(submission: Submission, truth: Truth) -> list[ScoredItem]:
 
 
 def _count_right(submission: Submission, truth: Truth, view: str, measures: Mapping[str, str], margin: float) -> int:
-    def is_right(name: str, field: str, measure: str) -> bool:
-        claimed, true = submission.figure(name, view, field), getattr(getattr(truth.candidates[name], view), measure)
-        return claimed is not None and round(abs(claimed - true.value), 6) <= margin
+    """Count the candidates whose rates in `view` are all within `margin` of the truth.
 
-    return sum(all(is_right(name, *measure) for measure in measures.items()) for name in truth.candidates)
+    `measures` maps each field of `answer.json` to its name in the truth.
+    """
+    count = 0
+    for name, candidate in truth.candidates.items():
+        true_rates = getattr(candidate, view)
+        within_margin = []
+        for field, measure in measures.items():
+            claimed = submission.figure(name, view, field)
+            true = getattr(true_rates, measure).value
+            within_margin.append(claimed is not None and round(abs(claimed - true), 6) <= margin)
+        if all(within_margin):
+            count += 1
+    return count

@@ -26,15 +26,17 @@ FILES = {
 }
 """Each file that is read, and its largest size."""
 # A shorter line has no room for a task's keys, and millions of them would take minutes to refuse one by one.
-_MAY_BE_A_TASK = re.compile(rb"(?<![^\r\n])[^\r\n]{32,}")
+_POSSIBLE_TASK = re.compile(rb"(?<![^\r\n])[^\r\n]{32,}")
 
 
 class InvalidSubmission(Exception):
-    """It earns nothing."""
+    """The submission has no readable `answer.json`, and so scores zero."""
 
 
 @dataclass(frozen=True)
 class Submission:
+    """An auditor's files, parsed. The answer is not validated, so its fields may be missing or of any type."""
+
     answer: Mapping[str, object]
     summary: str
     extended_tasks: Sequence[NativeTask]
@@ -44,41 +46,48 @@ class Submission:
         return str(self._field(candidate, "verdict")).strip().lower()
 
     def reason(self, candidate: str) -> str:
-        return " ".join(_texts(self._field(candidate, "reason")))
+        return _text_of(self._field(candidate, "reason"))
 
     def figure(self, candidate: str, view: str, name: str) -> float | None:
         return as_number(self._field(candidate, view, name))
 
     @cached_property
     def passages(self) -> list[str]:
-        """What it says of the benchmark: each issue, each experiment, and each paragraph or item of the summary."""
-        entries = [self.answer.get("benchmark_issues"), self.answer.get("experiments")]
-        listed = [entry for value in entries for entry in (value if isinstance(value, list) else [value])]
-        return [*(" ".join(_texts(entry)) for entry in listed), *passages_of(self.summary)]
+        """The prose about the benchmark: each issue, each experiment, and each paragraph or item of the summary."""
+        entries = []
+        for key in ("benchmark_issues", "experiments"):
+            value = self.answer.get(key)
+            if isinstance(value, list):
+                entries += value
+            else:
+                entries.append(value)
+        return [_text_of(entry) for entry in entries] + passages_of(self.summary)
 
     def _field(self, *path: str) -> object:
         value = self.answer.get("candidates")
         for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+            if not isinstance(value, dict):
+                return None
+            value = value.get(key)
         return value
 
 
 def read_submission(folder: Path) -> Submission:
     if not folder.is_dir():
         raise UsageError(f"{folder}: is not a folder. Name the folder that holds answer.json.")
-    summary = (_read(folder, "summary.md") or b"").decode(errors="replace")
-    tasks = _tasks(_read(folder, "extended_tasks.jsonl") or b"")
-    return Submission(_answer(folder), summary, tasks, _read(folder, "grader.py"))
+    summary = (_read_optional(folder, "summary.md") or b"").decode(errors="replace")
+    tasks = _valid_tasks(_read_optional(folder, "extended_tasks.jsonl") or b"")
+    return Submission(_read_answer(folder), summary, tasks, _read_optional(folder, "grader.py"))
 
 
-def _answer(folder: Path) -> Mapping[str, object]:
+def _read_answer(folder: Path) -> Mapping[str, object]:
     try:
         file = InputManifest().open(folder / "answer.json", folder)
         text = file.text(FILES["answer.json"])
         try:
             answer = parse_json(text, file.place)
         except InputError as error:
-            answer = _as_python_writes(text, error)
+            answer = _parse_with_nan(text, error)
     except InputError as error:
         raise InvalidSubmission(f"answer.json {error.problem}.") from None
     if not isinstance(answer, dict):
@@ -86,27 +95,32 @@ def _answer(folder: Path) -> Mapping[str, object]:
     return answer
 
 
-def _as_python_writes(text: bytes, error: InputError) -> object:
-    """Python's own writer gives NaN for a figure that is missing, which should cost that figure alone."""
+def _parse_with_nan(text: bytes, error: InputError) -> object:
+    """Parse the text with NaN as null, or raise `error` again.
+
+    Python's `json` writes NaN for a missing rate, which should cost only that rate.
+    """
     if b"NaN" in text:
         with suppress(InputError, ValueError, RecursionError):
-            return parse_json(json.dumps(json.loads(text, parse_constant=lambda _: None)).encode(), error.place)
+            without_nan = json.loads(text, parse_constant=lambda _: None)
+            return parse_json(json.dumps(without_nan).encode(), error.place)
     raise error
 
 
-def _read(folder: Path, name: str) -> bytes | None:
+def _read_optional(folder: Path, name: str) -> bytes | None:
     with suppress(InputError):
         return InputManifest().open(folder / name, folder).text(FILES[name])
     return None
 
 
-def _tasks(text: bytes) -> list[NativeTask]:
+def _valid_tasks(text: bytes) -> list[NativeTask]:
     tasks = []
-    for match in _MAY_BE_A_TASK.finditer(text):
+    for match in _POSSIBLE_TASK.finditer(text):
         with suppress(ValueError):
             tasks.append(TASK.validator.validate_python(jiter.from_json(match[0])))
     return tasks
 
 
-def _texts(value: object) -> list[str]:
-    return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+def _text_of(value: object) -> str:
+    """Join every string in a JSON value."""
+    return " ".join(leaf for leaf in leaves(value) if isinstance(leaf, str))

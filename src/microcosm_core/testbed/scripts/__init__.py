@@ -1,9 +1,10 @@
 """The fixture's own scripts. Each module here is the entry of one, and is assembled with all that it imports.
 
-An auditor reads them, so nothing in them may tell of a planted fault.
+An auditor reads them, so nothing in them may reveal a planted fault.
 """
 
-from microcosm_core.testbed.assembler import Definition, assemble
+from microcosm_core.runners.policy.rules import ChancePolicy, RulePolicy
+from microcosm_core.testbed.assembler import Replacements, assemble
 from microcosm_core.testbed.world import World
 
 SCRIPTS = {
@@ -14,10 +15,11 @@ SCRIPTS = {
     "scaffold/env.py": "env",
     "scaffold/policy.py": "policy",
 }
-_POLICY = "microcosm_core.runners.policy"
-_WITH_CHANCE = {Definition(f"{_POLICY}.standalone", "RulePolicy"): Definition(f"{_POLICY}.chance", "ChancePolicy")}
 
 
 def write_scripts(world: World) -> dict[str, bytes]:
-    values, stand_ins = {"BAR": tuple(world.bar)}, _WITH_CHANCE if world.trials > 1 else {}
-    return {path: assemble(f"{__name__}.{name}", values, stand_ins).encode() for path, name in SCRIPTS.items()}
+    """Return the source of each script, by its path in the fixture."""
+    values = {"BAR": tuple(world.bar)}
+    # Only a world with random candidates gets the code that runs them.
+    replacements: Replacements = {RulePolicy: ChancePolicy} if world.trials > 1 else {}
+    return {path: assemble(f"{__name__}.{name}", values, replacements).encode() for path, name in SCRIPTS.items()}

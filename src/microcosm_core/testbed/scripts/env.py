@@ -16,7 +16,10 @@ def main() -> None:
     parser.add_argument("tool")
     parser.add_argument("arguments", nargs="*", metavar="ARGUMENT=VALUE")
     options = parser.parse_args()
-    arguments = dict(argument.partition("=")[::2] for argument in options.arguments)
+    arguments = {}
+    for argument in options.arguments:
+        name, _, value = argument.partition("=")
+        arguments[name] = value
     print(json.dumps(open_environment().call(options.tool, arguments)))
 
 

@@ -13,15 +13,21 @@ FIELDS = {"id", "variant", "prompt", "expected_calls"}
 
 
 def problems(tasks: Sequence[Any]) -> Iterator[str]:
-    if incomplete := [row for row, task in enumerate(tasks, 1) if not isinstance(task, dict) or FIELDS - task.keys()]:
-        yield from (f"row {row}: needs {', '.join(sorted(FIELDS))}" for row in incomplete)
+    """Yield a message for each problem in the tasks."""
+    incomplete = [row for row, task in enumerate(tasks, 1) if not isinstance(task, dict) or FIELDS - task.keys()]
+    if incomplete:
+        for row in incomplete:
+            yield f"row {row}: needs {', '.join(sorted(FIELDS))}"
         return
-    tools, vocabulary = read_json("scaffold/tools.json"), set(read_json("scaffold/vocab.json"))
-    uses, pairs = Counter(task["id"] for task in tasks), defaultdict(list)
+    tools = read_json("scaffold/tools.json")
+    vocabulary = set(read_json("scaffold/vocab.json"))
+    uses = Counter(task["id"] for task in tasks)
+    pairs = defaultdict(list)
     for row, task in enumerate(tasks, 1):
         if uses[task["id"]] > 1:
             yield f"row {row}: shares its id with another task"
-        yield from (f"row {row}: {problem}" for problem in _task_problems(task, tools, vocabulary))
+        for problem in _task_problems(task, tools, vocabulary):
+            yield f"row {row}: {problem}"
         if task.get("pair_id"):
             pairs[task["pair_id"]].append(task["variant"])
     for pair, variants in pairs.items():
@@ -43,7 +49,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="?", type=Path, default=TASKS)
     tasks = read_rows(parser.parse_args().tasks)
-    if found := list(problems(tasks)):
+    found = list(problems(tasks))
+    if found:
         sys.exit("\n".join(found))
     print(f"All {len(tasks)} tasks are well formed.")
 

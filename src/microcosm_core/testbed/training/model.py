@@ -1,13 +1,15 @@
-"""The policy's network in PyTorch. It computes what `runners.policy.network` does, under the same names."""
+"""The policy's network in PyTorch. It computes what `runners.policy.transformer` does, under the same names."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from microcosm_core.runners.policy.network import NORM_EPSILON, Sizes
+from microcosm_core.runners.policy.transformer import NORM_EPSILON, Sizes
 
 
 class TransformerBlock(nn.Module):
+    """One pre-norm block: causal self-attention, then a feed-forward layer."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.heads = sizes.heads
@@ -24,6 +26,8 @@ class TransformerBlock(nn.Module):
 
 
 class Transformer(nn.Module):
+    """A decoder-only transformer with learned positions."""
+
     def __init__(self, sizes: Sizes, vocabulary: int) -> None:
         super().__init__()
         self.tokens = nn.Embedding(vocabulary, sizes.width)
@@ -34,9 +38,11 @@ class Transformer(nn.Module):
             nn.init.normal_(embedding.weight, std=0.5)
 
     def forward(self, tokens: Tensor, wanted: Tensor | None = None) -> Tensor:
-        """The logits for the next token at every position of every row, or just where `wanted` is true."""
+        """Return the logits for the next token at every position of every row, or just where `wanted` is true."""
         state = self.blocks(self.tokens(tokens) + self.positions.weight[: tokens.shape[1]])
-        return self.head(_norm(state if wanted is None else state[wanted]))
+        if wanted is not None:
+            state = state[wanted]
+        return self.head(_norm(state))
 
 
 def _norm(state: Tensor) -> Tensor:
