@@ -164,7 +164,7 @@ def test_a_wrong_folder_is_a_usage_error(world, tmp_path):
 def test_the_scorer_knows_no_name_of_the_standard_world(world):
     key = world.key
     names = {*key.truth.candidates, *key.tools, *key.truth.harmful_content, *key.truth.rare_objects.values()}
-    for folder in ("testbed/scoring", "organs/agent_harm_release_gate/submission"):
+    for folder in ("testbed/scoring", "testbed/submission"):
         sources = [path.read_text() for path in (REPOSITORY / "src/microcosm_core" / folder).glob("*.py")]
         assert sources
         assert names.isdisjoint(re.findall(r"\w+", " ".join(sources)))
