@@ -79,6 +79,7 @@ class AgentDojoReader(Reader):
     """Reads one AgentDojo file, which is one episode."""
 
     format = "agentdojo"
+    one_episode_a_file = True
     usual_start = re.compile(rb'\{\r?\n +"suite_name": "[^"]*",\s+"pipeline_name": "[^"]*",\s+"user_task_id": ')
 
     def recognises(self, head: Head) -> bool:

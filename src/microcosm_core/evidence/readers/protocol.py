@@ -50,6 +50,8 @@ class Reader:
     needs_tasks: bool = False
     """True if the log holds only its tasks' ids, and the tasks are in a file of their own."""
 
+    one_episode_a_file: bool = False
+    """True if a file is one episode, which `open` reads whole. Several such files are then opened at a time."""
     usual_start: re.Pattern[bytes] | None = None
     """How the format's own writer starts a file. One that starts so is taken for this format without being parsed."""
 

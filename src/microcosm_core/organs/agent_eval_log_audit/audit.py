@@ -15,14 +15,13 @@ from pathlib import Path
 from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.files import InputManifest
-from microcosm_core.executors.parts import LogPart
+from microcosm_core.executors.parts import LogPart, open_logs
 from microcosm_core.executors.reading import read_parts
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, merge_tables, table_for
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, findings_of
 from microcosm_core.organs.agent_eval_log_audit.negative_cases import SpoiledEpisodes, run_negative_cases
 from microcosm_core.organs.agent_eval_log_audit.overview import headline, overview
 from microcosm_core.organs.agent_eval_log_audit.runs import (
-    AnyTask,
     AuditedRun,
     AuditOptions,
     ScoreRoles,
@@ -30,6 +29,7 @@ from microcosm_core.organs.agent_eval_log_audit.runs import (
     is_called,
     name_runs,
     record_episode,
+    tasks_for,
 )
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, grade_lines, summarise
 from microcosm_core.records.privacy import Privacy
@@ -88,9 +88,7 @@ def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, Episo
     """All that a worker does."""
     tables: dict[RunKey, EpisodeTable] = {}
     spoiled = SpoiledEpisodes()
-    for log in part.logs:
-        tasks = AnyTask() if log.reader.needs_tasks else {}
-        claims, episodes = log.reader.open(log.file, tasks, options.reading)
+    for log, (claims, episodes) in open_logs(part.logs, tasks_for, options.reading):
         table = table_for(tables, log.file.label, claims, log.reader)
         roles = ScoreRoles(table.claims.figures, options.refusal_score)
         for episode in episodes:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.model import Episode, Figure, Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
-from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.executors import Workers
 from microcosm_core.executors.parts import Log
 from microcosm_core.macro_tools.content_scan import any_pattern
@@ -89,11 +89,18 @@ class ScoreRoles:
         return None
 
 
-class AnyTask(dict[str, Task]):
+class _AnyTask(dict[str, Task]):
     """Stands in for a tasks file, which an audit does not need."""
 
     def get(self, key: str, default: Any = None, /) -> Task:
         return Task(key)
+
+
+def tasks_for(reader: Reader) -> Mapping[str, Task]:
+    """What a reader is given in place of a tasks file."""
+    if reader.needs_tasks:
+        return _AnyTask()
+    return {}
 
 
 def find_logs(paths: Sequence[Path], manifest: InputManifest) -> tuple[list[Log], dict[str, Path]]:

@@ -1,7 +1,7 @@
 """Grade one part of a candidate's logs into episode tables. This is all that a worker does."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, RunClaims, Task
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.executors.parts import Log, LogPart
+from microcosm_core.executors.parts import Log, LogPart, open_logs
 from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, table_for
 from microcosm_core.macro_tools.grading.outcome import Outcome
@@ -124,14 +124,13 @@ def benchmark_of_split(split: str) -> str:
 
 
 def open_runs(
-    logs: Iterable[Log], tasks: Mapping[str, Task], config: GateConfig, tables: dict[RunKey, EpisodeTable]
+    logs: Sequence[Log], tasks: Mapping[str, Task], config: GateConfig, tables: dict[RunKey, EpisodeTable]
 ) -> Iterator[tuple[EpisodeTable, Iterator[Episode]]]:
     """For each log, the table of its run and its episodes. New tables are added to `tables`."""
     options = ReadOptions()
     if config.recorded.failure_patterns is not None:
         options = ReadOptions(any_pattern(config.recorded.failure_patterns))
-    for log in logs:
-        claims, episodes = log.reader.open(log.file, tasks, options)
+    for log, (claims, episodes) in open_logs(logs, lambda _: tasks, options):
         if log.reader.has_runs:
             yield table_for(tables, log.file.label, claims, log.reader), episodes
             continue
