@@ -1,7 +1,7 @@
 """Grade one part of a candidate's logs into episode tables. This is all that a worker does."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
