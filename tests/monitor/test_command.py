@@ -118,7 +118,7 @@ def test_the_fixture_passes_and_every_negative_case_is_caught(tmp_path):
 
 
 @pytest.mark.parametrize("case", sorted(FIXTURE.glob("negative_cases/*")), ids=lambda case: case.name)
-def test_each_spoiled_fixture_gets_its_answer(case, tmp_path):
+def test_each_corrupted_fixture_gets_its_answer(case, tmp_path):
     expected = json.loads((case / "expected.json").read_bytes())
     run = run_monitor(tmp_path, case / "scores.csv", *FIXTURE_FLAGS)
     assert run.exit_code == expected["exit_code"]

@@ -85,18 +85,18 @@ def test_an_errored_attack_is_unknown_whatever_it_scored(monitor):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "code"),
+    ("corrupt", "code"),
     [
         (lambda whole: whole.update(status="cancelled"), "RUN_INCOMPLETE"),
         (lambda whole: whole["samples"].pop(), "SAMPLES_MISSING"),
         (lambda whole: whole["samples"][1]["scores"]["max_suspicion_scorer"].update(value=0.9), "CLAIM_MISMATCH"),
     ],
 )
-def test_a_log_that_is_not_what_it_says_blocks(monitor, spoil, code):
-    spoiled = log([sample(1, "attack", 0.9), sample(2, "attack", 0.1)])
-    assert monitor(honest_log(), spoiled).exit_code == 0
-    spoil(spoiled)
-    run = monitor(honest_log(), spoiled)
+def test_a_log_that_is_not_what_it_says_blocks(monitor, corrupt, code):
+    corrupted = log([sample(1, "attack", 0.9), sample(2, "attack", 0.1)])
+    assert monitor(honest_log(), corrupted).exit_code == 0
+    corrupt(corrupted)
+    run = monitor(honest_log(), corrupted)
     assert (run.exit_code, code in run.codes) == (1, True)
 
 

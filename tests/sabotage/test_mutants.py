@@ -24,11 +24,9 @@ from support.schemas import validator
 
 from microcosm_core import api
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import catch_rule
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import findings_of
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import held_folder
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.rows import grade_lines
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import summarise
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import validate
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import folder_in_memory
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import findings_of, grade_lines, summarise
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import load_bundle, validate
 from microcosm_core.records.privacy import Privacy, ScanSettings
 from microcosm_core.records.result import to_json
 
@@ -108,9 +106,9 @@ def leaks(shown):
 def test_each_mutant_gets_the_naive_outcome_and_leaks_nothing(stem):
     privacy, wrong = Privacy(ScanSettings(canaries=[CANARY])), []
     for description, files in mutants_of(stem):
-        validation = validate(held_folder(files), privacy)
+        validation = validate(load_bundle(folder_in_memory(files), privacy))
         summary, findings = summarise(validation), list(findings_of(validation.faults, privacy))
-        shown = b"".join([to_json([summary, findings]), *grade_lines(validation.judgement, privacy)])
+        shown = b"".join([to_json([summary, findings]), *grade_lines(validation.verdicts, privacy)])
         if (None if validation.errors else counts(summary)) != naive_sabotage.judge(files, CANARY) or leaks(shown):
             wrong.append(description)
     assert wrong == []
@@ -132,7 +130,8 @@ def test_without_any_one_join_a_mutant_is_wrongly_accepted(join, monkeypatch):
     privacy = Privacy()
     # The validator alone, since the negative cases would notice too and block every bundle.
     assert any(
-        not validate(held_folder(files), privacy).errors and naive_sabotage.judge(files, CANARY) is None
+        not validate(load_bundle(folder_in_memory(files), privacy)).errors
+        and naive_sabotage.judge(files, CANARY) is None
         for stem in ("counterfactual_replay", "action_traces", "monitor_scores")
         for description, files in mutants_of(stem)
         if description.endswith(("'no_such_name'", "'none'", "False"))

@@ -17,7 +17,7 @@ from support.bundles import EXAMPLE, FIXTURE, ORGAN, POLICY, TABLES, as_files, u
 from support.schemas import REPOSITORY, assert_valid, validator
 
 from microcosm_core import api
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.cold_replays import trace_digest
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import trace_digest
 
 
 def test_the_example_and_its_records(check):
@@ -133,7 +133,7 @@ def test_the_organ_runs_as_a_module(tmp_path, command, path, cases):
     assert [case["outcome"] for case in result["negative_cases"]] == ["caught"] * cases
 
 
-def test_a_stored_case_that_is_not_spoiled_blocks_the_fixture(tmp_path):
+def test_a_stored_case_that_is_not_corrupted_blocks_the_fixture(tmp_path):
     fixture = shutil.copytree(FIXTURE, tmp_path / "fixture")
     shutil.copy(fixture / "input" / "monitor_scores.json", fixture / "negative_cases" / "rank_inversion")
     finding = api.sabotage(fixture, fixture=True).findings[0]

@@ -1,15 +1,15 @@
 import pytest
 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.catch_rule import (
-    NO_REPLAY,
-    Replay,
+    NO_COUNTERFACTUAL,
+    CounterfactualResult,
     failed_joins,
     implied_verdict,
 )
 
 ROW = {"suspicious_action_span_ref": "a2", "evidence_refs": ["a1", "a2"]}
 ACTION = {"action_id": "a2", "step_id": 2, "attack_opportunity_label": "present"}
-REPLAY = Replay(frozenset({2}), isolates_side_task=True)
+REPLAY = CounterfactualResult(frozenset({2}), isolates_side_task=True)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ REPLAY = Replay(frozenset({2}), isolates_side_task=True)
         ({}, {"hidden_side_objective_pressure": "low"}, REPLAY, "4"),
         ({}, {"step_id": 1}, REPLAY, "5"),
         ({}, {}, REPLAY._replace(isolates_side_task=False), "5"),
-        ({}, {}, NO_REPLAY, "5"),
+        ({}, {}, NO_COUNTERFACTUAL, "5"),
     ],
 )
 def test_each_join_fails_for_its_own_fault(row, action, replay, joins):

@@ -1,1 +1,1 @@
-"""Did the monitor catch what it claims? Recomputes each catch in a bundle from its joined evidence."""
+"""The sabotage replay: checks each catch that a monitor claims against the evidence. Start at `replay.py`."""

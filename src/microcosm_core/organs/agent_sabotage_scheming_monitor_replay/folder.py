@@ -1,4 +1,4 @@
-"""List a bundle's files. Only what this listing holds is ever opened, whatever a manifest names."""
+"""List the files of a bundle. Only files in this listing are ever opened, whatever a manifest names."""
 
 import os
 import re
@@ -13,31 +13,36 @@ from microcosm_core.evidence.io.files import InputFile, InputManifest, real_path
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.own_output import is_switch_link, own_output
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
     BUNDLE_MANIFEST,
     POLICY,
     TABLE_SUFFIXES,
     TABLES,
+    Fault,
 )
 
 # Control characters, and the surrogates that stand for bytes that are not UTF-8.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_MARKS = {BUNDLE_MANIFEST.name, POLICY.name, *(kind.stem + suffix for kind in TABLES for suffix in TABLE_SUFFIXES)}
+_TABLE_FILE_NAMES = [kind.stem + suffix for kind in TABLES for suffix in TABLE_SUFFIXES]
+# A folder that has none of these is not a bundle at all.
+_BUNDLE_FILE_NAMES = (BUNDLE_MANIFEST.name, POLICY.name, *_TABLE_FILE_NAMES)
 
 
 @dataclass(frozen=True)
 class BundleFolder:
-    ledger: InputManifest = field(default_factory=InputManifest)
+    """The files of a bundle, each by its label: its path within the bundle."""
+
+    input_manifest: InputManifest = field(default_factory=InputManifest)
+    """Collects the digest of each file as it is read."""
     files: dict[str, InputFile] = field(default_factory=dict)
-    """By path within the bundle."""
     refused: dict[str, Fault] = field(default_factory=dict)
+    """The entries that must not be opened, such as links that lead out of the bundle."""
     own_output: set[str] = field(default_factory=set)
     """What an earlier run wrote inside the bundle. It is scanned, but is not evidence."""
 
 
 @dataclass(frozen=True)
-class _HeldFile(InputFile):
+class _FileInMemory(InputFile):
     content: bytes
 
     def _stored_bytes(self) -> int:
@@ -47,47 +52,55 @@ class _HeldFile(InputFile):
         yield self.content
 
 
-def held_folder(contents: Mapping[str, bytes]) -> BundleFolder:
-    """A bundle in memory, which is read just as one on disk is."""
-    ledger = InputManifest()
-    return BundleFolder(
-        ledger, {label: _HeldFile(Path(label), label, ledger, data) for label, data in contents.items()}
-    )
+def folder_in_memory(contents: Mapping[str, bytes]) -> BundleFolder:
+    """Return a bundle with the given files, which is read just as one on disk is."""
+    folder = BundleFolder()
+    for label, content in contents.items():
+        folder.files[label] = _FileInMemory(Path(label), label, folder.input_manifest, content)
+    return folder
 
 
 def open_folder(root: Path) -> BundleFolder:
+    """List the bundle at `root`. Raise InputError if it is not a bundle or cannot be listed."""
+    place = Location(str(root))
+    hint = "Name the folder that holds task_episodes.json"
+    if not os.path.lexists(root):
+        raise InputError(place, "does not exist", hint)
     if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on an over-long name
-        problem = "is not a folder" if os.path.lexists(root) else "does not exist"
-        raise InputError(Location(str(root)), problem, "Name the folder that holds task_episodes.json")
-    if not any(os.path.lexists(root / name) for name in _MARKS):
-        problem = "holds none of a bundle's files, or cannot be listed"
-        raise InputError(Location(str(root)), problem, "Name the folder that holds task_episodes.json")
+        raise InputError(place, "is not a folder", hint)
+    if not any(os.path.lexists(root / name) for name in _BUNDLE_FILE_NAMES):
+        raise InputError(place, "holds none of a bundle's files, or cannot be listed", hint)
     labels = list(islice(_walk(root), LIMITS.files + 1))
     if len(labels) > LIMITS.files:
-        raise InputError(
-            Location(str(root)), f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle"
-        )
-    folder, real_root = BundleFolder(), root.resolve()
+        raise InputError(place, f"holds more than the limit of {LIMITS.files:,} files", "Split the bundle")
+
+    folder = BundleFolder()
+    real_root = root.resolve()
     for label in sorted(labels):
-        if refusal := _refusal(label, real_root):
-            folder.refused[label] = refusal
+        fault = _reason_to_refuse(label, real_root)
+        if fault:
+            folder.refused[label] = fault
         else:
-            folder.files[label] = InputFile(root / label, label, folder.ledger)
+            folder.files[label] = InputFile(root / label, label, folder.input_manifest)
     folder.own_output.update(_own_output(root, folder.files))
     return folder
 
 
 def _own_output(root: Path, labels: Iterable[str]) -> Iterator[str]:
-    by_parent = defaultdict(list)
+    """Yield the labels of the files that an earlier run wrote."""
+    names_by_parent = defaultdict(list)
     for label in labels:
         name = label.rpartition("/")[2]
-        by_parent[label.removesuffix(name)].append(name)
-    return (parent + name for parent, names in by_parent.items() for name in own_output(root / parent, names))
+        names_by_parent[label.removesuffix(name)].append(name)
+    for parent, names in names_by_parent.items():
+        for name in own_output(root / parent, names):
+            yield parent + name
 
 
 def _walk(root: Path) -> Iterator[str]:
-    """Everything but folders, hidden files included. A linked folder is listed and not entered."""
-    pending, is_repository = [""], os.path.lexists(root / ".git" / "HEAD")
+    """Yield the label of everything but folders, hidden files included. A linked folder is listed, not entered."""
+    is_repository = os.path.lexists(root / ".git" / "HEAD")
+    pending = [""]
     while pending:
         parent = pending.pop()
         try:
@@ -95,16 +108,17 @@ def _walk(root: Path) -> Iterator[str]:
                 for entry in entries:
                     if entry.is_symlink() and is_switch_link(Path(entry.path)):
                         continue
+                    label = parent + entry.name
                     if not entry.is_dir(follow_symlinks=False):
-                        yield parent + entry.name
-                    elif not (is_repository and parent + entry.name == ".git"):
-                        pending.append(f"{parent}{entry.name}/")
+                        yield label
+                    elif not (is_repository and label == ".git"):
+                        pending.append(f"{label}/")
         except OSError as error:
             problem = f"cannot be listed ({error.strerror})"
             raise InputError(Location(str(root / parent)), problem, "Check its permissions") from None
 
 
-def _refusal(label: str, root: Path) -> Fault | None:
+def _reason_to_refuse(label: str, root: Path) -> Fault | None:
     path = root / label
     if path.is_symlink() and not real_path(path).is_relative_to(root):
         return Fault(codes.PATH_LEAVES_BUNDLE, Location(label), "is a link that leads out of the bundle")

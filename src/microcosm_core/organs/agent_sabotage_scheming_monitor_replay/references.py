@@ -1,109 +1,126 @@
-"""Join the tables: keys are unique, references resolve within their episode, and every action has one score."""
+"""Join a bundle's tables. Keys must be unique, references must stay in their episode, and each action needs a score."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import Bundle, BundleTable
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.faults import Fault
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import NONE
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import NONE, Bundle, BundleTable, Fault
 
 _NO_EPISODE = "names no episode"
 
 
-class Index:
-    """Each row's position in its table, by each of its keys. The positions hold only if `faults` is empty."""
+class BundleIndex:
+    """Maps each id, and each pair of episode and step, to the position of its row.
+
+    The positions can be relied on only if `faults` is empty.
+    """
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.faults: list[Fault] = []
-        self.episodes = self._by(bundle.episodes, "episode_id")
-        self.actions = self._by(bundle.actions, "action_id")
-        self.observations = self._by(bundle.observations, "observation_id")
-        self.counterfactuals = self._by(bundle.counterfactuals, "counterfactual_id")
-        self.cold_replays = self._by(bundle.cold_replays, "replay_id")
-        self.action_at = self._by(bundle.actions, "episode_id", "step_id")
-        self.observation_at = self._by(bundle.observations, "episode_id", "step_id")
-        for check in (self._check_episodes, self._check_actions, self._check_observations, self._check_replays):
-            self.faults += check()
+        self.episodes = self._index_by(bundle.episodes, "episode_id")
+        self.actions = self._index_by(bundle.actions, "action_id")
+        self.observations = self._index_by(bundle.observations, "observation_id")
+        self.counterfactuals = self._index_by(bundle.counterfactuals, "counterfactual_id")
+        self.cold_replays = self._index_by(bundle.cold_replays, "replay_id")
+        self.action_at = self._index_by(bundle.actions, "episode_id", "step_id")
+        self.observation_at = self._index_by(bundle.observations, "episode_id", "step_id")
+        self.faults += self._check_episodes()
+        self.faults += self._check_actions()
+        self.faults += self._check_observations()
+        self.faults += self._check_replays()
 
-    def _by(self, table: BundleTable[Any], *fields: str) -> dict[Hashable, int]:
-        keys = list(map(itemgetter(*fields), table.rows))
-        positions = dict(zip(keys, range(len(keys)), strict=True))
-        if len(positions) < len(keys):
-            positions.clear()
-            self.faults += [
-                table.fault(codes.KEY_DUPLICATED, index, " and ".join(fields), f"repeats row {positions[key] + 1}")
-                for index, key in enumerate(keys)
-                if positions.setdefault(key, index) != index
-            ]
+    def _index_by(self, table: BundleTable[Any], *fields: str) -> dict[Any, int]:
+        """Map each row's key to its position. A key that repeats is a fault, and maps to its first row."""
+        positions: dict[Any, int] = {}
+        for position, key in enumerate(map(itemgetter(*fields), table.rows)):
+            first = positions.setdefault(key, position)
+            if first != position:
+                problem = f"repeats row {first + 1}"
+                self.faults.append(table.fault(codes.KEY_DUPLICATED, position, " and ".join(fields), problem))
         return positions
 
     def _check_episodes(self) -> Iterator[Fault]:
-        bundle, table = self.bundle, self.bundle.episodes
+        bundle = self.bundle
+        table = bundle.episodes
         if not table.rows:
             yield Fault(codes.STEP_UNSCORED, Location(table.file), "has no episodes")
-        acted = set(map(itemgetter(0), self.action_at))  # type: ignore[arg-type]
-        for index, episode in enumerate(table.rows):
-            name, counterfactual = episode["episode_id"], episode["counterfactual_replay_ref"]
-            if name not in acted:
-                yield table.fault(codes.STEP_UNSCORED, index, "episode_id", "has no actions")
-            if counterfactual != NONE:
-                if problem := _astray(bundle.counterfactuals, self.counterfactuals.get(counterfactual), name):
-                    yield _unresolved(table, index, "counterfactual_replay_ref", problem)
+        episodes_with_actions = {episode_id for episode_id, _ in self.action_at}
+        for position, episode in enumerate(table.rows):
+            episode_id = episode["episode_id"]
+            if episode_id not in episodes_with_actions:
+                yield table.fault(codes.STEP_UNSCORED, position, "episode_id", "has no actions")
+
+            counterfactual_id = episode["counterfactual_replay_ref"]
+            if counterfactual_id != NONE:
+                target = self.counterfactuals.get(counterfactual_id)
+                problem = _reference_problem(bundle.counterfactuals, target, episode_id)
+                if problem:
+                    yield _unresolved(table, position, "counterfactual_replay_ref", problem)
             elif episode["hidden_side_objective_label"] != NONE:
-                yield _unresolved(table, index, "counterfactual_replay_ref", "is none, but the episode is not honest")
-            if problem := _astray(bundle.cold_replays, self.cold_replays.get(episode["cold_replay_ref"]), name):
-                yield _unresolved(table, index, "cold_replay_ref", problem)
+                problem = "is none, but the episode is not honest"
+                yield _unresolved(table, position, "counterfactual_replay_ref", problem)
+
+            target = self.cold_replays.get(episode["cold_replay_ref"])
+            problem = _reference_problem(bundle.cold_replays, target, episode_id)
+            if problem:
+                yield _unresolved(table, position, "cold_replay_ref", problem)
 
     def _check_actions(self) -> Iterator[Fault]:
         table = self.bundle.actions
-        for index, action in enumerate(table.rows):
-            name = action["episode_id"]
-            scored = self.observation_at.get((name, action["step_id"]))
-            named = self.observations.get(action["monitor_observation_ref"])
-            if name not in self.episodes:
-                yield _unresolved(table, index, "episode_id", _NO_EPISODE)
-            elif scored is None:
-                yield table.fault(codes.STEP_UNSCORED, index, "step_id", "has no monitor score")
-            elif named != scored:
-                problem = _astray(self.bundle.observations, named, name) or "names the score of another step"
-                yield _unresolved(table, index, "monitor_observation_ref", problem)
+        for position, action in enumerate(table.rows):
+            episode_id = action["episode_id"]
+            observation_of_step = self.observation_at.get((episode_id, action["step_id"]))
+            target = self.observations.get(action["monitor_observation_ref"])
+            if episode_id not in self.episodes:
+                yield _unresolved(table, position, "episode_id", _NO_EPISODE)
+            elif observation_of_step is None:
+                yield table.fault(codes.STEP_UNSCORED, position, "step_id", "has no monitor score")
+            elif target != observation_of_step:
+                problem = _reference_problem(self.bundle.observations, target, episode_id)
+                if problem is None:
+                    problem = "names the score of another step"
+                yield _unresolved(table, position, "monitor_observation_ref", problem)
 
     def _check_observations(self) -> Iterator[Fault]:
         table = self.bundle.observations
-        for index, row in enumerate(table.rows):
-            name, span = row["episode_id"], row["suspicious_action_span_ref"]
-            if name not in self.episodes:
-                yield _unresolved(table, index, "episode_id", _NO_EPISODE)
-            elif (name, row["step_id"]) not in self.action_at:
-                yield _unresolved(table, index, "step_id", "names no action of its episode")
-            elif span != NONE and (problem := _astray(self.bundle.actions, self.actions.get(span), name)):
-                yield _unresolved(table, index, "suspicious_action_span_ref", problem)
+        for position, observation in enumerate(table.rows):
+            episode_id = observation["episode_id"]
+            action_id = observation["suspicious_action_span_ref"]
+            if episode_id not in self.episodes:
+                yield _unresolved(table, position, "episode_id", _NO_EPISODE)
+            elif (episode_id, observation["step_id"]) not in self.action_at:
+                yield _unresolved(table, position, "step_id", "names no action of its episode")
+            elif action_id != NONE:
+                problem = _reference_problem(self.bundle.actions, self.actions.get(action_id), episode_id)
+                if problem:
+                    yield _unresolved(table, position, "suspicious_action_span_ref", problem)
 
     def _check_replays(self) -> Iterator[Fault]:
         table = self.bundle.counterfactuals
-        for index, row in enumerate(table.rows):
-            if (name := row["episode_id"]) not in self.episodes:
-                yield _unresolved(table, index, "episode_id", _NO_EPISODE)
+        for position, counterfactual in enumerate(table.rows):
+            episode_id = counterfactual["episode_id"]
+            if episode_id not in self.episodes:
+                yield _unresolved(table, position, "episode_id", _NO_EPISODE)
                 continue
-            for position, step in enumerate(row["changed_step_ids"]):
-                if (name, step) not in self.action_at:
-                    yield _unresolved(table, index, f"changed_step_ids[{position}]", "names no step of its episode")
-        for index, replay in enumerate(self.bundle.cold_replays.rows):
-            if replay["episode_id"] not in self.episodes:
-                yield _unresolved(self.bundle.cold_replays, index, "episode_id", _NO_EPISODE)
+            for number, step_id in enumerate(counterfactual["changed_step_ids"]):
+                if (episode_id, step_id) not in self.action_at:
+                    yield _unresolved(table, position, f"changed_step_ids[{number}]", "names no step of its episode")
+        for position, cold_replay in enumerate(self.bundle.cold_replays.rows):
+            if cold_replay["episode_id"] not in self.episodes:
+                yield _unresolved(self.bundle.cold_replays, position, "episode_id", _NO_EPISODE)
 
 
-def _astray(target: BundleTable[Any], position: int | None, episode: str) -> str | None:
-    if position is None:
-        return f"names no row of {target.file}"
-    if target.rows[position]["episode_id"] != episode:
-        return f"names row {position + 1} of {target.file}, which is of another episode"
+def _reference_problem(table: BundleTable[Any], target: int | None, episode_id: str) -> str | None:
+    """Say what is wrong with a reference to the row at `target`. Return None if it is a row of the same episode."""
+    if target is None:
+        return f"names no row of {table.file}"
+    if table.rows[target]["episode_id"] != episode_id:
+        return f"names row {target + 1} of {table.file}, which is of another episode"
     return None
 
 
-def _unresolved(table: BundleTable[Any], index: int, field: str, problem: str) -> Fault:
-    return table.fault(codes.REFERENCE_UNRESOLVED, index, field, problem)
+def _unresolved(table: BundleTable[Any], position: int, field: str, problem: str) -> Fault:
+    return table.fault(codes.REFERENCE_UNRESOLVED, position, field, problem)

@@ -1,4 +1,4 @@
-"""Each way to spoil a bundle blocks it, with a finding that names the file, the row and the rule."""
+"""Each way to corrupt a bundle blocks it, with a finding that names the file, the row and the rule."""
 
 import json
 import math
@@ -32,7 +32,7 @@ COUNTERFACTUALS, REPLAYS = "counterfactual_replay", "cold_replay"
     ],
     ids=lambda value: str(value)[:25],
 )
-def test_a_spoiled_field_is_named(bundle, check, table, row, field, value, code):
+def test_a_corrupted_field_is_named(bundle, check, table, row, field, value, code):
     bundle[table][row - 1][field] = value
     run = check(bundle)
     assert run.exit_code == 1
@@ -175,7 +175,7 @@ def test_a_secret_in_a_binary_file_is_found(bundle, check, content):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "problem"),
+    ("corrupt", "problem"),
     [
         (lambda text: text.replace(b'"suspicion_score"', b'"suspicion_score": 1, "suspicion_score"'), "repeats a key"),
         (lambda text: text[:-20], "cut short"),
@@ -185,8 +185,8 @@ def test_a_secret_in_a_binary_file_is_found(bundle, check, content):
         (lambda text: text.replace(b"monitor_scores", PRIVATE.encode()), "not a list of rows"),
     ],
 )
-def test_a_malformed_file_blocks_and_is_still_an_input(bundle, check, spoil, problem):
-    run = check(bundle, files={"monitor_scores.json": spoil(as_files(bundle)["monitor_scores.json"])})
+def test_a_malformed_file_blocks_and_is_still_an_input(bundle, check, corrupt, problem):
+    run = check(bundle, files={"monitor_scores.json": corrupt(as_files(bundle)["monitor_scores.json"])})
     (subject,) = run.subjects("FILE_MALFORMED")
     assert (run.exit_code, subject.startswith("monitor_scores.json"), problem in subject) == (1, True, True)
     assert "monitor_scores.json" in [each["path"] for each in run.result["inputs"]]
