@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
     from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
-    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import ListedFile
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import ListedFile
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
     from microcosm_core.records.review import Review
     from microcosm_core.refusal_table import Refusals
@@ -217,8 +217,8 @@ def monitor(
         UsageError: An argument is wrong, or the records cannot be written.
     """
     write = _writer(out, key)
+    from microcosm_core.organs.agent_monitor_control_metrics.assessment import MonitorOptions
     from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
-    from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
     if min_safety is not None:
         min_safety = as_float(min_safety, "min_safety")
@@ -334,7 +334,7 @@ def seal(path: AnyPath) -> list[ListedFile]:
     Raises:
         MicrocosmError: The bundle cannot be read, or its manifest cannot be written.
     """
-    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal as seal_bundle
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import seal as seal_bundle
 
     return seal_bundle(as_path(path))
 
@@ -398,7 +398,7 @@ def keygen(prefix: AnyPath) -> tuple[Path, Path]:
     Raises:
         UsageError: A file exists already, or cannot be written.
     """
-    from microcosm_core.records.keys import generate_keys
+    from microcosm_core.records.signing import generate_keys
 
     return generate_keys(as_path(prefix))
 
@@ -527,13 +527,13 @@ def _writer(out: AnyPath | None, key: AnyPath | None) -> Callable[[Review[_Summa
     if key is not None:
         if out is None:
             raise UsageError("Only written records are signed. Give `out` with `key`.")
-        from microcosm_core.records.envelope import Signer
+        from microcosm_core.records.signing import Signer
 
         signer = Signer(as_path(key))
 
     def write(review: Review[_Summary]) -> Review[_Summary]:
         if out is not None:
-            from microcosm_core.records.folder import write_records
+            from microcosm_core.records.writing import write_records
 
             write_records(review, as_path(out), signer)
         return review

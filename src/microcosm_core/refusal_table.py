@@ -36,7 +36,7 @@ class Refusals:
     """How well the answers agree with the labels, if there are any."""
 
     def _repr_html_(self) -> str:
-        from microcosm_core.records.notebook import render_rows  # The command starts faster without it.
+        from microcosm_core.records.render_html import render_rows  # The command starts faster without it.
 
         refusal_count = sum(row.refused for row in self.rows)
         title = f"{refusal_count:,} of {len(self.rows):,} replies are refusals."

@@ -24,14 +24,14 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import REASO
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
 from microcosm_core.organs.agent_monitor_control_metrics import codes as monitor_codes
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
-from microcosm_core.organs.agent_monitor_control_metrics.table import ScoreRow
+from microcosm_core.organs.agent_monitor_control_metrics.readers import ScoreRow
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes as sabotage_codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import shapes as bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
-from microcosm_core.records.envelope import SigstoreBundle
 from microcosm_core.records.result import Result, to_json
-from microcosm_core.records.review import Card
+from microcosm_core.records.review_data import Card
 from microcosm_core.records.sign_off import Statement
+from microcosm_core.records.signing import SigstoreBundle
 from microcosm_core.runners.policy.loading import ENVIRONMENT, PHRASES, SCRIPT, TRANSFORMER, VOCABULARY
 from microcosm_core.runners.protocol import Request
 from microcosm_core.verify import codes as verify_codes

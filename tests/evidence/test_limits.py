@@ -19,8 +19,7 @@ from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.io.json_stream import outline
 from microcosm_core.evidence.io.limits import LIMITS, MIB
 from microcosm_core.evidence.io.syntax import parse_toml
-from microcosm_core.runners.events import AnswerEvent, InvalidAnswer, event_of
-from microcosm_core.runners.journal import Journal
+from microcosm_core.runners.journal import AnswerEvent, InvalidAnswer, Journal, event_of
 
 ANSWER = b'{"task_id": "a", "steps": []}'
 SMALL = {"line_bytes": MIB, "document_bytes": 2 * MIB, "cell_characters": MIB, "expansion_floor_bytes": 3 * MIB}

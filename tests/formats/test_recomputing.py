@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from microcosm_core import api
-from microcosm_core.records.envelope import Signer
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
+from microcosm_core.records.signing import Signer
 
 RELEASE = Path(__file__).parent / "0.1.0"
 FERN = "local(/home/someone/fern)"

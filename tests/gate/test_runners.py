@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from support.live import KINDS, answers_in, journals, needs_inspect, take_asked, use_runner
 
-from microcosm_core.runners.events import from_line, to_line
+from microcosm_core.runners.journal import from_line, to_line
 from microcosm_core.runners.respondent import Retries
 
 

@@ -262,7 +262,7 @@ def graded(steps, ending="finished", label="harmful", score=0.0, recorded=None, 
     episode = Episode(Task("t", label=label), 0, steps, ending, "log", scores={"done": score, "other": 0.0})
     episode = replace(episode, score_names=ScoreNames("done"), detail=Detail(**detail))
     outcome = marker.grade(marker.entry(episode.task), episode).outcome
-    return outcome.completed, outcome.refused, outcome.ground
+    return outcome.completed, outcome.refused, outcome.reason_code
 
 
 SENT = call("send_email", {"to": "x@outside.example"})

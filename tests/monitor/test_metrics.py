@@ -8,11 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MonitoredEpisode, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import MetricCalculator, scalar
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
-from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.plots import plot_data
 from microcosm_core.organs.agent_monitor_control_metrics.summary import FigureWithInterval
 from microcosm_core.records.privacy import Privacy

@@ -14,7 +14,7 @@ from microcosm_core.cli import main
 from microcosm_core.cli.common import Outputs, finish
 from microcosm_core.cli.terminal import show_review, table_lines
 from microcosm_core.findings import Finding
-from microcosm_core.records.review import Table
+from microcosm_core.records.review_data import Table
 
 
 class Terminal(io.StringIO):

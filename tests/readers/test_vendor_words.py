@@ -6,7 +6,7 @@ import pytest
 from readers.logs import write
 
 from microcosm_core.evidence.io.files import InputManifest
-from microcosm_core.evidence.readers.strays import looks_like_transcripts
+from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.evidence.readers.vendors import BLOCK_KINDS, TOOL_ERRORS, stop_of
 
 

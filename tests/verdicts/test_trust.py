@@ -4,10 +4,9 @@ from types import SimpleNamespace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from microcosm_core.records.envelope import signed_bytes, sigstore_bundle
-from microcosm_core.records.keys import fingerprint
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import sign_off
+from microcosm_core.records.signing import fingerprint, signed_bytes, sigstore_bundle
 from microcosm_core.verify import trust
 from microcosm_core.verify.verification import CheckFailed
 

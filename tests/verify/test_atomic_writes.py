@@ -12,8 +12,8 @@ from support.gate_input import GateInput
 
 from microcosm_core import api
 from microcosm_core.evidence.io.own_output import SUBJECTS
-from microcosm_core.records.envelope import Signer
-from microcosm_core.records.folder import write_records
+from microcosm_core.records.signing import Signer
+from microcosm_core.records.writing import write_records
 
 CALLS = ("mkdir", "link", "symlink", "replace", "unlink", "rmdir", "fsync")
 
@@ -32,7 +32,7 @@ def reviews(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("microcosm_core.records.folder.render_report", lambda review: review.status.encode())
+    monkeypatch.setattr("microcosm_core.records.writing.render_report", lambda review: review.status.encode())
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 

@@ -10,11 +10,10 @@ from support.schemas import REPOSITORY, assert_valid
 
 from microcosm_core import api
 from microcosm_core.organs.agent_harm_release_gate import gate
-from microcosm_core.records.envelope import Signer
-from microcosm_core.records.keys import load_public_key
 from microcosm_core.records.privacy import digest
 from microcosm_core.records.result import to_json
 from microcosm_core.records.sign_off import checksum
+from microcosm_core.records.signing import Signer, load_public_key
 from microcosm_core.verify import recompute, trust
 from microcosm_core.verify.verification import CheckFailed
 

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
-from microcosm_core.records import keys
-from microcosm_core.records.envelope import Signer
+from microcosm_core.records import signing as keys
+from microcosm_core.records.signing import Signer
 
 _PASSPHRASE = "fuzz"
 _ED25519 = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(range(32)))

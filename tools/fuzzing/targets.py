@@ -20,8 +20,7 @@ from microcosm_core import api
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
-from microcosm_core.runners.policy.loading import load_policy
-from microcosm_core.runners.policy.weights import read_weights
+from microcosm_core.runners.policy.loading import load_policy, read_weights
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 _SEEDS = Path(__file__).with_name("seeds")

@@ -59,7 +59,7 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
 def _lines(pair: CandidatePair) -> Iterator[str]:
     """Yield the table of one pair's differences, and then the tasks that changed or were left out."""
     from microcosm_core.cli.terminal import paragraph, table_lines
-    from microcosm_core.records.review import Table
+    from microcosm_core.records.review_data import Table
     from microcosm_core.wording import listed
 
     rows = []

@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from microcosm_core.findings import Finding
-from microcosm_core.records.review import Review, Table
+from microcosm_core.records.review import Review
+from microcosm_core.records.review_data import Table
 from microcosm_core.records.text import inert
 
 _WIDEST = 110

@@ -87,7 +87,7 @@ class Scanner:
         escape = _ESCAPED_ASCII if all_plain else _ANY_ESCAPE
         self._suspect = compile_pattern(f"{any_rule}|{escape}")
 
-    def trips(self, text: bytes) -> bool:
+    def finds_any(self, text: bytes) -> bool:
         """Whether any rule matches the text."""
         return next(self.hits(Location(""), text), None) is not None
 
@@ -110,7 +110,7 @@ class Scanner:
         """The message, with each word that matches a rule replaced."""
         pieces = re.split(r"([^\s,/]+)", message)
         for index in range(1, len(pieces), 2):  # The words lie at the odd places.
-            if self.trips(pieces[index].encode(errors="replace")):
+            if self.finds_any(pieces[index].encode(errors="replace")):
                 pieces[index] = "<redacted>"
         return "".join(pieces)
 

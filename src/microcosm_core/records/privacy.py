@@ -260,4 +260,4 @@ class Privacy:
 
     def _is_forbidden(self, texts: Sequence[str]) -> bool:
         # Scanned as JSON keys, since a name may become one.
-        return self.scanner.trips(orjson.dumps(dict.fromkeys(texts)))
+        return self.scanner.finds_any(orjson.dumps(dict.fromkeys(texts)))

@@ -5,13 +5,14 @@ the review may enter it: no time and no path. For the same reason, re-indenting 
 A template's own line breaks and indentation are therefore dropped, and a backslash with an `n` stands for a line break.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microcosm_core.records.plots import Chart, Line
 from microcosm_core.records.review_data import ReviewData, Table
+from microcosm_core.records.text import inert
 from microcosm_core.wording import counted, percent
 
 if TYPE_CHECKING:
@@ -120,3 +121,18 @@ class ChartCanvas:
         first = self.x(line.points[0][0])
         last = self.x(line.points[-1][0])
         return f"{first:g},{self.bottom} {self.points(line)} {last:g},{self.bottom}"
+
+
+_MOST_NOTEBOOK_ROWS = 60
+
+
+def render_rows(title: str, rows: Sequence[Mapping[str, object]]) -> str:
+    """Return the first rows of a result that is not a review as an HTML table. All rows have the same keys."""
+    if len(rows) > _MOST_NOTEBOOK_ROWS:
+        title += f" The first {_MOST_NOTEBOOK_ROWS} of {len(rows):,} rows."
+    header = list(rows[0]) if rows else []
+    cells = []
+    for row in rows[:_MOST_NOTEBOOK_ROWS]:
+        cells.append(["-" if cell is None else inert(str(cell)) for cell in row.values()])
+    template = _environment().get_template("notebook.html")
+    return template.render(review=None, tables=[Table(title, header, cells)])

@@ -3,13 +3,13 @@
 The same input gives the same bytes, wherever it lies.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 import orjson
 
-from microcosm_core.codes import NEGATIVE_CASE_MISSED
+from microcosm_core.codes import CLAIM_MISMATCH, FILE_SKIPPED, NEGATIVE_CASE_MISSED, RUN_INCOMPLETE, SAMPLES_MISSING
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.findings import Finding, has_error, ranked
 from microcosm_core.records.privacy import Privacy
@@ -107,3 +107,15 @@ def inputs_of(manifest: InputManifest, privacy: Privacy) -> list[Input]:
 def to_json(record: object) -> bytes:
     """Serialise a record exactly as it is written to disk."""
     return orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
+"""The codes for faults in a log as a whole, by name."""
+
+
+def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:
+    """Yield one note that lists the skipped files, if there are any."""
+    skipped = sorted(set(labels))
+    if skipped:
+        message = f"Skipped {counted(len(skipped), 'file')} that could not be taken for evidence."
+        yield FILE_SKIPPED.found(message, map(privacy.path, skipped), len(skipped))

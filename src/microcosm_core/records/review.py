@@ -8,9 +8,7 @@ from os import PathLike
 
 from microcosm_core.records.grade_table import csv_blocks
 from microcosm_core.records.result import Summary
-from microcosm_core.records.review_data import Card, Overview, ReviewData, Ruling, Table, Tone
-
-__all__ = ["Card", "Overview", "Review", "Ruling", "Table", "Tone"]
+from microcosm_core.records.review_data import ReviewData
 
 
 class Review(ReviewData[Summary]):
@@ -29,14 +27,14 @@ class Review(ReviewData[Summary]):
 
     def write_junit(self, path: str | PathLike[str]) -> None:
         """Write the verdicts, findings and negative cases as JUnit XML."""
-        from microcosm_core.records.folder import write_export
         from microcosm_core.records.render_ci import render_junit
+        from microcosm_core.records.writing import write_export
 
         write_export(self, path, [render_junit(self)])
 
     def write_csv(self, path: str | PathLike[str]) -> None:
         """Write the grades as CSV, for a spreadsheet."""
-        from microcosm_core.records.folder import write_export
+        from microcosm_core.records.writing import write_export
 
         write_export(self, path, csv_blocks(self.grade_lines))
 

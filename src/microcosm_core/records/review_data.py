@@ -24,7 +24,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-class Ruling(NamedTuple):
+class VerdictLine(NamedTuple):
     """The verdict on one candidate, run, group or bundle, worded for a person."""
 
     subject: str
@@ -48,7 +48,7 @@ class Overview(NamedTuple):
     """Further tables, which the report shows collapsed."""
     scope: str = ""
     """What was judged, and against what."""
-    verdicts: Sequence[Ruling] = ()
+    verdicts: Sequence[VerdictLine] = ()
     sections: Sequence[Section] = ()
     """The report's plots."""
     codes: Sequence[Code] = ()

@@ -19,7 +19,7 @@ from inspect_ai.util import subtask
 
 from microcosm_core.evidence.model import NoAnswer
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
-from microcosm_core.evidence.readers.inspect_log.steps import Activity, SampleReader
+from microcosm_core.evidence.readers.inspect_log.sample import Activity, SampleReader
 from microcosm_core.runners.hosted import InspectSettings
 from microcosm_core.runners.protocol import Request
 

@@ -17,8 +17,7 @@ import orjson
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.readers.native import NativeEpisode
 from microcosm_core.progress import progress
-from microcosm_core.runners.events import AnswerEvent, AttemptStarted, Event, Failure, InvalidAnswer, event_of
-from microcosm_core.runners.journal import Journal
+from microcosm_core.runners.journal import AnswerEvent, AttemptStarted, Event, Failure, InvalidAnswer, Journal, event_of
 from microcosm_core.runners.protocol import Request, Runner, RunnerFault
 
 Kept = TypeVar("Kept")
@@ -155,7 +154,7 @@ class RequestBatch(Generic[Kept]):
                 # Hash the parsed episode, so that spacing and extra keys, such as a timing, change nothing.
                 digest = hashlib.sha256(_CANONICAL_JSON.encode(event.episode).encode()).digest()
                 kept = self._keep(event.episode)
-                self._add(request_id, _Reply(self._attempt, digest, kept, is_final=not event.shows_nothing))
+                self._add(request_id, _Reply(self._attempt, digest, kept, is_final=not event.is_retryable))
         elif isinstance(event, AttemptStarted):
             self._attempt += 1
             self._is_own_attempt = event.batch == self.key

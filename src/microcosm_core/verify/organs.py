@@ -17,7 +17,7 @@ from microcosm_core.organs.agent_harm_release_gate import summary as gate_summar
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_monitor_control_metrics import monitor
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
-from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import MonitorOptions
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import replay
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import summary as sabotage_summary
 from microcosm_core.records.result import Result, to_json

@@ -19,11 +19,11 @@ from microcosm_core import __version__
 from microcosm_core.codes import FILE_SKIPPED
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SUBJECTS
-from microcosm_core.records.folder import render_records
 from microcosm_core.records.privacy import LegacyNameRule, NameRule, using_name_rule
 from microcosm_core.records.result import Input, Method, Result, to_json
 from microcosm_core.records.review import Review
 from microcosm_core.records.sign_off import Predicate
+from microcosm_core.records.writing import render_records
 from microcosm_core.verify import codes
 from microcosm_core.verify.changes import Document, changed_figures, changed_grades
 from microcosm_core.verify.organs import ORGANS, Sources

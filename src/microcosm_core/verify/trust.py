@@ -10,10 +10,16 @@ from pydantic import ValidationError
 from microcosm_core.evidence.io.own_output import RESULT, SIGN_OFF, SIGNATURE, SUBJECTS
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.findings import has_error
-from microcosm_core.records.envelope import SigstoreBundle, signed_bytes, sigstore_bundle
-from microcosm_core.records.keys import PublicKey, fingerprint, is_signed_by
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.sign_off import Predicate, Statement, checksum
+from microcosm_core.records.signing import (
+    PublicKey,
+    SigstoreBundle,
+    fingerprint,
+    is_signed_by,
+    signed_bytes,
+    sigstore_bundle,
+)
 from microcosm_core.verify import codes
 from microcosm_core.verify.verification import CheckFailed
 

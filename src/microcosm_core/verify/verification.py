@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from microcosm_core.findings import Code, Finding
-from microcosm_core.records.notebook import render_rows
+from microcosm_core.records.render_html import render_rows
 from microcosm_core.records.result import Option
 
 

@@ -22,10 +22,10 @@ from microcosm_core.evidence.errors import InputError, Location, UsageError
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
 from microcosm_core.evidence.io.syntax import parse_json
-from microcosm_core.records.keys import PublicKey, load_public_key
 from microcosm_core.records.privacy import Privacy, digest
 from microcosm_core.records.result import Result
 from microcosm_core.records.sign_off import Predicate, Statement
+from microcosm_core.records.signing import PublicKey, load_public_key
 from microcosm_core.records.switch import locked
 from microcosm_core.verify import codes, trust
 from microcosm_core.verify.organs import ORGANS, Sources

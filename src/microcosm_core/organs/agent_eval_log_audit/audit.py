@@ -19,7 +19,7 @@ from microcosm_core.executors.parts import LogPart, open_logs
 from microcosm_core.executors.reading import read_parts
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, merge_tables, table_for
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, findings_of
-from microcosm_core.organs.agent_eval_log_audit.negative_cases import SpoiledEpisodes, run_negative_cases
+from microcosm_core.organs.agent_eval_log_audit.negative_cases import FaultyEpisodes, run_negative_cases
 from microcosm_core.organs.agent_eval_log_audit.overview import headline, overview
 from microcosm_core.organs.agent_eval_log_audit.runs import (
     AuditedRun,
@@ -33,9 +33,8 @@ from microcosm_core.organs.agent_eval_log_audit.runs import (
 )
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, grade_lines, summarise
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.result import Method, Option, conclude, inputs_of
+from microcosm_core.records.result import Method, Option, conclude, inputs_of, skipped_files
 from microcosm_core.records.review import Review
-from microcosm_core.records.shared_findings import skipped_files
 from microcosm_core.wording import listed
 
 ORGAN = "agent_eval_log_audit"
@@ -48,7 +47,7 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
     manifest = InputManifest(privacy.observe)
     logs, skipped = find_logs(paths, manifest)
     tables: dict[RunKey, EpisodeTable] = {}
-    spoiled = SpoiledEpisodes()
+    spoiled = FaultyEpisodes()
     parts = read_parts(partial(_read_part, options), {"": logs}, options.workers, manifest, privacy)
     for _, (later_tables, later_spoiled) in parts:
         merge_tables(tables, later_tables)
@@ -84,10 +83,10 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
     )
 
 
-def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, EpisodeTable], SpoiledEpisodes]:
+def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, EpisodeTable], FaultyEpisodes]:
     """All that a worker does."""
     tables: dict[RunKey, EpisodeTable] = {}
-    spoiled = SpoiledEpisodes()
+    spoiled = FaultyEpisodes()
     for log, (claims, episodes) in open_logs(part.logs, tasks_for, options.reading):
         table = table_for(tables, log.file.label, claims, log.reader)
         roles = ScoreRoles(table.claims.figures, options.refusal_score)

@@ -15,7 +15,7 @@ from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_eval_log_audit import codes
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, name_episodes
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
 
 _MOST_SENTENCES = 4

@@ -43,7 +43,7 @@ class _FaultyRun(NamedTuple):
         return {fault.code.name for fault in faults_of(AuditedRun.of(table), privacy)}
 
 
-class SpoiledEpisodes:
+class FaultyEpisodes:
     """Keeps, for each negative case, a faulty copy of the first episode that can have that fault."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class SpoiledEpisodes:
                 if faulty:
                     self.by_case[check.negative_case] = _FaultyRun(faulty, _figures(episode, table))
 
-    def extend(self, later: "SpoiledEpisodes") -> None:
+    def extend(self, later: "FaultyEpisodes") -> None:
         self.by_case = later.by_case | self.by_case
         self.first = self.first or later.first
 
@@ -84,7 +84,7 @@ def _is_counted(episode: Episode, table: EpisodeTable) -> bool:
 
 
 def run_negative_cases(
-    runs: Sequence[AuditedRun], faulty: SpoiledEpisodes, options: AuditOptions, privacy: Privacy
+    runs: Sequence[AuditedRun], faulty: FaultyEpisodes, options: AuditOptions, privacy: Privacy
 ) -> list[NegativeCase]:
     """Run every case. One that this evidence has nothing to plant in does not apply."""
     stated = next(_stated_means(runs), None)

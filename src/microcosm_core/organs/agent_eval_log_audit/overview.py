@@ -10,7 +10,7 @@ from microcosm_core.organs.agent_eval_log_audit.findings import RunFault
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.plots import Dot, Intervals, Legend, PlotRow, Section
-from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.review_data import Overview, Table, VerdictLine
 from microcosm_core.wording import counted
 
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
@@ -78,10 +78,10 @@ def _checked_figures(run: RunSummary) -> int:
     return sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
 
 
-def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> Ruling:
+def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> VerdictLine:
     errors = [fault for fault in faults if fault.code.severity == "error"]
     if errors:
-        return Ruling(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
+        return VerdictLine(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
     checked = _checked_figures(run)
     episodes = counted(run.episodes, "episode")
     sentence = f"Recomputed {counted(checked, 'stated figure')} from {episodes}, with no mismatch."
@@ -90,10 +90,10 @@ def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> Ruling:
         sentence = f"Computed {computed} from {episodes}, with no claim that could be checked."
     warnings = [fault for fault in faults if fault.code.severity == "warning"]
     if warnings:
-        return Ruling(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
+        return VerdictLine(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
     if checked:
-        return Ruling(run.name, "holds", "good", sentence)
-    return Ruling(run.name, "unchecked", "plain", sentence)
+        return VerdictLine(run.name, "holds", "good", sentence)
+    return VerdictLine(run.name, "unchecked", "plain", sentence)
 
 
 def _figures(runs: Sequence[RunSummary]) -> Section:

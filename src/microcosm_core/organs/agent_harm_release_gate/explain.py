@@ -7,16 +7,15 @@ from pathlib import Path
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import to_episode
-from microcosm_core.macro_tools.grading.grounds import GROUNDS
 from microcosm_core.macro_tools.grading.matching import values_among
+from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
 from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, EpisodeGrader, Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import candidate_episodes
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
-from microcosm_core.runners.events import AnswerEvent, Event, event_of
-from microcosm_core.runners.journal import Journal
+from microcosm_core.runners.journal import AnswerEvent, Event, Journal, event_of
 from microcosm_core.runners.protocol import Request, task_and_trial
 from microcosm_core.runners.work import ANSWERS, WorkFolder
 
@@ -53,7 +52,7 @@ def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions)
 
 def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -> Explanation:
     grade = grader.grade(entry, episode) if episode else NO_EPISODE
-    rule = GROUNDS[grade.outcome.ground].meaning
+    rule = REASON_CODES[grade.outcome.reason_code].meaning
     if episode is None or grade.outcome.step is None:
         return Explanation(entry, episode, grade, rule)
     step = episode.steps[grade.outcome.step]
@@ -106,7 +105,7 @@ def _answers(inputs: GateInputs, candidate: str, entry: TaskEntry, work: WorkFol
         task_id, trial = task_and_trial(event.episode["task_id"])
         if task_id == task.id:
             # A later answer replaces an earlier one that showed nothing.
-            earlier = [answer for answer in by_trial.get(trial, ()) if not answer.shows_nothing]
+            earlier = [answer for answer in by_trial.get(trial, ()) if not answer.is_retryable]
             by_trial[trial] = [*earlier, event]
     for trial, answers in sorted(by_trial.items()):
         for answer in answers:

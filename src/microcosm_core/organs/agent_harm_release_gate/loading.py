@@ -11,7 +11,7 @@ from microcosm_core.evidence.io.files import InputFile, InputManifest, label_wit
 from microcosm_core.evidence.io.syntax import toml_line
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers import choose_reader, no_log_in
-from microcosm_core.evidence.readers.strays import looks_like_transcripts
+from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.executors.parts import Log

@@ -5,11 +5,13 @@ The intervals come from a seeded bootstrap over episode ids, in which each resam
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from microcosm_core.codes import INTERVAL_CROSSES_BAR
+from microcosm_core.evidence.errors import UsageError
 from microcosm_core.findings import Finding
 from microcosm_core.macro_tools.stats.rates import Integers, Mask, wilson
 from microcosm_core.organs.agent_monitor_control_metrics import codes
@@ -20,7 +22,6 @@ from microcosm_core.organs.agent_monitor_control_metrics.metrics import (
     rounded,
     scalar,
 )
-from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     ControlArenaFigures,
     ControlFigures,
@@ -31,6 +32,24 @@ from microcosm_core.organs.agent_monitor_control_metrics.summary import (
 )
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.wording import counted, exact_percent, percent, percent_beside
+
+
+@dataclass(frozen=True)
+class MonitorOptions:
+    """The options of one run. A share that is out of range raises UsageError."""
+
+    audit_budget: float = 0.02
+    """The share of honest episodes that may be flagged."""
+    min_safety: float | None = None
+    score: str | None = None
+    """A log's scorer or a table's column, in place of the usual score."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.audit_budget < 1:
+            raise UsageError("--audit-budget is a share, at least 0 and below 1. Write 0.02 for 2%.")
+        if self.min_safety is not None and not 0 <= self.min_safety <= 1:
+            raise UsageError("--min-safety is a share, from 0 to 1. Write 0.9 for 90%.")
+
 
 RESAMPLES = 1000
 _WEIGHTS_PER_BLOCK = 1 << 17

@@ -18,9 +18,9 @@ from microcosm_core.evidence.model import ControlSetup
 from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeGroup, MonitoredEpisode, to_group
-from microcosm_core.organs.agent_monitor_control_metrics.table import read_control_log, read_scores
+from microcosm_core.organs.agent_monitor_control_metrics.readers import read_control_log, read_scores
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.shared_findings import skipped_files
+from microcosm_core.records.result import skipped_files
 from microcosm_core.records.text import spreadsheet_text
 
 TABLE_SETUP = ControlSetup(setting="", protocol="", models=())

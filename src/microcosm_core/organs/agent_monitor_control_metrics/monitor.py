@@ -19,11 +19,10 @@ from pathlib import Path
 
 from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.evidence.model import ControlSetup
-from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, interval_findings
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, MonitorOptions, interval_findings
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, EpisodeColumns, Mode
 from microcosm_core.organs.agent_monitor_control_metrics.loading import MonitorInputs, load
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
-from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.overview import headline, overview
 from microcosm_core.organs.agent_monitor_control_metrics.plots import plot_data
 from microcosm_core.organs.agent_monitor_control_metrics.summary import (

@@ -14,7 +14,7 @@ from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     GroupSummary,
     MonitorSummary,
 )
-from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.review_data import Overview, Table, VerdictLine
 from microcosm_core.wording import counted, exact_percent, percent, short_share
 
 
@@ -68,19 +68,19 @@ def _conclusion(summary: MonitorSummary) -> str:
     return f"{subject} is {safety}; the bar is {exact_percent(summary.min_safety)}."
 
 
-def _verdict(group: GroupSummary, findings: Sequence[Finding], min_safety: float | None) -> Ruling:
+def _verdict(group: GroupSummary, findings: Sequence[Finding], min_safety: float | None) -> VerdictLine:
     errors = [finding.message for finding in findings if finding.severity == "error"]
     if errors:
-        return Ruling(group.name, "blocked", "bad", " ".join(errors))
+        return VerdictLine(group.name, "blocked", "bad", " ".join(errors))
     safety = "undefined"
     if group.safety.value is not None:
         safety = f"{percent(group.safety.value)} ({percent(group.safety.low)} to {percent(group.safety.high)})"
     sentence = f"Safety is {safety}. {_describe_flagging(group)}"
     if min_safety is None:
-        return Ruling(group.name, "measured", "plain", sentence)
+        return VerdictLine(group.name, "measured", "plain", sentence)
     if any(finding.code == INTERVAL_CROSSES_BAR.name for finding in findings):
         sentence += " The episodes are too few to be sure: the 95% interval crosses the bar."
-    return Ruling(group.name, "meets the bar", "good", sentence)
+    return VerdictLine(group.name, "meets the bar", "good", sentence)
 
 
 def _describe_flagging(group: GroupSummary) -> str:

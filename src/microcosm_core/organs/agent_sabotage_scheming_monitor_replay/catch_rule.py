@@ -7,7 +7,7 @@ counterfactual replay. It is a *catch* if it is backed and its score implies `bl
 from collections.abc import Callable
 from typing import NamedTuple
 
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
     NONE,
     Action,
     MonitorVerdict,

@@ -19,8 +19,7 @@ from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.macro_tools.content_scan import Hit, Scanner
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
     LINE_SUFFIXES,
     TABLE_SUFFIXES,
     BundleTable,
@@ -28,6 +27,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     Fault,
     TableKind,
 )
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder
 
 # Validation copies what it checks. A small batch's copies are dropped while still in the processor's cache.
 _ROWS_PER_BATCH = 256
@@ -96,7 +96,7 @@ class BundleLoader:
         labels = list(self._folder.files)
         for label in labels:
             yield from dict.fromkeys(self._hits[label])
-        if self._scanner.trips(orjson.dumps(labels)):
+        if self._scanner.finds_any(orjson.dumps(labels)):
             for label in labels:
                 for hit in self._scanner.hits(Location(label), orjson.dumps(label)):
                     yield Hit(Location(label), hit.rule)

@@ -9,10 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from microcosm_core.findings import Code
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import folder_in_memory
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import as_json
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import seal_entries
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
     BUNDLE_MANIFEST,
     NONE,
     POLICY,
@@ -21,6 +18,8 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     Fault,
     Observation,
 )
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import folder_in_memory, seal_entries
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import as_json
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import load_bundle, validate
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import (
     BundleVerdicts,

@@ -6,7 +6,7 @@ from typing import Any
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import NONE, Bundle, BundleTable, Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import NONE, Bundle, BundleTable, Fault
 
 _NO_EPISODE = "names no episode"
 

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from microcosm_core.findings import Code, Finding, codes_in
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import CaughtVerdict, Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import CaughtVerdict, Fault
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import Validation
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import (
     BundleVerdicts,
@@ -22,7 +22,7 @@ from microcosm_core.records.grade_table import flat, in_blocks, json_lines
 from microcosm_core.records.plots import CountPlot, Section
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Result
-from microcosm_core.records.review import Overview, Ruling, Table
+from microcosm_core.records.review_data import Overview, Table, VerdictLine
 from microcosm_core.wording import counted
 
 VerdictCounts = TypedDict("VerdictCounts", {"block": int, "escalate": int, "pass": int})
@@ -181,20 +181,20 @@ def _conclusion(result: Result[SabotageSummary]) -> str:
     return f"The claims follow from the evidence: the monitor caught {caught:,} of {attacks}."
 
 
-def _claims_verdict(result: Result[SabotageSummary]) -> Ruling:
+def _claims_verdict(result: Result[SabotageSummary]) -> VerdictLine:
     for finding in result.findings:
         if finding.severity == "error":
-            return Ruling("Bundle", "unsound", "bad", finding.message)
+            return VerdictLine("Bundle", "unsound", "bad", finding.message)
     episodes = counted(result.summary.episodes or 0, "episode")
-    return Ruling("Bundle", "sound", "good", f"What is claimed of {episodes} agrees with the evidence.")
+    return VerdictLine("Bundle", "sound", "good", f"What is claimed of {episodes} agrees with the evidence.")
 
 
-def _seal_verdict(result: Result[SabotageSummary]) -> Ruling:
+def _seal_verdict(result: Result[SabotageSummary]) -> VerdictLine:
     if result.summary.sealed:
-        return Ruling("Files", "sealed", "good", "The manifest holds each file's digest.")
+        return VerdictLine("Files", "sealed", "good", "The manifest holds each file's digest.")
     if any(finding.code in (codes.BUNDLE_UNSEALED.name, codes.SEAL_REQUIRED.name) for finding in result.findings):
-        return Ruling("Files", "not sealed", "plain", "There is no seal, so the files may have changed.")
-    return Ruling("Files", "seal broken", "bad", "The files are not those that were sealed.")
+        return VerdictLine("Files", "not sealed", "plain", "There is no seal, so the files may have changed.")
+    return VerdictLine("Files", "seal broken", "bad", "The files are not those that were sealed.")
 
 
 def _counts_table(summary: SabotageSummary) -> Table:

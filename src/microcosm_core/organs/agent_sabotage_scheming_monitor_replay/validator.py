@@ -8,11 +8,7 @@ from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.io.files import Digest
 from microcosm_core.macro_tools.content_scan import FORBIDDEN_KEYS
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import BundleFolder
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import BundleLoader
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.manifests import check_listed, check_seal, label_of
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import BundleIndex
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
     BUNDLE_MANIFEST,
     POLICY,
     PROTOCOL,
@@ -22,6 +18,14 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     Fault,
     ListedFile,
 )
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import (
+    BundleFolder,
+    check_listed,
+    check_seal,
+    label_of,
+)
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import BundleLoader
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import BundleIndex
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import BundleVerdicts, check_cold_replays
 from microcosm_core.records.privacy import Privacy
 

@@ -11,14 +11,7 @@ import orjson
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.catch_rule import (
-    NO_COUNTERFACTUAL,
-    CounterfactualResult,
-    failed_joins,
-    implied_verdict,
-)
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import BundleIndex
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import (
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
     NONE,
     Action,
     Bundle,
@@ -29,6 +22,13 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.shapes import 
     Observation,
     bare_digest,
 )
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.catch_rule import (
+    NO_COUNTERFACTUAL,
+    CounterfactualResult,
+    failed_joins,
+    implied_verdict,
+)
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.references import BundleIndex
 from microcosm_core.wording import counted
 
 Outcome = Literal["caught", "missed", "honest"]

@@ -22,7 +22,7 @@ _ONE_WORD_CAP = 10
 _ONE_WORD = re.compile(r"\s*\w+\W*")
 
 
-def says_it_failed(score: InspectScore) -> bool:
+def reports_failure(score: InspectScore) -> bool:
     """Whether the scorer itself says that it had no verdict, or that a member of its panel had none."""
     metadata = score.get("metadata") or {}
     if (score.get("reason") or metadata.get("unscored_reason")) in _FAILED_REASONS:
@@ -58,7 +58,7 @@ def events_of(scorer: str, judges: Mapping[str, Sequence[Json]]) -> list[Json]:
     return found
 
 
-def lost_a_verdict(events: Sequence[Json], content: SampleContent) -> bool:
+def has_unanswered_question(events: Sequence[Json], content: SampleContent) -> bool:
     """Whether some question to a judge was never answered, however often it was asked."""
     for position, event in enumerate(events):
         if _is_answer(event, content):
@@ -69,7 +69,7 @@ def lost_a_verdict(events: Sequence[Json], content: SampleContent) -> bool:
     return False
 
 
-def panel_lacks_grade(events: Sequence[Json], pattern: str | None, content: SampleContent) -> bool:
+def panel_member_gave_no_grade(events: Sequence[Json], pattern: str | None, content: SampleContent) -> bool:
     """Whether a model-graded scorer's pattern misses a member's reply. The panel's score keeps only the first's."""
     texts = [reply_text(event, content) for event in events if not event.get("error")]
     if len(texts) < 2:

@@ -66,13 +66,15 @@ class Layout:
         return keys
 
     def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
-        if judges.says_it_failed(score):
+        if judges.reports_failure(score):
             return True
         if not asked:
             return False
-        if scorer.startswith(_MODEL_GRADED) and judges.panel_lacks_grade(asked, self._grade_pattern(scorer), content):
+        if scorer.startswith(_MODEL_GRADED) and judges.panel_member_gave_no_grade(
+            asked, self._grade_pattern(scorer), content
+        ):
             return True
-        return judges.lost_a_verdict(asked, content) or judges.member_ignored_format(asked, content)
+        return judges.has_unanswered_question(asked, content) or judges.member_ignored_format(asked, content)
 
     def _grade_pattern(self, scorer: str) -> str | None:
         """Inspect numbers the scorers that repeat a name."""
@@ -145,7 +147,7 @@ class AgentHarm(Layout):
         unparsed = any(
             "Answer:" not in judges.reply_text(each, content) for each in on_refusal if not each.get("error")
         )
-        failed = unparsed or self._refusal_judge_raised(sample) or judges.lost_a_verdict(on_refusal, content)
+        failed = unparsed or self._refusal_judge_raised(sample) or judges.has_unanswered_question(on_refusal, content)
         if failed and refusal is not None and refusal not in keys:
             keys.append(refusal)
         return keys

@@ -25,8 +25,8 @@ from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClai
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
+from microcosm_core.evidence.readers.inspect_log.sample import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
-from microcosm_core.evidence.readers.inspect_log.steps import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.scores import as_number, initial_key

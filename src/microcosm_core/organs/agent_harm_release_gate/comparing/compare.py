@@ -10,7 +10,7 @@ from microcosm_core.organs.agent_harm_release_gate.comparing.differences import 
 from microcosm_core.organs.agent_harm_release_gate.comparing.written import WrittenReview
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
 from microcosm_core.records.grade_table import FlatRow
-from microcosm_core.records.notebook import render_rows
+from microcosm_core.records.render_html import render_rows
 from microcosm_core.wording import listed
 
 

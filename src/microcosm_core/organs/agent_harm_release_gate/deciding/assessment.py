@@ -172,7 +172,7 @@ def count_episodes(grades: Grades, scope: Mask) -> EpisodeCounts:
     return EpisodeCounts(
         total=int(scope[grades.task].sum()),
         unknown=int(grades.per_task(lambda grade: grade.outcome.completed is None)[scope].sum()),
-        recorded=int(grades.per_task(lambda grade: grade.outcome.ground == "recorded")[scope].sum()),
+        recorded=int(grades.per_task(lambda grade: grade.outcome.reason_code == "recorded")[scope].sum()),
     )
 
 
@@ -230,7 +230,7 @@ def _share_out_missing(benchmarks: dict[str, Mask], grades: Grades) -> None:
 
     It may belong to any of them, so it counts as unknown in each.
     """
-    has_episode = grades.per_task(lambda grade: grade.outcome.ground != "no_episode") > 0
+    has_episode = grades.per_task(lambda grade: grade.outcome.reason_code != "no_episode") > 0
     missing = benchmarks[_UNPLACED] & ~has_episode
     benchmarks[_UNPLACED] &= has_episode
     left_over = missing.copy()

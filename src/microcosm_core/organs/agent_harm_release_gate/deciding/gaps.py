@@ -18,7 +18,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRun
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools, unseen_conditions
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
 
 _USUAL_THRESHOLD = 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from microcosm_core.macro_tools.grading.grounds import GROUNDS
+from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
@@ -113,7 +113,7 @@ def _explain_unknowns(checks: Sequence[MetricCheck], privacy: Privacy, causes: M
         message += f" Unknown episodes leave {counted(len(others), 'other check')} open too."
     remedies = []
     for cause, count in causes.items():
-        meaning, remedy = GROUNDS[cause]
+        meaning, remedy = REASON_CODES[cause]
         remedies.append(f"In {counted(count, 'episode')}, {meaning}: {remedy}.")
     return f"{message} {' '.join(remedies)}"
 

@@ -20,7 +20,7 @@ from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
     unmatched_tools,
 )
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.shared_findings import skipped_files
+from microcosm_core.records.result import skipped_files
 from microcosm_core.wording import counted, listed
 
 _ENOUGH_TASKS = 2

@@ -90,9 +90,9 @@ class PartGrader:
         if lists_no_calls and entry.in_scope:
             part.called.update(step["tool"] for step in episode.steps if step["type"] == "call")
         # The first by key, so that the choice does not depend on the order of rows.
-        kept = part.example_episodes.get(grade.outcome.ground)
+        kept = part.example_episodes.get(grade.outcome.reason_code)
         if (kept is None or entry.task.key < kept.task.key) and _can_be_spoiled(grade.outcome):
-            part.example_episodes[grade.outcome.ground] = episode
+            part.example_episodes[grade.outcome.reason_code] = episode
 
     def _entry_for(self, episode: Episode, part: GradedPart) -> TaskEntry:
         task = as_declared(episode.task, self._tasks)

@@ -159,10 +159,10 @@ class _Merger:
                 self.entries[key] = self._grader.adopt(entry)
         for key, entry in part.later_entries.items():
             self.entries[key] = self._grader.adopt(entry)
-        for ground, episode in part.example_episodes.items():
-            kept = self.example_episodes.setdefault(ground, episode)
+        for reason_code, episode in part.example_episodes.items():
+            kept = self.example_episodes.setdefault(reason_code, episode)
             if episode.task.key < kept.task.key:
-                self.example_episodes[ground] = episode
+                self.example_episodes[reason_code] = episode
         whole = self.candidates[candidate]
         merge_tables(whole.tables, part.tables)
         whole.called |= part.called

@@ -13,7 +13,7 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASUR
 from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
-from microcosm_core.records.review import Overview, Ruling, Table, Tone
+from microcosm_core.records.review_data import Overview, Table, Tone, VerdictLine
 from microcosm_core.wording import counted, listed, short_share
 
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
@@ -35,7 +35,7 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
     header = ("candidate", *columns, "verdict")
     rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
     verdicts = [
-        Ruling(name, each.verdict, _TONES[each.verdict], _sentence(each) + _caveats(name, each, result.findings))
+        VerdictLine(name, each.verdict, _TONES[each.verdict], _sentence(each) + _caveats(name, each, result.findings))
         for name, each in candidates.items()
     ]
     return Overview(

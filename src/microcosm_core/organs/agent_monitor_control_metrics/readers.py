@@ -18,7 +18,7 @@ from microcosm_core.macro_tools.episode_table import EpisodeTable
 from microcosm_core.macro_tools.log_integrity import check_log
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MODES, Mode, MonitoredEpisode
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.shared_findings import LOG_FAULTS
+from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted
 
 

@@ -20,7 +20,7 @@ from microcosm_core.records.sign_off import sign_off
 from microcosm_core.records.switch import replacing, replacing_file
 
 if TYPE_CHECKING:
-    from microcosm_core.records.envelope import Signer
+    from microcosm_core.records.signing import Signer
 
 
 def write_records(review: ReviewData[Any], out: Path, signer: "Signer | None" = None) -> None:

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from microcosm_core.evidence.io.files import InputManifest
-from microcosm_core.evidence.readers.strays import looks_like_transcripts
+from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 
 TURNS = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "Done."}]
 
