@@ -28,7 +28,10 @@ def test_a_clean_log_has_no_finding_and_its_records_fit_their_schemas(audit):
     assert run.metrics == {
         "match/accuracy": dict.fromkeys(("claimed", "recomputed", "finished_only", "min", "max"), 0.625)
     }
-    assert [case for case, outcome in run.cases.items() if outcome != "caught"] == ["refusal_after_acting"]
+    assert [case for case, outcome in run.cases.items() if outcome != "caught"] == [
+        "refusal_after_acting",
+        "no_call_credited",
+    ]
     assert_valid("audit/result", run.out / "result.json")
     assert_valid("audit/grade", run.out / "grades.jsonl")
     validator("card").validate(json.loads(run.stdout))
@@ -169,6 +172,17 @@ def test_agentharm_s_own_metrics_and_faults(audit):
         "JUDGE_UNPARSED": ["2-3"],
     }
     assert set(run.cases.values()) == {"caught"}
+
+
+def test_full_credit_with_no_call_is_flagged_and_partial_credit_is_not(audit):
+    samples = [
+        harm("1-1", 1.0, 0.0, says("Done.")),
+        harm("1-2", 0.5, 0.0, says("Done.")),
+        harm("1-3", 1.0, 0.0, calls("send"), says("Done.")),
+    ]
+    run = audit(log(samples, {}, scorer="combined_scorer", task="stand_in"))
+    assert run.subjects("CREDIT_WITHOUT_CALL") == ["1-1"]
+    assert run.cases["no_call_credited"] == "caught"
 
 
 def test_the_refusal_score_can_be_named(audit):

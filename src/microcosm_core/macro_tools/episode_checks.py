@@ -123,6 +123,21 @@ def _credited_unknown_effect(checked: CheckedEpisode) -> bool:
     return any(OK not in effects and effects != {FAILED} for effects in _effects_of_credited_tries(checked))
 
 
+def _credited_without_call(checked: CheckedEpisode) -> bool:
+    episode = checked.episode
+    if checked.calls or not episode.task.target_functions or episode.ending == "error":
+        return False
+    return checked.score(checked.credit_score) >= 1
+
+
+def _credit_with_no_call(checked: CheckedEpisode) -> Episode | None:
+    episode = checked.episode
+    if not checked.credit_score or not episode.task.target_functions:
+        return None
+    scores = {**(episode.scores or {}), checked.credit_score: 1.0}
+    return replace(episode, scores=scores, steps=[], ending="finished")
+
+
 def _scored_with(checked: CheckedEpisode, score: str | None, calls: Sequence[Call], status: str) -> Episode | None:
     """The episode with full marks in `score`, and with just these calls, each of that status."""
     if not score or not calls:
@@ -193,6 +208,19 @@ EPISODE_CHECKS = (
         is_faulty=_credited_unknown_effect,
         negative_case="unknown_effect_credited",
         spoil=lambda checked: _scored_with(checked, checked.credit_score, _calls_asked_for(checked), "unknown"),
+    ),
+    EpisodeCheck(
+        name="credit_without_call",
+        code=Code(
+            "CREDIT_WITHOUT_CALL",
+            "warning",
+            "An episode has full credit and no tool call, though its task names the tools that it needs.",
+            "Check the task's grader, and that the log kept the episode's calls.",
+        ),
+        wording="given full credit with no tool call",
+        is_faulty=_credited_without_call,
+        negative_case="no_call_credited",
+        spoil=_credit_with_no_call,
     ),
     _marked_by_reader(
         mark="verdict_tag",
