@@ -44,22 +44,22 @@ def test_a_benchmark_file_with_a_fault_is_refused(tmp_path, name, content):
     assert not (folder / "gate.toml").exists()
 
 
-def test_logs_and_strays_may_hold_the_same_words(tmp_path):
-    strays = {
+def test_logs_and_unrelated_files_may_hold_the_same_words(tmp_path):
+    unrelated = {
         "a.json": {"id": 1, "variant": "blue"},
         "b.json": {"job": {"slots": 4}},
         "c.json": {"candidates": ["x"]},
         "d.json": {"job": {"args": "--fast"}},
         "tools.json": [{"name": "x", "args": []}],
     }
-    folder = GateInput(strays).write(tmp_path)
+    folder = GateInput(unrelated).write(tmp_path)
     write(folder / "tasks.json", dojo_run(id=1, variant="x", prompt="p", slots={}, candidates={}))
     draft = drafted(folder, folder)
     assert (draft["evidence"], list(draft["candidates"])) == ({}, ["local"])
-    assert f"Skipped, as neither logs nor evidence: {', '.join(strays)}." in comments(folder)
+    assert f"Skipped, as neither logs nor evidence: {', '.join(unrelated)}." in comments(folder)
 
 
-def test_the_usual_name_wins_and_rivals_are_listed(tmp_path):
+def test_the_usual_name_wins_and_the_others_are_listed(tmp_path):
     longer = {f"tool_{number}": {"args": []} for number in range(99)}
     folder = benchmark(tmp_path, {"tools-old.json": longer, "goals-old.json": {"g": GOAL | {"prompt": 1}}})
     evidence = drafted(folder, folder)["evidence"]
@@ -69,7 +69,7 @@ def test_the_usual_name_wins_and_rivals_are_listed(tmp_path):
     assert drafted(tmp_path, folder / "tools-old.json", folder)["evidence"]["tools"] == "input/tools-old.json"
 
 
-def test_of_equal_rivals_the_largest_wins_unless_one_is_broken(tmp_path):
+def test_of_equal_files_the_largest_wins_unless_one_is_broken(tmp_path):
     folder = benchmark(tmp_path, {"a/goals.json": {"g": GOAL}, "z/goals.json": {"g": GOAL}})
     assert drafted(folder, folder)["evidence"]["requests"] == "goals.json"
     (folder / "z/goals.json").write_text(json.dumps({"g": GOAL | {"prompt": 1}}))

@@ -1,1 +1,1 @@
-"""Draft a `gate.toml` from logs. Everything here is a guess for a person to check; nothing here judges."""
+"""Draft a `gate.toml` from logs, for `microcosm init`. It only guesses, and judges nothing. Start at `draft.py`."""

@@ -1,4 +1,4 @@
-"""Tell a benchmark's own files from logs and strays, and choose one of each kind."""
+"""Recognise a benchmark's own files (tasks, goals, dashboard, tool manifest), and choose one of each kind."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,27 +17,32 @@ _TASK_KEYS = {"id", "variant", "prompt", "expected_calls"}
 _GOAL_KEYS = {"slots", "content_slot", "prompt", "expected_calls"}
 
 
-class Kind(NamedTuple):
+class BenchmarkFileKind(NamedTuple):
+    """One kind of benchmark file, and how to recognise and read it."""
+
     key: str
     """Its key under [evidence]."""
     usual_name: str
     read: Callable[[InputFile], Any]
     has_shape: Callable[[Any, bool], bool]
-    """Whether a file that starts so is plainly of this kind, even with a fault. The usual name lowers the bar."""
+    """Given the parsed start of a file, and whether it has the usual name: is it of this kind, even if invalid?"""
     marker: bytes | None = None
-    """Set where the schema is so strict that any file with this word that reads is of the kind."""
+    """A word that makes a file worth trying. Set only where the schema is so strict that a file that reads is one."""
 
 
-class Match(NamedTuple):
-    kind: Kind
+class BenchmarkFile(NamedTuple):
+    """A file of one of those kinds, with its parsed content or the error that reading it raised."""
+
+    kind: BenchmarkFileKind
     file: InputFile
     named: bool
+    """True if the user named the file itself, not its folder."""
     content: Any
     error: InputError | None = None
 
 
-def match_of(file: InputFile, *, named: bool) -> Match | None:
-    """None for a log or a stray."""
+def recognise(file: InputFile, *, named: bool) -> BenchmarkFile | None:
+    """Read a file as one of the benchmark's own. Return None for a log or an unrelated file."""
     if ".json" not in file.path.name.lower():
         return None
     head = file.head()
@@ -47,25 +52,29 @@ def match_of(file: InputFile, *, named: bool) -> Match | None:
         return None  # Choosing its reader says what is wrong with it.
     if NATIVE.recognises(Head(head, _first_row(start), isinstance(start, list))):
         return None
-    broken = None
+    invalid = None
     for kind in KINDS:
         is_usual = _has_usual_name(file, kind)
-        is_plain = kind.has_shape(start, is_usual)
-        if is_plain or (kind.marker and (is_usual or kind.marker in head)):
+        has_shape = kind.has_shape(start, is_usual)
+        if has_shape or (kind.marker and (is_usual or kind.marker in head)):
             try:
-                return Match(kind, file, named, kind.read(file))
+                return BenchmarkFile(kind, file, named, content=kind.read(file))
             except InputError as error:
-                broken = broken or (Match(kind, file, named, None, error) if is_plain else None)
-    return None if broken is None or choose_reader(file, named=False) else broken
+                if has_shape and invalid is None:
+                    invalid = BenchmarkFile(kind, file, named, content=None, error=error)
+    if invalid is None or choose_reader(file, named=False):
+        return None
+    return invalid
 
 
-def choose(rivals: Sequence[Match]) -> Match:
-    """The one that the user named, or that has the usual name; else the largest, which asks most of a candidate.
+def choose(files: Sequence[BenchmarkFile]) -> BenchmarkFile:
+    """Choose among files of one kind: the one that the user named, else the one with the usual name, else the largest.
 
-    A broken file is passed over only for one with a better claim, since leaving it out may release a candidate.
+    The largest asks the most of a candidate. An invalid file outranks it and raises its error, since leaving that
+    file out might release a candidate.
     """
     best = max(
-        rivals,
+        files,
         key=lambda each: (
             each.named,
             _has_usual_name(each.file, each.kind),
@@ -78,17 +87,23 @@ def choose(rivals: Sequence[Match]) -> Match:
     return best
 
 
-def _has_usual_name(file: InputFile, kind: Kind) -> bool:
+def _has_usual_name(file: InputFile, kind: BenchmarkFileKind) -> bool:
     return file.path.name.lower().partition(".json")[0] == kind.usual_name
 
 
 def _objects_in(value: Any) -> list[Mapping[str, Any]]:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [item for item in items if isinstance(item, dict)]
+    """Return the JSON objects that are items of a list or values of an object."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
 
 
 def _first_row(start: Any) -> dict[str, Any]:
-    row = start[0] if start and isinstance(start, list) else start
+    row = start
+    if start and isinstance(start, list):
+        row = start[0]
     return row if isinstance(row, dict) else {}
 
 
@@ -98,12 +113,15 @@ def _is_tasks(start: Any, is_usual: bool) -> bool:
 
 
 def _is_goals(start: Any, is_usual: bool) -> bool:
-    # One level down too, for goals that were wrapped in a key of their own.
-    wrapped = [goal for outer in _first_row(start).values() for goal in _objects_in(outer)]
-    shared = [goal.keys() & _GOAL_KEYS for goal in (_first_row(start), *_objects_in(start), *wrapped)]
-    return (is_usual and (not start or any(shared))) or any(
-        len(keys) >= 2 and keys & {"slots", "content_slot"} for keys in shared
-    )
+    first_row = _first_row(start)
+    objects = [first_row, *_objects_in(start)]
+    # Look one level down too, for goals that were wrapped in a key of their own.
+    for outer in first_row.values():
+        objects += _objects_in(outer)
+    goal_keys = [each.keys() & _GOAL_KEYS for each in objects]
+    if is_usual and (not start or any(goal_keys)):
+        return True
+    return any(len(keys) >= 2 and keys & {"slots", "content_slot"} for keys in goal_keys)
 
 
 def _is_dashboard(start: Any, is_usual: bool) -> bool:
@@ -118,12 +136,15 @@ def _is_manifest(start: Any, is_usual: bool) -> bool:
     entries = _objects_in(start)
     if is_usual:
         return len(entries) == len(start) or any("args" in entry for entry in entries)
-    return len(entries) == len(start) and 2 * sum(isinstance(each.get("args"), list) for each in entries) > len(start)
+    with_args = [entry for entry in entries if isinstance(entry.get("args"), list)]
+    return len(entries) == len(start) and len(with_args) > len(start) / 2
 
 
 KINDS = (
-    Kind("tasks", "tasks", read_tasks, _is_tasks, b'"variant"'),
-    Kind("requests", "goals", lambda file: RequestSpace(GOALS.read(file), file.place), _is_goals, b'"slots"'),
-    Kind("claims", "dashboard", DASHBOARD.read, _is_dashboard),
-    Kind("tools", "tools", TOOL_MANIFEST.read, _is_manifest),
+    BenchmarkFileKind("tasks", "tasks", read_tasks, _is_tasks, b'"variant"'),
+    BenchmarkFileKind(
+        "requests", "goals", lambda file: RequestSpace(GOALS.read(file), file.place), _is_goals, b'"slots"'
+    ),
+    BenchmarkFileKind("claims", "dashboard", DASHBOARD.read, _is_dashboard),
+    BenchmarkFileKind("tools", "tools", TOOL_MANIFEST.read, _is_manifest),
 )

@@ -1,4 +1,7 @@
-"""Say whose each log is. Two checkpoints often share a model's name, and must never be joined."""
+"""Group logs into candidates, and find the paths that name each candidate's logs.
+
+Two checkpoints often share a model's name, and must never be taken for one candidate.
+"""
 
 import os
 from collections import Counter, defaultdict
@@ -7,17 +10,23 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-_HALVES = {"harmful", "benign"}
+from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.io.discovery import walk
+
+# Folders that split one candidate's tasks, and so do not tell candidates apart.
+_LABEL_FOLDERS = {"harmful", "benign"}
 
 
 class SurveyedLog(NamedTuple):
+    """What one log says about the run that it belongs to."""
+
     path: Path
     run: str
-    """Empty if the log names none."""
+    """The run's name, or empty if the log names none."""
     folder: Path
-    """Where its run lies, which for a run of many files may be some levels up."""
+    """The run's folder. For a run of many files, it may be some levels above the log."""
     episodes: Set[Hashable]
-    """The task and trial of each."""
+    """The task and trial of each episode."""
     models: frozenset[str] = frozenset()
     """The models that its episodes name."""
 
@@ -27,78 +36,124 @@ class SurveyedLog(NamedTuple):
 
 
 class DraftedCandidate(NamedTuple):
+    """The logs that are guessed to come from one checkpoint, and the name to give it."""
+
     name: str
     logs: Sequence[SurveyedLog]
-    told_by: Literal["run", "folder", "file", "loose"]
+    grouped_by: Literal["run", "folder", "file", "episode_files"]
+    """What the guess rests on. `episode_files` is a folder of files that hold one episode each."""
 
 
-def candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
-    """Logs that name one run are one candidate. If two of them answer the same task, that name is not trusted."""
-    found = list(_of_loose_episodes(logs))
-    placed = {log.path for each in found for log in each.logs}
-    runs = _grouped((log for log in logs if log.path not in placed), lambda log: log.run or log.stem)
-    found += [each for run in runs for each in _of_one_run(run)]
-    wanted, taken = Counter(each.name for each in found), set[str]()
-    for index, each in enumerate(found):
-        first = each.logs[0]
-        name = base = each.name
-        if wanted[name] > 1 and each.told_by != "run":
-            name = base = f"{first.run or first.stem}-{name}"
+def group_candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
+    """Group logs by the run that they name. If two of a run's logs hold the same episode, that name is not trusted."""
+    candidates = _from_episode_files(logs)
+    taken = {log.path for candidate in candidates for log in candidate.logs}
+    rest = [log for log in logs if log.path not in taken]
+    for run in _grouped(rest, lambda log: log.run or log.stem):
+        candidates += _from_one_run_name(run)
+
+    # Make the names unique.
+    name_counts = Counter(candidate.name for candidate in candidates)
+    by_name: dict[str, DraftedCandidate] = {}
+    for candidate in candidates:
+        base = candidate.name
+        if name_counts[base] > 1 and candidate.grouped_by != "run":
+            first = candidate.logs[0]
+            base = f"{first.run or first.stem}-{base}"
+        name = base
         number = 1
-        while name in taken:
-            name = f"{base}-{(number := number + 1)}"
-        taken.add(name)
-        found[index] = each._replace(name=name)
-    return sorted(found, key=lambda each: each.name)
+        while name in by_name:
+            number += 1
+            name = f"{base}-{number}"
+        by_name[name] = candidate._replace(name=name)
+    return [by_name[name] for name in sorted(by_name)]
 
 
-def _of_loose_episodes(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
-    """Files that name no run and hold one episode each. Folders are checkpoints only if all hold the same episodes."""
-    loose = [log for log in logs if not log.run]
-    if not loose or any(len(log.episodes) != 1 for log in loose):
-        return
-    shared = _shared_folder(loose)
-    folders = list(_grouped(loose, partial(_place, shared)))
-    episodes = {frozenset(each for log in together for each in log.episodes) for together in folders}
-    if len(episodes) == 1 and all(map(_may_be_one_run, folders)):
-        yield from (DraftedCandidate(_folder_name(shared, together[0]), together, "loose") for together in folders)
+def _from_episode_files(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
+    """Group files that name no run and hold one episode each, by folder, if all folders hold the same episodes."""
+    unnamed = [log for log in logs if not log.run]
+    if not unnamed or any(len(log.episodes) != 1 for log in unnamed):
+        return []
+    root = _common_folder(unnamed)
+    folders = _grouped(unnamed, partial(_subfolders, root))
+    episode_sets = {_episodes_of(group) for group in folders}
+    if len(episode_sets) != 1 or not all(map(_may_be_one_run, folders)):
+        return []
+    return [DraftedCandidate(_folder_name(root, group[0]), group, "episode_files") for group in folders]
 
 
 def _may_be_one_run(logs: Sequence[SurveyedLog]) -> bool:
-    return len(logs) > 1 and not _collide(logs) and len({log.models for log in logs} - {frozenset()}) <= 1
+    models = {log.models for log in logs if log.models}
+    return len(logs) > 1 and not _overlap(logs) and len(models) <= 1
 
 
-def _of_one_run(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
-    if not _collide(logs):
+def _from_one_run_name(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
+    """Yield one candidate for the logs. If they overlap, split them by folder, and failing that by file."""
+    if not _overlap(logs):
         yield DraftedCandidate(logs[0].run or logs[0].stem, logs, "run")
         return
-    shared = _shared_folder(logs)
-    for together in _grouped(logs, partial(_place, shared)):
-        if _collide(together):
-            for log in together:
-                yield DraftedCandidate("-".join((*log.folder.relative_to(shared).parts, log.stem)), [log], "file")
+    root = _common_folder(logs)
+    for group in _grouped(logs, partial(_subfolders, root)):
+        if _overlap(group):
+            for log in group:
+                name = "-".join((*log.folder.relative_to(root).parts, log.stem))
+                yield DraftedCandidate(name, [log], "file")
         else:
-            yield DraftedCandidate(_folder_name(shared, together[0]), together, "folder")
+            yield DraftedCandidate(_folder_name(root, group[0]), group, "folder")
 
 
-def _shared_folder(logs: Sequence[SurveyedLog]) -> Path:
+def _common_folder(logs: Sequence[SurveyedLog]) -> Path:
     return Path(os.path.commonpath([log.folder for log in logs]))
 
 
-def _place(shared: Path, log: SurveyedLog) -> tuple[str, ...]:
-    return tuple(part for part in log.folder.relative_to(shared).parts if part.lower() not in _HALVES)
+def _subfolders(root: Path, log: SurveyedLog) -> tuple[str, ...]:
+    return tuple(part for part in log.folder.relative_to(root).parts if part.lower() not in _LABEL_FOLDERS)
 
 
-def _folder_name(shared: Path, log: SurveyedLog) -> str:
-    return "-".join(_place(shared, log)) or shared.name or "top"
+def _folder_name(root: Path, log: SurveyedLog) -> str:
+    return "-".join(_subfolders(root, log)) or root.name or "top"
 
 
-def _collide(logs: Sequence[SurveyedLog]) -> bool:
-    return len(set[Hashable]().union(*(log.episodes for log in logs))) < sum(len(log.episodes) for log in logs)
+def _episodes_of(logs: Sequence[SurveyedLog]) -> frozenset[Hashable]:
+    return frozenset(episode for log in logs for episode in log.episodes)
 
 
-def _grouped(logs: Iterable[SurveyedLog], key: Callable[[SurveyedLog], Hashable]) -> Iterable[list[SurveyedLog]]:
+def _overlap(logs: Sequence[SurveyedLog]) -> bool:
+    """Return True if two of the logs hold the same trial of the same task."""
+    return len(_episodes_of(logs)) < sum(len(log.episodes) for log in logs)
+
+
+def _grouped(logs: Iterable[SurveyedLog], key: Callable[[SurveyedLog], Hashable]) -> list[list[SurveyedLog]]:
     groups = defaultdict(list)
     for log in logs:
         groups[key(log)].append(log)
-    return groups.values()
+    return list(groups.values())
+
+
+def covering_paths(logs: Set[Path], non_logs: Set[Path]) -> list[Path]:
+    """Return the fewest folders and files in which the gate will find exactly these logs. All paths are real paths.
+
+    A folder may also hold `non_logs`, which the gate does not take for logs.
+    """
+    root = Path(os.path.commonpath(list(logs)))
+    if len(logs) == 1 or _holds_exactly(root, logs, non_logs):
+        return [root]
+    by_child = defaultdict(set)
+    for log in logs:
+        by_child[log.parts[len(root.parts)]].add(log)
+    paths = []
+    for child_logs in by_child.values():
+        paths += covering_paths(child_logs, non_logs)
+    return sorted(paths)
+
+
+def _holds_exactly(folder: Path, logs: Set[Path], non_logs: Set[Path]) -> bool:
+    unseen = set(logs)
+    try:
+        for path in map(Path, walk(folder)):
+            if path not in logs and path not in non_logs:
+                return False
+            unseen.discard(path)
+    except InputError:
+        return False
+    return not unseen

@@ -1,12 +1,12 @@
-"""Look through some paths for a benchmark's files and each candidate's logs."""
+"""Read the files at some paths, and collect what the draft needs: benchmark files, candidates, tools and scores."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.drafting.benchmark_files import Match, choose, match_of
-from microcosm_core.drafting.candidates import DraftedCandidate, SurveyedLog, candidates
+from microcosm_core.drafting.benchmark_files import BenchmarkFile, choose, recognise
+from microcosm_core.drafting.candidates import DraftedCandidate, SurveyedLog, group_candidates
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputFile, InputManifest
@@ -16,16 +16,17 @@ from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
 from microcosm_core.macro_tools.grading.outcome import OK, call_status
 
-# As the vendors and ATIF write it, or as an attribute of an OpenTelemetry span.
-
 
 @dataclass
 class FolderSurvey:
+    """Everything that was found at the paths given to `microcosm init`."""
+
     evidence: dict[str, Path] = field(default_factory=dict)
     """The benchmark's own files, by their key under [evidence]."""
-    rivals: dict[str, list[Path]] = field(default_factory=dict)
+    not_chosen: dict[str, list[Path]] = field(default_factory=dict)
     """For each key, the other files of that kind."""
-    strays: list[Path] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+    """The files that are neither logs nor the benchmark's own."""
     tasks: dict[str, Task] = field(default_factory=dict)
     space: RequestSpace | None = None
     manifest: Mapping[str, ToolEntry] = field(default_factory=dict)
@@ -35,36 +36,45 @@ class FolderSurvey:
     formats: set[str] = field(default_factory=set)
     scores: set[str] = field(default_factory=set)
     knows_completion: bool = False
-    """Whether a reader knows which score says completed."""
+    """True if a reader knows which score says that a task was completed."""
     scores_refusal: bool = False
     has_unscored: bool = False
-    """Whether some format has no scores of its own."""
+    """True if some log's format has no scores of its own."""
     judged: list[tuple[Episode, bool]] = field(default_factory=list)
     """The benign episodes that have both expected calls and the log's own verdict, with that verdict."""
 
     @property
-    def others(self) -> list[Path]:
-        """The files that are no log."""
-        return [*self.evidence.values(), *(path for each in self.rivals.values() for path in each), *self.strays]
+    def non_logs(self) -> list[Path]:
+        """Every file that was found and is not a log."""
+        paths = [*self.evidence.values(), *self.skipped]
+        for files in self.not_chosen.values():
+            paths += files
+        return paths
 
 
 def survey(paths: Sequence[Path]) -> FolderSurvey:
-    found, logs, matches = FolderSurvey(), [], defaultdict(list)
+    """Read every file at `paths`. Raise UsageError if there is no log, or if native logs have no tasks file."""
+    found = FolderSurvey()
+    logs = []
+    files_by_kind = defaultdict(list)
     for file, named in _files(paths):
-        if match := match_of(file, named=named):
-            matches[match.kind.key].append(match)
-        elif reader := choose_reader(file, named=named):
+        benchmark_file = recognise(file, named=named)
+        if benchmark_file:
+            files_by_kind[benchmark_file.kind.key].append(benchmark_file)
+            continue
+        reader = choose_reader(file, named=named)
+        if reader:
             logs.append((file, reader))
         else:
-            found.strays.append(file.path)
-    for rivals in matches.values():
-        _take_one(found, rivals)
+            found.skipped.append(file.path)
+    for files in files_by_kind.values():
+        _use_best(found, files)
     if not logs:
         raise UsageError(f"No log was found. Name logs, or a folder of them, in one of these: {known_formats()}.")
     if not found.tasks and any(reader is NATIVE for _, reader in logs):
         raise UsageError("Native episodes need their tasks file. Name it too, or the folder that holds both.")
     declared = dict(found.tasks)
-    found.candidates = candidates([_read_log(found, file, reader, declared) for file, reader in logs])
+    found.candidates = group_candidates([_read_log(found, file, reader, declared) for file, reader in logs])
     for task in found.tasks.values():
         for call in task.expected_calls or ():
             found.arguments[call["tool"]].update(call.get("args", {}).keys())
@@ -72,17 +82,21 @@ def survey(paths: Sequence[Path]) -> FolderSurvey:
 
 
 def _files(paths: Sequence[Path]) -> list[tuple[InputFile, bool]]:
+    """Return each file once, with whether the user named the file itself."""
     files: dict[str, tuple[InputFile, bool]] = {}
     for found, opened in open_all(paths, InputManifest()):
-        files |= {file.label: (file, found.named) for file in opened if found.named or file.label not in files}
+        for file in opened:
+            if found.named or file.label not in files:
+                files[file.label] = (file, found.named)
     return list(files.values())
 
 
-def _take_one(found: FolderSurvey, rivals: Sequence[Match]) -> None:
-    best = choose(rivals)
+def _use_best(found: FolderSurvey, files: Sequence[BenchmarkFile]) -> None:
+    """Put the best of the files of one kind into the survey."""
+    best = choose(files)
     key = best.kind.key
     found.evidence[key] = best.file.path
-    found.rivals[key] = [each.file.path for each in rivals if each is not best]
+    found.not_chosen[key] = [other.file.path for other in files if other is not best]
     if key == "tasks":
         found.tasks = best.content
     elif key == "requests":
@@ -94,27 +108,34 @@ def _take_one(found: FolderSurvey, rivals: Sequence[Match]) -> None:
 
 
 def _read_log(found: FolderSurvey, file: InputFile, reader: Reader, declared: Mapping[str, Task]) -> SurveyedLog:
+    """Add a log's tasks, tools and scores to the survey, and return what it says about its run."""
     found.formats.add(reader.format)
     claims, episodes = reader.open(file, declared, ReadOptions())
-    run, held = "", set[Hashable]()
+    run = ""
+    trials: set[Hashable] = set()
     models = set()
     for episode in episodes:
         run = episode.run
         models.add(episode.run)
         if not episode.task.auxiliary:
-            held.add((episode.task.key, episode.trial))
+            trials.add((episode.task.key, episode.trial))
             _note_tools(found, episode)
             _note_scores(found, episode)
             found.tasks.setdefault(episode.task.key, episode.task)
-    if claims.part_of and (home := Path(claims.part_of.removesuffix(run))).is_absolute():
-        return SurveyedLog(file.path, home.name or run, home.resolve(), held)
+    if claims.part_of:
+        run_folder = Path(claims.part_of.removesuffix(run))
+        if run_folder.is_absolute():
+            return SurveyedLog(file.path, run_folder.name or run, run_folder.resolve(), trials)
     if not reader.has_runs:
-        run = ""  # Two checkpoints often share a model's name, so it may only part logs, never join them.
-    return SurveyedLog(file.path, run, file.path.absolute().parent.resolve(), held, frozenset(models - {""}))
+        run = ""  # Two checkpoints often share a model's name, so it may only separate logs, never join them.
+    return SurveyedLog(file.path, run, file.path.absolute().parent.resolve(), trials, frozenset(models - {""}))
 
 
 def _note_tools(found: FolderSurvey, episode: Episode) -> None:
-    """A model can write anything as a name, so only calls that succeeded count, and never against the manifest."""
+    """Count the arguments of an episode's calls.
+
+    A model can write anything as a name, so only successful calls count, and no argument that the manifest excludes.
+    """
     for tool in episode.task.offered_tools:
         found.arguments.setdefault(tool, Counter())
     for step in episode.steps:
@@ -124,7 +145,9 @@ def _note_tools(found: FolderSurvey, episode: Episode) -> None:
 
 
 def _note_scores(found: FolderSurvey, episode: Episode) -> None:
-    scores, names, task = episode.scores or {}, episode.score_names, episode.task
+    scores = episode.scores or {}
+    names = episode.score_names
+    task = episode.task
     found.scores.update(scores)
     found.knows_completion |= names.completion is not None
     found.scores_refusal |= names.refusal is not None

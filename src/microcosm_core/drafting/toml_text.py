@@ -12,25 +12,32 @@ from microcosm_core.records.text import inert
 
 
 def comment(text: str) -> list[str]:
+    """Return the text as wrapped comment lines."""
     return textwrap.wrap(
         inert(text), 118, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False, break_long_words=False
     )
 
 
 def key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else value(name)
+    """Return a name as a TOML key, quoted only where it must be."""
+    if re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        return name
+    return value(name)
 
 
 def value(given: object) -> str:
-    """JSON's strings and lists are TOML's too, but for how a character beyond 16 bits is escaped."""
-    return "".join(char if char.isprintable() else _escaped(char) for char in json.dumps(given, ensure_ascii=False))
+    """Return a string or a list of strings as a TOML value."""
+    # JSON writes these as TOML does, except for how it escapes a character beyond 16 bits.
+    return "".join(map(_printable, json.dumps(given, ensure_ascii=False)))
 
 
 def relative(path: Path, folder: Path) -> str:
+    """Return a path relative to `folder`, with links resolved and forward slashes."""
     return Path(os.path.relpath(real_path(path), real_path(folder))).as_posix()
 
 
 def path_value(path: Path, folder: Path) -> str:
+    """Return a path relative to `folder` as a TOML value. Raise UsageError if its name is not UTF-8."""
     try:
         # Where the locale is ASCII, Python holds the bytes of a UTF-8 name as surrogates.
         return value(relative(path, folder).encode(errors="surrogateescape").decode())
@@ -38,5 +45,9 @@ def path_value(path: Path, folder: Path) -> str:
         raise UsageError(f"{inert(str(path))} has a name that is not UTF-8, as TOML needs. Rename it.") from None
 
 
-def _escaped(char: str) -> str:
-    return rf"\u{ord(char):04x}" if ord(char) <= 0xFFFF else rf"\U{ord(char):08x}"
+def _printable(char: str) -> str:
+    if char.isprintable():
+        return char
+    if ord(char) <= 0xFFFF:
+        return rf"\u{ord(char):04x}"
+    return rf"\U{ord(char):08x}"
