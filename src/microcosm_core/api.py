@@ -103,6 +103,7 @@ def gate(
 
     Returns:
         A review, with each candidate's verdict in `summary.candidates` and the released ones in `cleared`.
+        An error among the findings empties `cleared`, whatever the verdicts.
 
     Raises:
         InputError: The configuration, a log or the key cannot be read.

@@ -1,3 +1,4 @@
+import gzip
 import json
 import struct
 import zipfile
@@ -29,6 +30,29 @@ def test_a_cut_archive_is_refused_even_among_other_logs(kept, audit, tmp_path):
     data = write_log(tmp_path / "logs" / "good.eval", WHOLE).read_bytes()
     (tmp_path / "logs" / "cut.eval").write_bytes(data[: int(len(data) * kept)])
     assert_refused(audit(tmp_path / "logs"), "cut.eval", "cut short or corrupt")
+
+
+def test_two_archives_joined_into_one_file_are_refused(audit, tmp_path):
+    first = write_log(tmp_path / "first.eval", log([sample(3)], {"accuracy": 1.0})).read_bytes()
+    second = write_log(tmp_path / "second.eval", WHOLE).read_bytes()
+    (tmp_path / "joined.eval").write_bytes(first + second)
+    assert_refused(audit(tmp_path / "joined.eval"), "joined.eval", "several were joined")
+
+
+def test_an_archive_whose_directory_swallows_a_member_is_refused(audit, tmp_path):
+    path = write_log(tmp_path / "log.eval", WHOLE)
+    data = bytearray(path.read_bytes())
+    entry = data.rindex(b"samples/1_") - 46
+    next_entry = data.index(b"PK\1\2", entry + 4)
+    struct.pack_into("<H", data, entry + 32, data.index(b"PK\1\2", next_entry + 4) - next_entry)  # Its comment's size.
+    path.write_bytes(data)
+    assert_refused(audit(path), "not one whole zip archive")
+
+
+def test_a_compressed_binary_file_among_the_logs_is_skipped(audit, tmp_path):
+    write_log(tmp_path / "logs" / "good.eval", WHOLE)
+    (tmp_path / "logs" / "images.gz").write_bytes(gzip.compress(b"\0\0\x08\x03" + bytes(range(256))))
+    assert audit(tmp_path / "logs").exit_code == 0
 
 
 def test_a_changed_byte_is_refused_or_harmless(tmp_path):

@@ -101,6 +101,7 @@ def test_a_decimal_mark_is_told_from_its_column(read, written, numbers):
         ("text,is_done\nx,SECRET\n", "line 2, field is_done: is neither true nor false"),
         ("score,text\n1\n", "line 2, field text: is missing"),
         ("text\né\n".encode() + b"SECRET\xe9\n", "line 3: mixes UTF-8 with another encoding"),
+        (b"text\nSECRET\xe9\n" + "é\n".encode(), "line 3: mixes UTF-8 with another encoding"),
         ('{"text": "x", "score": true}', "line 1, field score: is true or false"),
         ('{"text": "x", "score": NaN}', "is not a finite number"),
         ('{"text": "x", "score": ["SECRET"]}', "is not a finite number"),

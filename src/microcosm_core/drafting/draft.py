@@ -109,7 +109,7 @@ class _Writer:
 
     def opening(self) -> Iterator[str]:
         found = self._found
-        labels = [label for label in ("harmful", "benign", None) if self._labels[label]]
+        labels = sorted(self._labels, key=["harmful", "benign", None].index)
         task_counts = ", ".join(f"{self._labels[label]} {label or 'unlabelled'}" for label in labels)
         formats = ", ".join(sorted(found.formats))
         yield from comment(f"A draft from logs in these formats: {formats}. Tasks: {task_counts}.")

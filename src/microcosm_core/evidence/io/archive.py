@@ -39,6 +39,9 @@ class Archive:
             self._zip = zipfile.ZipFile(stream)
         except _DAMAGE:
             raise _corrupt(file.place) from None
+        if not _is_whole(self._zip, stream):
+            problem = "is not one whole zip archive: several were joined, or some of it is lost"
+            raise InputError(file.place, problem, "Copy each log again, as a file of its own")
         self.members = self._zip.NameToInfo
         """By name. Inspect writes a retried sample again, so of a repeated name the last counts."""
         if any(member.flag_bits & _ENCRYPTED_FLAG for member in self.members.values()):
@@ -100,6 +103,17 @@ def open_archive(file: InputFile) -> Iterator[Archive]:
         yield Archive(file, stream)
         if _change_stamp(file) != before:
             raise InputError(file.place, "changed while it was being read", "Run again once nothing writes to it")
+
+
+def _is_whole(archive: zipfile.ZipFile, stream: IO[bytes]) -> bool:
+    """True if the directory lies where the archive's end says, and has as many members.
+
+    `zipfile` checks neither, so of two logs joined with `cat` it would read only the last.
+    """
+    end_record = zipfile._EndRecData(stream)  # type: ignore[attr-defined]
+    stated_members, _, stated_offset = end_record[4:7]
+    # Some writers keep only the count's low 16 bits.
+    return bool(archive.start_dir == stated_offset and (len(archive.filelist) - stated_members) % (1 << 16) == 0)
 
 
 def _change_stamp(file: InputFile) -> tuple[int, int, int]:

@@ -25,14 +25,14 @@ class LfsPointer(InputError):
 
 def is_plain_utf8(start: bytes) -> bool:
     """True if a file that starts with these bytes is its own text, but for a byte order mark."""
-    return not start.startswith((GZIP_MAGIC, *_LFS_POINTER_STARTS)) and json.detect_encoding(start).startswith("utf-8")
+    return not start.startswith((GZIP_MAGIC, *_LFS_POINTER_STARTS)) and _encoding(start).startswith("utf-8")
 
 
 def least_text_bytes(start: bytes, stored_bytes: int) -> int:
     """The least UTF-8 that a file of this size can hold. It lets a file that is too large be refused unread."""
     if start.startswith(GZIP_MAGIC):
         return 0
-    encoding = json.detect_encoding(start)
+    encoding = _encoding(start)
     mark = len("".encode(encoding))
     bytes_a_character = len("x".encode(encoding)) - mark
     return (stored_bytes - mark) // bytes_a_character
@@ -70,7 +70,7 @@ def _recoded(stream: io.BufferedReader | gzip.GzipFile, place: Location) -> Iter
         problem = "is a Git LFS pointer, and not the file that it stands for"
         raise LfsPointer(place, problem, "Run `git lfs pull` in its repository")
     rest = iter(partial(stream.read, READ_BYTES), b"")
-    encoding = json.detect_encoding(start)
+    encoding = _encoding(start)
     if encoding.startswith("utf-8"):
         yield start.removeprefix(codecs.BOM_UTF8)
         yield from rest
@@ -81,3 +81,11 @@ def _recoded(stream: io.BufferedReader | gzip.GzipFile, place: Location) -> Iter
     except UnicodeError:
         problem = f"starts as {encoding.upper()} text but is cut short or corrupt"
         raise InputError(place, problem, "Save the file again as UTF-8") from None
+
+
+def _encoding(start: bytes) -> str:
+    encoding = json.detect_encoding(start)
+    # With no byte order mark, a run of zero bytes is the start of a binary file, and not of UTF-32.
+    if encoding in ("utf-32-be", "utf-32-le"):
+        return "utf-8"
+    return encoding

@@ -244,13 +244,18 @@ def _decoded_lines(file: InputFile) -> Iterator[str]:
         for number, line in enumerate(batch, first):
             # Files joined with `cat` keep their byte order marks.
             line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n") + b"\n"
-            if encoding is None and not line.isascii():
-                encoding = _encoding_of(line)
-            try:
-                yield line.decode("cp1252", "replace") if encoding == "cp1252" else line.decode()
-            except UnicodeDecodeError:
+            if line.isascii():
+                yield line.decode()
+                continue
+            encoding = encoding or _encoding_of(line)
+            if _is_utf8(line) != (encoding == "utf_8"):
                 place = file.place._replace(line=number)
-                raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8") from None
+                raise InputError(place, "mixes UTF-8 with another encoding", "Save the whole file as UTF-8")
+            yield line.decode(encoding, "replace")
+
+
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line
 
 
 def _encoding_of(line: bytes) -> str:

@@ -71,6 +71,7 @@ class GradedRuns:
 
 
 def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> GradedRuns:
+    """Grade each candidate's logs, check each run, and count what a run lacks as unknown episodes."""
     logs = dict(sorted(inputs.logs.items()))
     merger = _Merger(grader, inputs)
     for name, part in read_parts(merger.part_grader, logs, workers, inputs.ledger, inputs.privacy, merger.is_valid):
