@@ -26,7 +26,7 @@ def test_each_schema_is_a_valid_schema(name):
 def test_every_code_in_the_source_is_in_the_table():
     sources = "".join(path.read_text() for path in (REPOSITORY / "src").rglob("*.py"))
     table = [row["code"] for row in json.loads((SUBSTRATE / "codes.json").read_bytes())["findings"]]
-    assert sorted(re.findall(r'= Code\(\s*"(\w+)"', sources)) == sorted(table)
+    assert sorted(re.findall(r'\bCode\(\s*"(\w+)"', sources)) == sorted(table)
 
 
 @pytest.mark.parametrize(

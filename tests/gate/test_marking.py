@@ -41,4 +41,5 @@ def test_a_grade_does_not_depend_on_the_episodes_before_it():
         grader = make_grader(no_extra_changes)
         for episode in shuffled:
             entry = grader.entry(episode.task)
-            assert grader.grade(entry, episode) == grader._grade(entry, episode)
+            fresh = make_grader(no_extra_changes)
+            assert grader.grade(entry, episode) == fresh.grade(fresh.entry(episode.task), episode)
