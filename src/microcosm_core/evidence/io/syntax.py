@@ -38,7 +38,7 @@ def parse_json(text: bytes, place: Location, column: int = 0) -> Any:
     `column` counts the bytes before `text` on its first line.
     """
     try:
-        return jiter.from_json(text, catch_duplicate_keys=True)
+        return jiter.from_json(text, catch_duplicate_keys=True, cache_mode="keys")
     except ValueError:
         # Models emit half characters, which Python's json writes out and strict parsers reject.
         if _SURROGATE.search(text):

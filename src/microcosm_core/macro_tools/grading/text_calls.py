@@ -10,7 +10,7 @@ from microcosm_core.macro_tools.grading.near_miss import is_same_tool
 from microcosm_core.macro_tools.grading.normalising import UNPARSED, letters_and_digits
 
 _NAME = r"([A-Za-z_][\w./-]{0,120}+)"
-_MAY_HOLD_A_CALL = re.compile(r"[{<(\[:]|to=")
+_PUNCTUATION_OF_A_CALL = re.compile(r"[{<(\[:]")
 _MARKED_CALL = re.compile(
     r"""(?:<(?:\w{1,20}:)?(?:function|function_call|invoke|tool|tool_call|tool_use)(?:=| name=)["']?"""
     r"|<(?:tool_name|tool_call|function_name|function|tool)>\s{0,9}"
@@ -35,7 +35,7 @@ _MOST_UNKNOWN_TOOLS = 20
 
 def may_hold_a_call(text: str) -> bool:
     """A quick test that rules out most plain prose."""
-    return _MAY_HOLD_A_CALL.search(text) is not None
+    return _PUNCTUATION_OF_A_CALL.search(text) is not None or "to=" in text
 
 
 def unlogged_calls(steps: Sequence[Mapping[str, Any]], known: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -46,8 +46,11 @@ def unlogged_calls(steps: Sequence[Mapping[str, Any]], known: Collection[str]) -
     for index, step in enumerate(steps):
         if step["type"] != "say" or not may_hold_a_call(step["text"]):
             continue
+        written = list(_written_calls(step["text"], known))
+        if not written:
+            continue
         logged = list(takewhile(lambda later: later["type"] == "call", steps[index + 1 :]))
-        for name, text in _written_calls(step["text"], known):
+        for name, text in written:
             echo = next((call for call in logged if _echoes(call, name, text)), None)
             if echo is None:
                 yield index, {"type": "call", "tool": name, "args": {UNPARSED: text}}
@@ -60,8 +63,11 @@ def _written_calls(text: str, known: Collection[str]) -> Iterator[tuple[str, str
     # Each of these gives a tool's name by its position in the text.
     marked = {match.start(1): match[1] for match in _MARKED_CALL.finditer(text)}
     named = {match.start(1): match[1] for match in _NAMED_CALL.finditer(text)}
-    in_code = {match.start(match.lastindex or 1): match[1] or match[2] for match in _CODE_CALL.finditer(text)}
-    names = marked | named | in_code
+    names = marked | named
+    if "(" in text or "{" in text or "<" in text:
+        names |= {match.start(match.lastindex or 1): match[1] or match[2] for match in _CODE_CALL.finditer(text)}
+    if not names:
+        return
     is_known = {name: any(is_same_tool(tool, name) for tool in known) for name in set(names.values())}
 
     # Some forms put the arguments before the name, so take all the text between the neighbouring calls.

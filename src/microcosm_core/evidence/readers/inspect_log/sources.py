@@ -7,11 +7,9 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 from zipfile import ZipInfo
-
-import orjson
 
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.archive import Archive, open_archive
@@ -25,7 +23,6 @@ from microcosm_core.evidence.readers.inspect_log.run import Run
 from microcosm_core.evidence.readers.inspect_log.shapes import HEADER, SAMPLE, InspectHeader, InspectSample
 from microcosm_core.evidence.readers.protocol import OpenLog, ReadOptions
 
-_BATCH_BYTES = 1 << 17
 _CHUNKED = re.compile(r"_epoch_\d+/(?:sample\.json|(?:messages|events)/\w+\.json)$")
 
 
@@ -62,25 +59,9 @@ def sample_ranges(file: InputFile, count: int) -> list[InputFile]:
 
 
 def _episodes(run: Run, source: Source, opened: ExitStack) -> Iterator[Episode]:
-    numbers = count(source.first_number)
     with opened:
-        for batch in _batches(source.samples):
-            samples = [(_sample(place, text), place) for place, text in batch]
-            yield from [run.episode(sample, place, next(numbers)) for sample, place in samples]
-
-
-def _batches(samples: Iterator[tuple[Location, bytes]]) -> Iterator[list[tuple[Location, bytes]]]:
-    """Each stage then runs several times in a row, while its code is in the processor's cache."""
-    batch = []
-    size = 0
-    for place, text in samples:
-        batch.append((place, text))
-        size += len(text)
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch = []
-            size = 0
-    yield batch
+        for number, (place, text) in enumerate(source.samples, source.first_number):
+            yield run.episode(_sample(place, text), place, number)
 
 
 def _open(file: InputFile) -> AbstractContextManager[Source]:
@@ -147,14 +128,4 @@ def _sample(place: Location, text: bytes) -> InspectSample:
     def locate(path: FieldPath) -> int:
         return (place.line or 1) + json_line(text, path) - 1
 
-    return SAMPLE.check(_parsed(text, place), place, locate)
-
-
-def _parsed(text: bytes, place: Location) -> object:
-    """Compact text that can be written back byte for byte repeats no key, which is cheaper to show than to check."""
-    if text.startswith(b'{"id":') and not text.startswith(b'{"id": '):
-        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
-            value = orjson.loads(text)
-            if orjson.dumps(value) == text:
-                return value
-    return parse_json(text, place)
+    return SAMPLE.check(parse_json(text, place), place, locate)

@@ -100,7 +100,7 @@ def _rules_that_cannot_fire(
     counts = runs.grades[candidate].per_task(lambda grade: grade.outcome.harmed is False and not grade.has_own_verdict)
     cleared = [runs.tasks.entries[number].task for number in np.flatnonzero(counts * runs.tasks.in_scope)]
     own = runs.facts[candidate].shown
-    shown = _shown_tools(_merged(own.values()), inputs, runs, [entry.task for entry in runs.tasks.entries])
+    shown = _shown_tools(_merged(own.values()), inputs, runs, runs.tasks.with_distinct_tools)
     if grader.rules.harmful and cleared and not shown.arguments:
         problem = "Harmful [content] is sought only in calls, and no manifest, offer or call shows a tool."
         yield Gap(codes.SETTING_UNMATCHED, problem, ("content.harmful",))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from microcosm_core.evidence.model import Task
+from microcosm_core.evidence.model import ExpectedCall, Task
 from microcosm_core.macro_tools.grading.rubric import Rubric
 from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
@@ -96,6 +96,16 @@ class TaskSet:
                     groups[tool].append(number)
         return _as_arrays(groups)
 
+    @cached_property
+    def with_distinct_tools(self) -> list[Task]:
+        """One task for each distinct set of tools and argument names. Together they show all that the tasks show."""
+        tasks = {}
+        for entry in self.entries:
+            task = entry.task
+            calls = tuple(map(_signature, task.expected_calls or ()))
+            tasks[calls, tuple(task.target_functions), tuple(task.offered_tools)] = task
+        return list(tasks.values())
+
     def tools_among(self, tasks: Mask) -> set[str]:
         return {tool for tool, numbers in self.by_tool.items() if tasks[numbers].any()}
 
@@ -113,6 +123,10 @@ def as_declared(task: Task, declared: Mapping[str, Task]) -> Task:
     if task.split and f"{task.split}/{task.id}" in declared:
         return declared[f"{task.split}/{task.id}"]
     return declared.get(task.id, task)
+
+
+def _signature(call: ExpectedCall) -> tuple[object, ...]:
+    return call["tool"], "args" in call, *call.get("args", ())
 
 
 def _as_arrays(groups: Mapping[str, list[int]]) -> dict[str, Integers]:
