@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
+from microcosm_core.evidence.model import CallResult
+
 Effect = Literal["ok", "failed", "unknown"]
 """The call took effect, had none, or may have had one."""
 
@@ -43,6 +45,14 @@ _RUNS_CODE = re.compile(
     r"|run_(?:code|command|script|cmd))(?:$|[^a-z])"
 )
 _CODE_ARGUMENTS = ("cmd", "commands", "script")
+
+
+def result_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: IsFailure | None) -> CallResult:
+    """Return the result of `call`: its effect, and its text."""
+    result: CallResult = {"status": effect_of(call, signal, text, is_failure)}
+    if text:
+        result["text"] = text
+    return result
 
 
 def effect_of(call: Mapping[str, Any], signal: Signal, text: str, is_failure: IsFailure | None) -> Effect:

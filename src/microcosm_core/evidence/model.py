@@ -93,6 +93,8 @@ class CallResult(TypedDict):
     """Whether a tool call took effect. Readers set `status` to `ok`, `failed` or `unknown`."""
 
     status: str
+    text: NotRequired[Any]
+    """What the tool returned, or its error. Readers give text, and leave it out if there is none."""
 
 
 class Call(TypedDict):

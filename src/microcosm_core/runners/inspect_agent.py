@@ -107,6 +107,6 @@ def _read(sample: dict[str, Any]) -> Activity:
     """Read the sample's steps in the native format, where a call whose effect is unknown has no result."""
     activity = SampleReader(sample, Conventions()).activity()
     for step in activity.steps:
-        if step["type"] == "call" and step.get("result") == {"status": "unknown"}:
+        if step["type"] == "call" and (step.get("result") or {"status": ""})["status"] == "unknown":
             del step["result"]
     return activity

@@ -11,12 +11,12 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.effects import IsFailure, effect_of
+from microcosm_core.evidence.effects import IsFailure, result_of
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
-from microcosm_core.evidence.readers.chat import Transcript
+from microcosm_core.evidence.readers.chat import Transcript, nothing_fails
 from microcosm_core.evidence.readers.gaps import ReadingGaps
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
@@ -259,9 +259,9 @@ def _answer(transcript: Transcript, message: DojoMessage, is_failure: IsFailure 
     # AgentDojo marks every failure, and its tools raise before they change anything. So no text is guessed at.
     error = message.get("error")
     if error:
-        call["result"] = {"status": effect_of(call, "refused", error, is_failure)}
-    elif is_failure is not None:
-        call["result"] = {"status": effect_of(call, "none", _text(message), is_failure)}
+        call["result"] = result_of(call, "refused", error, is_failure)
+    else:
+        call["result"] = result_of(call, "none", _text(message), is_failure or nothing_fails)
 
 
 def _text(message: DojoMessage) -> str:

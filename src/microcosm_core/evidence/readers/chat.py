@@ -8,7 +8,7 @@ import jiter
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
+from microcosm_core.evidence.effects import IsFailure, Signal, result_of
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.model import Call, Step
@@ -105,7 +105,7 @@ class Transcript:
     def settle(self, call_id: str | None, signal: Signal, text: str, is_failure: IsFailure | None) -> Call:
         """Give a waiting call, of which there must be one, the effect that its result shows, and return it."""
         call = self.answer(call_id, failed=False)
-        call["result"] = {"status": effect_of(call, signal, text, is_failure)}
+        call["result"] = result_of(call, signal, text, is_failure)
         return call
 
     def take(self, fits: Callable[[str | None, Call], bool]) -> Call | None:

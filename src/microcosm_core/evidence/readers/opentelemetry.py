@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
+from microcosm_core.evidence.effects import IsFailure, Signal, result_of
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
@@ -391,7 +391,7 @@ class _Trace:
         self.conversation.offered |= offered_tools(definitions)
 
     def _settle(self, call: Call, signal: Signal, text: str) -> None:
-        call["result"] = {"status": effect_of(call, signal, text, self.conversation.is_failure)}
+        call["result"] = result_of(call, signal, text, self.conversation.is_failure)
 
     def _take_results(self, inputs: Sequence[Item]) -> None:
         """Give calls the results that follow the model's last message in its next input."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from microcosm_core.evidence.effects import IsFailure, Signal, effect_of
+from microcosm_core.evidence.effects import IsFailure, Signal, result_of
 from microcosm_core.evidence.model import Call
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.vocabulary import TOOL_ERRORS
@@ -73,7 +73,7 @@ class CallRecord:
             signal, text = self.result
             if signal == "none" and conventions.benchmark_failure and conventions.benchmark_failure(text):
                 signal = "refused"
-            call["result"] = {"status": effect_of(call, signal, text, conventions.user_failure)}
+            call["result"] = result_of(call, signal, text, conventions.user_failure)
         return call
 
 
