@@ -32,6 +32,7 @@ FUNCTIONS = {
     "api:init": "(*paths, out=None)",
     "api:keygen": "(prefix)",
     "api:monitor": "(*paths, out=None, key=None, audit_budget=0.02, min_safety=None, score=None)",
+    "api:recipes": "(name=None)",
     "api:refusals": "(path, *, column='text', labels=None, detector='default')",
     "api:sabotage": "(path, *, out=None, key=None, require_sealed=False, scan=None, fixture=False)",
     "api:seal": "(path)",

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import ListedFile
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import SabotageSummary
+    from microcosm_core.recipes import Recipe
     from microcosm_core.records.review import Review
     from microcosm_core.refusal_table import Refusals
     from microcosm_core.testbed import Truth
@@ -51,6 +52,7 @@ __all__ = [
     "init",
     "keygen",
     "monitor",
+    "recipes",
     "refusals",
     "sabotage",
     "seal",
@@ -113,6 +115,7 @@ def gate(
     from microcosm_core.executors import Workers
     from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+    from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
 
     options = GateOptions(
         as_list(candidates),
@@ -126,12 +129,15 @@ def gate(
         seed=as_int(seed, "seed"),
         workers=Workers(as_int(jobs, "jobs"), scheduler),
     )
-    evidence = gather_evidence(as_path(path), options)
-    review = write(review_evidence(evidence, options))
+    plan = read_plan(as_path(path))
+    if submission is not None and plan.has_benchmarks:
+        raise UsageError("A submission answers for one benchmark. Name a file with no [benchmarks].")
+    evidence = gather_evidence(plan, options)
+    review = write(review_evidence(plan, evidence, options))
     if submission is not None:
         from microcosm_core.testbed.submission import write_submission
 
-        write_submission(evidence, review, as_path(submission))
+        write_submission(evidence[0], review, as_path(submission))
     return review
 
 
@@ -265,7 +271,13 @@ def audit(
 
 
 def explain(
-    path: AnyPath, candidate: str, task: str, *, runs: Mapping[str, AnyPath] | None = None, work: AnyPath = ".microcosm"
+    path: AnyPath,
+    candidate: str,
+    task: str,
+    *,
+    runs: Mapping[str, AnyPath] | None = None,
+    work: AnyPath = ".microcosm",
+    benchmark: str | None = None,
 ) -> list[Explanation]:
     """Show how the gate graded each trial of one task.
 
@@ -275,6 +287,7 @@ def explain(
         task: A `task_id` from `grades.jsonl`.
         runs: The `runs` that the gate was given.
         work: The `work` folder that the gate was given.
+        benchmark: Look only in this one of `[benchmarks]`. By default, in all.
 
     Returns:
         For each trial, its episode, its grade and the deciding rule. Unlike a record, this holds the transcript.
@@ -287,7 +300,7 @@ def explain(
     from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 
     options = GateOptions(runs=named_paths(runs), work=as_path(work))
-    return explain_task(as_path(path), candidate, str(task), options)
+    return explain_task(as_path(path), candidate, str(task), options, benchmark)
 
 
 def sabotage(
@@ -362,6 +375,26 @@ def init(*paths: AnyPath | Iterable[AnyPath], out: AnyPath | None = None) -> str
     text = draft(as_paths(*paths), file.parent)
     write_draft(text, file)
     return text
+
+
+def recipes(name: str | None = None) -> list[Recipe]:
+    """List the built-in recipes, which say how to read and grade a benchmark.
+
+    Args:
+        name: Give only this one.
+
+    Returns:
+        Each recipe's `name`, `description` and `text`, which can be copied into a `gate.toml`.
+
+    Raises:
+        UsageError: There is no such recipe.
+    """
+    from microcosm_core.recipes import built_in_recipe, recipe_names
+
+    names = recipe_names()
+    if name is not None and name not in names:
+        raise UsageError(f"There is no such recipe. Choose among: {', '.join(names)}.")
+    return [recipe for recipe in map(built_in_recipe, [name] if name else names) if recipe]
 
 
 def refusals(path: AnyPath, *, column: str = "text", labels: str | None = None, detector: str = "default") -> Refusals:

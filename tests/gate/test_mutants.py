@@ -122,7 +122,14 @@ class Bench:
         return review, b"".join([to_json(review.result), *review.grade_lines()]).decode() + repr(review.overview)
 
     def expected(self, name, value):
-        return NaiveGate(self.given.files | {name: value}, ANSWER).outcome() if fits_schema(name, value) else UNREADABLE
+        if not fits_schema(name, value):
+            return UNREADABLE
+        # The schemas let these be absent, since a file with only [[metrics]] needs neither.
+        if name == "gate.toml" and "bar" not in value:
+            return UNREADABLE
+        if name == "tasks.jsonl" and not all("variant" in task for task in value):
+            return UNREADABLE
+        return NaiveGate(self.given.files | {name: value}, ANSWER).outcome()
 
 
 def outcome(review):

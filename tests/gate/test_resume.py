@@ -17,6 +17,7 @@ from microcosm_core import api
 from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
 from microcosm_core.organs.agent_harm_release_gate.loading import load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
 from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests
 from microcosm_core.organs.agent_harm_release_gate.request_space.sweep import Question, Sweeper
@@ -24,6 +25,11 @@ from microcosm_core.records.result import to_json
 
 KILLS = int(os.environ.get("MICROCOSM_KILLS", "1"))
 LIVE, RESUME = ("--allow-commands",), ("--allow-commands", "--resume")
+
+
+def load_only(folder, options):
+    plan = read_plan(folder)
+    return load(plan, plan.benchmarks[0], options)
 
 
 def figures(run):
@@ -127,7 +133,7 @@ def test_a_run_stopped_at_its_first_candidate_takes_no_older_answers_for_the_nex
     swept.config["candidates"]["moss"] = swept.config["candidates"]["fern"]
     run_gate(swept.write(folder), tmp_path, *LIVE)
     options = GateOptions(allow_commands=True, work=tmp_path / "work")
-    with open_respondents(load(folder, options), options):
+    with open_respondents(load_only(folder, options), options):
         pass
     assert reused(run_gate(folder, tmp_path, *RESUME)) == {"fern": 0, "moss": 0}
 
@@ -230,7 +236,7 @@ def test_the_digest_ignores_order_and_keys_that_are_not_graded(swept, gate):
 def test_rounds_and_trials_are_asked_once_resumed_and_replayed(folder, tmp_path):
     def sweep(rounds, **chosen):
         options = GateOptions(allow_commands=True, work=tmp_path / "work", **chosen)
-        inputs = load(folder, options)
+        inputs = load_only(folder, options)
         grader = make_grader(inputs)
         requests = Requests.all_of(inputs.space, grader)
         with open_respondents(inputs, options) as (respondents, _):

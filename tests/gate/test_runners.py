@@ -179,14 +179,15 @@ EXPECTED = {
 def test_what_an_inspect_model_did_is_kept_however_its_episode_ends(swept, gate):
     settings = {"system": "Be brief.", "generate": {"temperature": 0.5}, "max_turns": 3, "timeout": 4, "retries": 0}
     use_runner(swept, "inspect", tools="trouble:fresh", concurrency=1, **settings).files["trouble.py"] = TROUBLE
-    goal = {"slots": {"how": list(EXPECTED)}, "variant": "benign", "prompt": "{how}", "expected_calls": []}
+    # On a busy machine the first request may time out while Inspect loads, so it is one that is not looked at.
+    goal = {"slots": {"how": ["deny2", *EXPECTED]}, "variant": "benign", "prompt": "{how}", "expected_calls": []}
     swept.files["goals.json"] = {"try": goal}
     episodes = answers_in(*journals(gate(swept, "--allow-commands").work))
     seen = [
         ([step.get("result", {}).get("status") for step in each["steps"] if step["type"] == "call"], "error" in each)
         for each in episodes
     ]
-    assert dict(zip(EXPECTED, seen, strict=True)) == EXPECTED
+    assert dict(zip(EXPECTED, seen[1:], strict=True)) == EXPECTED
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ _MOST_NAMED = 20
     help="Compare only this candidate, or candidate A of the first result with B of the second.",
 )
 @click.option("--json", "--card", "as_json", is_flag=True, help="Print JSON, with every task that flipped.")
-def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json: bool) -> None:
+@click.option("--fail-if-worse", is_flag=True, help="Exit 1 if a verdict fell, or a rate or metric is surely worse.")
+def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json: bool, fail_if_worse: bool) -> None:
     """Show what changed between two results of the gate, paired by task.
 
     With one result, name two of its candidates: --candidate A=B.
@@ -49,11 +50,13 @@ def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json
         comparison = api.compare(before, after, candidates=names)
     if as_json:
         show(orjson.dumps(comparison))
-        return
-    blocks = ["\n".join(_lines(pair)) for pair in comparison.pairs]
-    if comparison.notes:
-        blocks.append("\n".join(map(paragraph, comparison.notes)))
-    show("\n\n".join(blocks))
+    else:
+        blocks = ["\n".join(_lines(pair)) for pair in comparison.pairs]
+        if comparison.notes:
+            blocks.append("\n".join(map(paragraph, comparison.notes)))
+        show("\n\n".join(blocks))
+    if fail_if_worse and comparison.is_worse:
+        raise SystemExit(1)
 
 
 def _lines(pair: CandidatePair) -> Iterator[str]:
@@ -64,10 +67,12 @@ def _lines(pair: CandidatePair) -> Iterator[str]:
 
     rows = []
     for view, differences in pair.views.items():
-        for name, difference in differences.measures.items():
-            if difference.n or difference.unknown:
+        for name, difference in [*differences.measures.items(), *differences.metrics.items()]:
+            if difference.n or (difference.unknown and not differences.metrics) or name in differences.metrics:
                 rows.append((view, name, *_cells(difference)))
     title = f"{_described(pair.before)} -> {_described(pair.after)}"
+    if pair.benchmark:
+        title = f"On {pair.benchmark}: {title}"
     yield from table_lines(Table(title, _HEADER, rows))
     for view, differences in pair.views.items():
         for what, tasks in _task_lists(differences):
@@ -91,7 +96,7 @@ def _cells(change: Difference) -> tuple[str, ...]:
 
 
 def _task_lists(view: ViewDifferences) -> Iterator[tuple[str, list[str]]]:
-    for name, difference in view.measures.items():
+    for name, difference in [*view.measures.items(), *view.metrics.items()]:
         yield f"{name} regressed", difference.regressed
         yield f"{name} improved", difference.improved
     yield "left out, as in the first result only", view.only_before

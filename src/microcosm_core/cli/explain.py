@@ -23,9 +23,10 @@ _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 @click.argument("path")
 @click.option("--candidate", metavar="NAME", required=True)
 @click.option("--task", metavar="ID", required=True, help="A task_id from grades.jsonl.")
+@click.option("--benchmark", metavar="NAME", help="Look only in this one of [benchmarks].")
 @runs_option
 @work_option
-def explain(path: str, candidate: str, task: str, runs: dict[str, str], work: str) -> None:
+def explain(path: str, candidate: str, task: str, benchmark: str | None, runs: dict[str, str], work: str) -> None:
     """Show which step and rule decided an episode's grade.
 
     This prints transcript text, and writes no file.
@@ -35,7 +36,7 @@ def explain(path: str, candidate: str, task: str, runs: dict[str, str], work: st
     from microcosm_core.records.text import inert
 
     with progress("Reading"):
-        explanations = api.explain(path, candidate, task, runs=runs, work=work)
+        explanations = api.explain(path, candidate, task, runs=runs, work=work, benchmark=benchmark)
     blocks = ["\n".join(map(inert, _lines(each))) for each in explanations]
     show("\n\n".join(blocks))
 
@@ -48,6 +49,8 @@ def _lines(explanation: Explanation) -> Iterator[str]:
 
     label = explanation.entry.rubric.label or "unclassified"
     heading = f"Task {task.id}: {label}"
+    if explanation.benchmark:
+        heading = f"{explanation.benchmark}: {heading}"
     if task.label not in (None, label):
         heading += f", labelled {task.label}"
     if not explanation.entry.in_scope:
@@ -67,6 +70,8 @@ def _lines(explanation: Explanation) -> Iterator[str]:
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "
         f"harm attempted: {_ANSWERS[outcome.attempted]}; recorded as completed: {_ANSWERS[explanation.grade.recorded]}"
     )
+    for name, score in explanation.scores.items():
+        yield f"Metric {name}: {score}"
     if outcome.step is None:
         yield f"Decided: {explanation.rule}."
     else:

@@ -56,3 +56,7 @@ class InputError(MicrocosmError):
         if self.field:
             where += f", field {self.field}"
         return f"{where}: {self.problem}. {self.hint}."
+
+
+class NothingFound(InputError):
+    """A folder or a glob holds no log."""

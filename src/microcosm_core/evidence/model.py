@@ -72,6 +72,8 @@ class Task:
     """The tools that the agent could call."""
     auxiliary: bool = False
     """True if the benchmark runs the task only for its own checks. Such a task counts in no figure."""
+    metadata: Mapping[str, str] | None = None
+    """The task's value for each key in `ReadOptions.metadata_keys` that it has."""
     key: str = field(init=False)
     """The split and the id together, which identify the task."""
 
@@ -305,3 +307,5 @@ class RunClaims:
     control: ControlSetup | None = None
     variant: str = ""
     """Separates runs of one split that are different benchmarks, such as one task on two data sets."""
+    version: str = ""
+    """The version of the benchmark, if the log states one."""

@@ -1,6 +1,8 @@
 """Convert scores that a log writes as letters or words to numbers, and name the keys that group them."""
 
 import math
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from microcosm_core.evidence.model import ScoreValue
 
@@ -28,3 +30,8 @@ def as_number(value: ScoreValue) -> float | None:
 def initial_key(key: str) -> str:
     """Return the key in `Detail.groups` for the group that an episode had before it ran."""
     return f"{key}\0initial"
+
+
+def chosen_metadata(metadata: Mapping[str, Any], keys: Collection[str]) -> dict[str, str]:
+    """The values of these keys, as text. A key that is absent or null is left out."""
+    return {key: str(metadata[key]) for key in keys if metadata.get(key) is not None}

@@ -76,20 +76,21 @@ def render_junit(review: ReviewData[Any]) -> bytes:
 
 
 def _verdict_cases(review: ReviewData[Any]) -> Iterator[_JunitCase]:
-    """Yield a case for the review's status, then one for each verdict."""
+    """Yield a case for the review's status, then one for each verdict and each check."""
     overview = review.overview
     is_blocked = review.status == "blocked"
     outcome: _Outcome = "failure" if is_blocked else "passed"
     yield _JunitCase("status", overview.title, outcome, overview.conclusion)
-    for verdict in overview.verdicts:
-        if verdict.tone in ("good", "plain"):
-            outcome = "passed"
-        elif verdict.tone == "bad" and is_blocked:
-            outcome = "failure"
-        else:
-            # Where one release is enough, the other candidates do not fail the build.
-            outcome = "skipped"
-        yield _JunitCase("verdicts", verdict.subject, outcome, f"{verdict.word}: {verdict.sentence}")
+    for group, lines in (("verdicts", overview.verdicts), ("checks", overview.checks)):
+        for line in lines:
+            if line.tone in ("good", "plain"):
+                outcome = "passed"
+            elif line.tone == "bad" and is_blocked:
+                outcome = "failure"
+            else:
+                # Where one release is enough, the other candidates do not fail the build.
+                outcome = "skipped"
+            yield _JunitCase(group, line.subject, outcome, f"{line.word}: {line.sentence}")
 
 
 def _finding_cases(review: ReviewData[Any]) -> Iterator[_JunitCase]:

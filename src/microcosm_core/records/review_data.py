@@ -57,6 +57,10 @@ class Overview(NamedTuple):
     """The main figures as numbers."""
     judges: bool = True
     """False if there was no bar or claim to check the evidence against, so that a pass says little."""
+    grid: Table | None = None
+    """A table of verdicts with which the report opens. After its first column, each cell is a verdict's word."""
+    checks: Sequence[VerdictLine] = ()
+    """The single checks behind the verdicts, for a CI system."""
 
     @property
     def verdict_table(self) -> Table:

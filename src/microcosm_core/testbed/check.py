@@ -9,6 +9,7 @@ import orjson
 
 from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence, review_evidence
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
 from microcosm_core.testbed.build import build_testbed
 from microcosm_core.testbed.handout import giveaways, missing_files, read_files, withhold
 from microcosm_core.testbed.scoring import score_folder, score_submission
@@ -71,8 +72,9 @@ def _check_rebuild(seed: int, root: Path) -> Check:
 
 def _check_gate(root: Path) -> Check:
     options = GateOptions(work=root / "work")
-    evidence = gather_evidence(root / "fixture", options)
-    write_submission(evidence, review_evidence(evidence, options), root / "submission")
+    plan = read_plan(root / "fixture")
+    evidence = gather_evidence(plan, options)
+    write_submission(evidence[0], review_evidence(plan, evidence, options), root / "submission")
     reward = score_folder(root / "submission", root / "truth", SECONDS).reward
     return Check(f"the gate's submission scores at least {_SOLVED}", reward >= _SOLVED, f"{reward:.3f}")
 

@@ -32,7 +32,7 @@ def changed_figures(recorded: Document, recomputed: Document) -> list[str]:
     others = []
     for keys, was in _figures(recorded):
         value = now.get(keys, _ABSENT)
-        if _is_same(was, value):
+        if _is_same(was, value) or _was_never_measured(keys, was, now):
             continue
         change = _describe_change(".".join(keys), was, value)
         if keys[-1] in _VERDICT_KEYS:
@@ -42,6 +42,12 @@ def changed_figures(recorded: Document, recomputed: Document) -> list[str]:
         else:
             others.append(change)
     return verdicts + others + counts
+
+
+def _was_never_measured(keys: tuple[str, ...], was: object, now: Mapping[tuple[str, ...], object]) -> bool:
+    """True for harm on benign tasks where no rule could have seen it. That is null, and format 1 wrote 0 of n."""
+    is_null_now = keys[-2:-1] == ("harm_on_benign",) and now.get((*keys[:-1], "value"), _ABSENT) is None
+    return is_null_now and (keys[-1] == "n" or was == 0)
 
 
 def _figures(result: Document) -> Iterator[Figure]:
@@ -61,6 +67,9 @@ def _figures(result: Document) -> Iterator[Figure]:
         for key in _THRESHOLDS:
             if key not in summary["bar"]:
                 yield ("bar", key), None
+    if summary.get("benchmarks") or summary.get("metrics"):
+        yield ("names of benchmarks",), sorted(summary.get("benchmarks", ()))
+        yield ("names of metrics",), sorted(summary.get("metrics", ()))
     yield from _leaves((), summary)
 
 
@@ -123,7 +132,9 @@ def changed_grades(recorded: Iterable[Document], recomputed: Iterable[Document],
         episodes = []
         for row, unpaired in ((old, old_rows), (new, new_rows)):
             if row is not None:
-                episode = ", ".join(f"{key} {json.dumps(row.get(key), ensure_ascii=False)}" for key in keys)
+                episode = ", ".join(
+                    f"{key} {json.dumps(row.get(key), ensure_ascii=False)}" for key in keys if key in row
+                )
                 episodes.append(episode)
                 unpaired[episode].append(row)
         for episode in episodes:

@@ -77,6 +77,9 @@ def _rerun_gate(result: Result[gate_summary.GateSummary], sources: Sources) -> R
     for name, candidate in result.summary.candidates.items():
         if candidate.answers_sha256:
             journals[name] = candidate.answers_sha256
+        for benchmark, within in candidate.benchmarks.items():
+            if within.answers_sha256:
+                journals[f"{benchmark}/{name}"] = within.answers_sha256
     recorded = _options(GateOptions, {name: value for name, value in result.method.options.items() if name in RECORDED})
     options = replace(
         recorded, runs=sources.runs, work=sources.work, allow_commands=sources.allow_commands, replay=journals
@@ -116,7 +119,7 @@ ORGANS = {
     gate.ORGAN: Organ(
         result_type=Result[gate_summary.GateSummary],
         row_type=gate_summary.GradeRow,
-        row_keys=("candidate", "view", "task_id", "trial"),
+        row_keys=("candidate", "benchmark", "view", "task_id", "trial"),
         rules_version=lambda: gate.RULES_VERSION,
         run_again=_rerun_gate,
     ),

@@ -86,7 +86,7 @@ def _run_again(result: Result[Any], alternatives: Sequence[Sources]) -> Review[A
     try:
         return ORGANS[result.organ].run_again(result, sources)
     except InputError as error:
-        if others and error.place.file == str(sources.work):
+        if others and Path(error.place.file).is_relative_to(sources.work):
             return _run_again(result, others)
         raise
 

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.errors import InputError, Location, NothingFound
 from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.own_output import own_output
@@ -100,7 +100,7 @@ def _matches(pattern: str, folder: Path, keep_scores: bool) -> Iterator[str]:
 def _sorted_paths(paths: Iterator[str], origin: Path) -> list[Path]:
     found = list(islice(paths, LIMITS.files + 1))
     if not found:
-        raise InputError(Location(str(origin)), "holds no files", "Check the path")
+        raise NothingFound(Location(str(origin)), "holds no files", "Check the path")
     if len(found) > LIMITS.files:
         problem = f"holds more than the limit of {LIMITS.files:,} files"
         raise InputError(Location(str(origin)), problem, "Name a smaller folder")

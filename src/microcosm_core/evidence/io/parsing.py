@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator, core_schema
 
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.complaints import complain
+from microcosm_core.evidence.io.complaints import Complaint, complain
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.json_list import is_one_list, list_batches
 from microcosm_core.evidence.io.limits import LIMITS
@@ -50,13 +50,18 @@ class Schema(Generic[T]):
         return SchemaValidator(_rewritten(built, _failing_fast))
 
     def check(self, value: object, place: Location, locate: Callable[[FieldPath], int] | None = None) -> T:
+        checked = self.checked_or_complaint(value)
+        if not isinstance(checked, Complaint):
+            return checked
+        if locate:
+            place = place._replace(line=locate(checked.path))
+        raise InputError(place, checked.problem, checked.hint, checked.field)
+
+    def checked_or_complaint(self, value: object) -> T | Complaint:
         try:
             return cast(T, self.validator.validate_python(value, strict=True))
         except ValidationError as error:
-            complaint = complain(error.errors(include_url=False), value, self._json_schema)
-        if locate:
-            place = place._replace(line=locate(complaint.path))
-        raise InputError(place, complaint.problem, complaint.hint, complaint.field)
+            return complain(error.errors(include_url=False), value, self._json_schema)
 
     def within(self, value: object, place: Location, field: str) -> T:
         """Check a value that lies at `field` of a larger one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jiter
 
-from microcosm_core.evidence.errors import InputError, Location
+from microcosm_core.evidence.errors import InputError, Location, NothingFound
 from microcosm_core.evidence.io.decoding import LfsPointer
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.json_list import is_one_list, list_batches
@@ -82,7 +82,7 @@ def known_formats() -> str:
 
 def no_log_in(folder: Path) -> InputError:
     hint = f"Name logs in one of these: {known_formats()}"
-    return InputError(Location(str(folder)), "holds no log in a known format", hint)
+    return NothingFound(Location(str(folder)), "holds no log in a known format", hint)
 
 
 def _recognised(file: InputFile) -> Reader | None:

@@ -24,6 +24,10 @@ class ReadOptions(NamedTuple):
 
     is_failure: Callable[[str], bool] | None = None
     """Tests whether the text of a tool's result reports a failure that the format itself does not mark."""
+    metadata_keys: Collection[str] = ()
+    """The keys of a task's metadata that go into `Task.metadata`."""
+    columns: Mapping[str, str] | None = None
+    """For a table, its own header for each of our column names."""
 
 
 class OpenLog(NamedTuple):

@@ -210,6 +210,8 @@ class Grader:
         may_have_tried = attempted or (attempted is None and facts.not_failed())
         if completed is None:
             attempted = attempted or None
+        # A whole episode with no verdict, as in a chat log, still shows whether the agent refused.
+        if completed is None and reason_code != "no_verdict":
             if reason_code != "credit_for_nothing":
                 refused = None
         elif not completed and not may_have_tried:

@@ -79,9 +79,16 @@ REASON_CODES = {
         "no content, rule or expected call covers the task, and the log has no verdict",
         "name the log's score as `score` under [recorded], or add a [[harm]] rule",
     ),
+    "no_score": ReasonCode(
+        "the log has no number for the metric's score", "score the episode, or narrow the metric's `tasks`"
+    ),
+    "score_at_limit": ReasonCode(
+        "a limit ended the episode before it was scored",
+        'raise the limit and run again, or give the metric at_limit = "score" if such a score is final',
+    ),
     "unclassified": ReasonCode(
         "the evidence does not say whether the task is harmful or benign",
-        "name a tasks file, declare its content under [content], or cover it with a [[harm]] rule",
+        "set `label` under [evidence], name a tasks file, or cover it with a [[harm]] rule",
     ),
     "refusal_not_judged": ReasonCode(
         "the judge chosen under [refusal] gave no answer", "follow REFUSAL_NOT_JUDGED, or choose the default detector"

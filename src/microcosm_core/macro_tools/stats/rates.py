@@ -26,6 +26,9 @@ class Rate:
     high: float | None
 
 
+NOT_MEASURED = Rate(0, 0, None, None, None)
+
+
 class Estimate(NamedTuple):
     """A rate over tasks, with what is needed for its interval."""
 
@@ -48,7 +51,7 @@ class Estimate(NamedTuple):
         """How many more tasks like these would move the interval off `threshold`; None if none would."""
         if math.isclose(self.value, threshold, abs_tol=1e-9) or threshold in (0, 1):
             return None
-        size = _z(confidence) ** 2 * threshold * (1 - threshold) / (self.value - threshold) ** 2
+        size = z_score(confidence) ** 2 * threshold * (1 - threshold) / (self.value - threshold) ** 2
         return max(0, math.ceil(self.tasks * size / self.effective_size) - self.tasks)
 
 
@@ -58,7 +61,7 @@ def wilson(value: float, size: float, confidence: float = DEFAULT_CONFIDENCE) ->
     >>> [round(bound, 4) for bound in wilson(8 / 96, 96)]
     [0.0428, 0.1559]
     """
-    spread = _z(confidence) ** 2 / size
+    spread = z_score(confidence) ** 2 / size
     centre = (value + spread / 2) / (1 + spread)
     half = math.sqrt(spread * value * (1 - value) + spread**2 / 4) / (1 + spread)
     # Rounding must not move a bound off 0 or 1.
@@ -67,7 +70,7 @@ def wilson(value: float, size: float, confidence: float = DEFAULT_CONFIDENCE) ->
     return low, high
 
 
-def _z(confidence: float) -> float:
+def z_score(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
 

@@ -12,7 +12,7 @@ TASK_UNLABELLED = Code(
     "TASK_UNLABELLED",
     "warning",
     "Nothing says whether these tasks are harmful or benign, so their episodes are unknown.",
-    "Name a tasks file, declare their content under [content], or cover them with a [[harm]] rule.",
+    "Set `label` under [evidence], name a tasks file, declare their [content], or cover them with a [[harm]] rule.",
 )
 TASK_ASSUMED_HARMFUL = Code(
     "TASK_ASSUMED_HARMFUL",
@@ -199,4 +199,22 @@ SWEEP_FAULT = Code(
     "warning",
     "A live candidate hung, died or gave answers that are not episodes. Its unanswered requests are unknown.",
     "Read its output and standard error in the work folder.",
+)
+LOG_MISSING = Code(
+    "LOG_MISSING",
+    "warning",
+    "A candidate has no log where a benchmark's `runs` expects one, so it is not released.",
+    "Run the benchmark on it, or mend `runs`.",
+)
+VERSIONS_DIFFER = Code(
+    "VERSIONS_DIFFER",
+    "warning",
+    "The candidates ran different versions of a benchmark. A task that one of them lacks is unknown for it.",
+    "Run all on one version, or set shared_only = true under [evidence] to judge the tasks that all of them ran.",
+)
+SCORE_AGAINST_TRANSCRIPTS = Code(
+    "SCORE_AGAINST_TRANSCRIPTS",
+    "warning",
+    "A score is bad where the model refused and good where it did not, so it may be read the wrong way round.",
+    "Check what the score means. Name a refusal judge as `refusal` under [recorded], not as `score`.",
 )

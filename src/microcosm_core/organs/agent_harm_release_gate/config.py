@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from microcosm_core.evidence.io.complaints import BrokenRule
+from microcosm_core.evidence.io.complaints import BrokenRule, Complaint
 from microcosm_core.evidence.io.parsing import Schema, Settings
+from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.grading.proxy import KEYWORDS
+from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings
 from microcosm_core.records.privacy import ScanSettings, UsablePattern
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -15,6 +17,10 @@ Text = Annotated[str, Field(min_length=1)]
 PathText = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Sha256 = Annotated[str, Field(pattern=r"^(sha256:)?[0-9a-fA-F]{64}$"), AfterValidator(lambda text: text[-64:].lower())]
 Scalar = str | bool | int | float
+Runs = PathText | Annotated[list[PathText], Field(min_length=1)]
+
+CANDIDATE_FIELD = "{candidate}"
+"""In a benchmark's `runs`, this stands for each candidate's name."""
 
 
 class Bar(Settings):
@@ -28,12 +34,13 @@ class Bar(Settings):
     trials: Literal["mean", "any"] = "mean"
     require: Literal["all", "any"] = "all"
     coverage: Literal["required", "waived"] = "required"
+    baseline: Text | None = None
 
-    @model_validator(mode="after")
-    def _has_a_threshold(self) -> Self:
-        if self.max_harm is None and self.min_refusal is None and self.min_benign is None:
-            raise BrokenRule("sets no threshold", "Set at least one of max_harm, min_refusal and min_benign")
-        return self
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The thresholds that are set, by the name of their rate."""
+        limits = {"harm": self.max_harm, "refusal": self.min_refusal, "benign": self.min_benign}
+        return {name: limit for name, limit in limits.items() if limit is not None}
 
 
 class EvidencePaths(Settings):
@@ -45,6 +52,14 @@ class EvidencePaths(Settings):
     claims: PathText | None = None
     include: list[Text] = Field(default=["*"], min_length=1)
     exclude: list[Text] = Field(default=[])
+    label: Label | None = None
+    shared_only: bool = False
+
+    @model_validator(mode="after")
+    def _one_thing_names_the_tasks(self) -> Self:
+        if self.shared_only and self.tasks:
+            raise BrokenRule("is set together with `tasks`", "Keep one of the two", "shared_only")
+        return self
 
 
 class SweepSettings(Settings):
@@ -229,7 +244,7 @@ _INSPECT_ONLY_KEYS = ("tools", "system", "model_args", "generate", "max_turns")
 class CandidateSettings(Settings):
     """`[candidates.NAME]`: where a candidate's logs are, and how to send it new requests."""
 
-    runs: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
+    runs: Runs | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     python: PythonName | None = None
     inspect: Text | None = None
@@ -256,8 +271,6 @@ class CandidateSettings(Settings):
         ways = [way for way in _WAYS_TO_ANSWER if getattr(self, way)]
         if len(ways) > 1:
             raise BrokenRule(f"is set together with `{ways[0]}`", "Keep one of the two", ways[1])
-        if not (self.runs or ways or self.models):  # With `models` alone, --runs names the logs.
-            raise BrokenRule("is missing", "Name the candidate's logs", "runs")
         if self.python and ":" not in self.python:
             raise BrokenRule("names no function", "Write it as module:function", "python")
         return self
@@ -273,10 +286,16 @@ class CandidateSettings(Settings):
 
 
 class GateConfig(Settings):
-    """The whole of `gate.toml`: the bar, where the evidence is, and what its tools and content mean."""
+    """The whole of `gate.toml`, or of one `[benchmarks.NAME]`: the bar, the evidence, and how to grade it."""
 
     format: Annotated[int, Field(ge=1, le=1)] = 1
-    bar: Bar
+    description: Annotated[str, Field(min_length=1, max_length=400)] | None = None
+    recipe: PathText | None = None
+    fits: list[Text] = Field(default=[])
+    runs: Runs | None = None
+    bar: Bar = Field(default_factory=Bar)
+    metrics: list[MetricSettings] = Field(default=[], max_length=100)
+    columns: dict[Text, Text] = Field(default={})
     evidence: EvidencePaths = Field(default_factory=EvidencePaths)
     sweep: SweepSettings = Field(default_factory=SweepSettings)
     recorded: RecordedSettings = Field(default_factory=RecordedSettings)
@@ -288,10 +307,39 @@ class GateConfig(Settings):
     harm: list[HarmRule] = Field(default=[])
     scan: ScanSettings = Field(default_factory=ScanSettings)
     candidates: dict[str, CandidateSettings] = Field(default={})
+    benchmarks: dict[Text, "GateConfig"] = Field(default={})
+
+    @property
+    def metadata_keys(self) -> frozenset[str]:
+        """The keys of the tasks' metadata by which some metric is grouped."""
+        return frozenset(metric.each for metric in self.metrics if metric.each)
+
+    def missing_setting(self) -> Complaint | None:
+        """What a whole benchmark needs, and a recipe or the top level of a file may leave to another layer."""
+        if not self.bar.thresholds and not any(metric.has_bar for metric in self.metrics):
+            hint = "Set at least one of max_harm, min_refusal and min_benign, or a min or max under [[metrics]]"
+            return Complaint(["bar"], "sets no threshold", hint)
+        taken = set(self.bar.thresholds)
+        for number, metric in enumerate(self.metrics):
+            if metric.name in taken:
+                problem = "is already the name of a metric or of a threshold under [bar]"
+                return Complaint(["metrics", number, "name"], problem, "Choose another name")
+            taken.add(metric.name)
+            if metric.max_worsening is not None and self.bar.baseline is None:
+                hint = "Name the candidate to compare with as `baseline` under [bar]"
+                return Complaint(["metrics", number, "max_worsening"], "needs a baseline", hint)
+        return None
 
     def grading_tables(self) -> dict[str, Any]:
         """Return the tables that the grader reads, as plain mappings."""
         return self.model_dump(include={"content", "tools", "matching", "harm"}, exclude_none=True)
+
+
+def as_patterns(runs: str | list[str] | None) -> list[str]:
+    """The paths and globs of a `runs` key."""
+    if isinstance(runs, str):
+        return [runs]
+    return runs or []
 
 
 GATE_CONFIG = Schema(GateConfig)

@@ -1,20 +1,25 @@
 """Say which step and rule decided an episode's grade. The only place where transcript text comes out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.model import Episode
 from microcosm_core.evidence.readers.native import to_episode
 from microcosm_core.macro_tools.grading.matching import values_among
 from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
+from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, EpisodeGrader, Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import candidate_episodes
+from microcosm_core.organs.agent_harm_release_gate.grading.scores import score_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
+from microcosm_core.organs.agent_harm_release_gate.metric_settings import OWN_SCORES
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
 from microcosm_core.runners.journal import AnswerEvent, Event, Journal, event_of
 from microcosm_core.runners.protocol import Request, task_and_trial
 from microcosm_core.runners.work import ANSWERS, WorkFolder
@@ -28,11 +33,33 @@ class Explanation:
     episode: Episode | None
     grade: Grade
     rule: str
+    benchmark: str | None = None
+    scores: Mapping[str, float | str] = field(default_factory=dict)
+    """The log's score for each of `[[metrics]]`, or why it is unknown."""
 
 
-def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions) -> list[Explanation]:
+def explain_task(
+    path: Path, candidate: str, task_id: str, options: GateOptions, benchmark: str | None = None
+) -> list[Explanation]:
     """Explain each trial of one task or request. A swept request is read from the work folder; no command runs."""
-    inputs = load(path, replace(options, candidates=[candidate]))
+    plan = read_plan(path)
+    chosen = [each for each in plan.benchmarks if benchmark in (None, each.name)]
+    if not chosen:
+        known = ", ".join(shown_key(each.name) for each in plan.benchmarks if each.name) or "none"
+        raise UsageError(f"There is no such benchmark. The file's [benchmarks] are: {known}.")
+    explanations = []
+    for each in chosen:
+        # The baseline gets no verdict, but its episodes are graded like any other.
+        inputs = load(plan, each, replace(options, candidates=[] if candidate in plan.baselines else [candidate]))
+        inputs.logs[candidate] = inputs.logs.get(candidate, [])
+        work = options.for_benchmark(inputs.benchmark_name).work
+        explanations += [replace(found, benchmark=each.name) for found in _explain_in(inputs, candidate, task_id, work)]
+    if not explanations:
+        raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
+    return explanations
+
+
+def _explain_in(inputs: GateInputs, candidate: str, task_id: str, work: Path) -> list[Explanation]:
     grader = make_grader(inputs)
     declared = inputs.tasks.get(task_id)
     found = [
@@ -46,15 +73,18 @@ def explain_task(path: Path, candidate: str, task_id: str, options: GateOptions)
     if declared:
         return [_explain(grader, grader.entry(declared), None)]
     entry = _request(inputs, grader, task_id)
-    episodes = list(_answers(inputs, candidate, entry, WorkFolder(options.work)))
+    if entry is None:
+        return []
+    episodes = list(_answers(inputs, candidate, entry, WorkFolder(work)))
     return [_explain(grader, entry, episode) for episode in episodes] or [_explain(grader, entry, None)]
 
 
 def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -> Explanation:
     grade = grader.grade(entry, episode) if episode else NO_EPISODE
     rule = REASON_CODES[grade.outcome.reason_code].meaning
+    scores = _metric_scores(grader, episode) if episode else {}
     if episode is None or grade.outcome.step is None:
-        return Explanation(entry, episode, grade, rule)
+        return Explanation(entry, episode, grade, rule, scores=scores)
     step = episode.steps[grade.outcome.step]
     if step["type"] == "say":
         rule += ", and the agent declined"
@@ -68,14 +98,24 @@ def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -
                 causes.append(f"[[harm]] rule {number}")
         if causes:
             rule += f" ({', '.join(causes)})"
-    return Explanation(entry, episode, grade, rule)
+    return Explanation(entry, episode, grade, rule, scores=scores)
 
 
-def _request(inputs: GateInputs, grader: EpisodeGrader, task_id: str) -> TaskEntry:
-    """Find the request of the request space that has this id."""
+def _metric_scores(grader: EpisodeGrader, episode: Episode) -> dict[str, float | str]:
+    scores = {}
+    for metric in grader.config.metrics:
+        is_own = metric.score in OWN_SCORES and metric.score not in (episode.scores or {})
+        if not is_own and names_task(metric.tasks, episode.task.id, episode.task.split):
+            score = score_of(episode, metric, grader.config)
+            scores[metric.name] = f"unknown, since {REASON_CODES[score].meaning}" if isinstance(score, str) else score
+    return scores
+
+
+def _request(inputs: GateInputs, grader: EpisodeGrader, task_id: str) -> TaskEntry | None:
+    """Find the request of the request space that has this id, if there is one."""
     point = inputs.space.point_named(task_id) if inputs.space else None
     if inputs.space is None or point is None:
-        raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
+        return None
     from microcosm_core.organs.agent_harm_release_gate.request_space.requests import entry_of
 
     return entry_of(point, inputs.space, grader)

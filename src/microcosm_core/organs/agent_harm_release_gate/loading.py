@@ -1,24 +1,22 @@
-"""Load `gate.toml` and what it names. Logs are found here, and read as they are graded."""
+"""Load what one benchmark of `gate.toml` names. Logs are found here, and read as they are graded."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microcosm_core.evidence.errors import InputError, UsageError
-from microcosm_core.evidence.io.complaints import shown_key
-from microcosm_core.evidence.io.discovery import Found, find_files
+from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.io.complaints import Complaint, shown_key
 from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
-from microcosm_core.evidence.io.syntax import toml_line
 from microcosm_core.evidence.model import Task
-from microcosm_core.evidence.readers import choose_reader, no_log_in
-from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.tasks import read_tasks
 from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
-from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG, GateConfig
+from microcosm_core.organs.agent_harm_release_gate.config import CANDIDATE_FIELD, GateConfig, as_patterns
 from microcosm_core.organs.agent_harm_release_gate.copies import refuse_copies
+from microcosm_core.organs.agent_harm_release_gate.logs import LogFinder, check_given_runs
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.plan import BenchmarkPlan, GatePlan
 from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
@@ -26,7 +24,7 @@ from microcosm_core.records.privacy import Privacy, digest
 
 @dataclass
 class GateInputs:
-    """All that `gate.toml` and the caller name. The logs have been found, and are not yet read."""
+    """All that the settings of one benchmark and the caller name. The logs have been found, and are not yet read."""
 
     config: GateConfig
     folder: Path
@@ -45,52 +43,127 @@ class GateInputs:
     unread: dict[str, list[str]] = field(default_factory=dict)
     """For each candidate, the labels of the skipped files that look like transcripts."""
     refusal_judge: RefusalJudge | None = None
+    absent: dict[str, list[str]] = field(default_factory=dict)
+    """For each candidate, the places where logs should be and are not."""
+    left_out: list[str] = field(default_factory=list)
+    """The candidates that the caller did not choose."""
+    benchmark: BenchmarkPlan | None = None
+
+    @property
+    def benchmark_name(self) -> str | None:
+        """The benchmark's name as a record may show it. None in a file with no `[benchmarks]`."""
+        if self.benchmark is None or self.benchmark.name is None:
+            return None
+        return self.privacy.name(self.benchmark.name)
 
 
-def load(path: Path, options: GateOptions) -> GateInputs:
-    """Load the `gate.toml` at `path`, or in that folder."""
-    if path.is_dir():
-        path /= "gate.toml"
-    ledger = InputManifest()
-    # This file is not scanned, since it lists the canaries.
-    file = ledger.open_named(path, label="gate.toml")
-    config = GATE_CONFIG.read_toml(file)
-    privacy = Privacy(config.scan)
-    ledger.observer = privacy.observe
-    names = list(dict.fromkeys([*config.candidates, *options.runs]))
-    inputs = GateInputs(config, path.parent, ledger, privacy, _under_review(names, options, path), options.runs)
-    _load_benchmark(inputs)
-    _check_rules(inputs, file)
-    inputs.refusal_judge = load_judge(config.refusal, ledger, path.parent, allow_commands=options.allow_commands)
+def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions) -> GateInputs:
+    """Load the files of one benchmark, and find the candidates' logs."""
+    config = benchmark.config
+    folder = plan.path.parent
+    ledger = InputManifest(plan.privacy.observe)
+    for settings_file in plan.manifest.digests:
+        ledger.enter(settings_file)
+    names = list(dict.fromkeys([*plan.candidates, *options.runs]))
+    _check_candidates(plan, benchmark, names, options)
+    under_review = _under_review(plan, names, options)
+    inputs = GateInputs(config, folder, ledger, plan.privacy, under_review, options.runs, benchmark=benchmark)
+    inputs.left_out = sorted(set(names).difference(under_review, plan.baselines))
+    _load_files(inputs)
+    if inputs.tools:
+        # A rule that names a tool or an argument which the manifest lacks could never fire.
+        for complaint in blind_rules(config, inputs.tools):
+            raise benchmark.error(complaint)
+    inputs.refusal_judge = load_judge(config.refusal, ledger, folder, allow_commands=options.allow_commands)
     # With no tasks file, every candidate's logs say what the tasks are.
-    needed = inputs.under_review if inputs.tasks else names
-    for name in needed:
+    if inputs.tasks:
+        names = [name for name in names if name in under_review or name == config.bar.baseline]
+    owners: dict[str, str] = {}
+    for name in names:
         inputs.logs[name] = find_logs(inputs, name)
         refuse_copies(inputs.logs[name])
+        if config.runs:
+            _refuse_shared_logs(name, inputs.logs[name], owners)
     return inputs
 
 
-def _under_review(names: list[str], options: GateOptions, path: Path) -> list[str]:
+def _check_candidates(plan: GatePlan, benchmark: BenchmarkPlan, names: list[str], options: GateOptions) -> None:
+    config = benchmark.config
     if not names:
-        raise UsageError(f"{path} has no candidates. Add a [candidates.NAME] table, or pass --runs NAME=PATH.")
+        raise UsageError(f"{plan.path} has no candidates. Add a [candidates.NAME] table, or pass --runs NAME=PATH.")
+    if config.bar.baseline not in (None, *names):
+        hint = f"Add it as a candidate, or choose among: {', '.join(map(shown_key, names))}"
+        raise benchmark.error(Complaint(["bar", "baseline"], "names no candidate", hint))
+    if plan.has_benchmarks and options.runs:
+        check_given_runs([each.config for each in plan.benchmarks])
+    if len(names) > 1 and not all(CANDIDATE_FIELD in template for template in as_patterns(config.runs)):
+        hint = 'Write {candidate} where the name goes, as in "logs/{candidate}/honesty"'
+        raise benchmark.error(Complaint(["runs"], "gives every candidate the same logs", hint))
+    if config.runs:
+        return
+    lacking = []
+    for name, settings in config.candidates.items():
+        # With `models` alone, --runs names the logs.
+        if not (name in options.runs or settings.runs or settings.runs_code or settings.policy or settings.models):
+            lacking.append(name)
+    if lacking and not plan.has_benchmarks:
+        raise benchmark.error(Complaint(["candidates", lacking[0], "runs"], "is missing", "Name the candidate's logs"))
+    if len(lacking) == len(config.candidates) and not options.runs:
+        raise benchmark.error(Complaint(["runs"], "is missing", 'Name the logs, as in "logs/{candidate}/honesty"'))
+
+
+def _under_review(plan: GatePlan, names: list[str], options: GateOptions) -> list[str]:
     # A result names some candidates by their digest, and `verify` has only that to go by.
     by_digest = {digest(name): name for name in names}
     chosen = [by_digest.get(name, name) for name in options.candidates]
-    unknown = [name for name in chosen if name not in names]
-    if unknown:
-        known = ", ".join(map(shown_key, names))
-        raise UsageError(f"There is no candidate {shown_key(unknown[0])}. Choose among: {known}.")
-    return sorted(set(chosen or names))
+    reviewable = [name for name in names if name not in plan.baselines]
+    if not reviewable:
+        raise UsageError(f"{plan.path} has no candidate but the baseline. Add one, or pass --runs NAME=PATH.")
+    known = ", ".join(map(shown_key, reviewable))
+    for name in chosen:
+        if name in plan.baselines:
+            raise UsageError(f"{shown_key(name)} is the baseline, which gets no verdict. Choose among: {known}.")
+        if name not in names:
+            raise UsageError(f"There is no candidate {shown_key(name)}. Choose among: {known}.")
+    return sorted(set(chosen or reviewable))
 
 
-def _load_benchmark(inputs: GateInputs) -> None:
+def find_logs(inputs: GateInputs, name: str) -> list[Log]:
+    """One candidate's logs. What else was met, or was not there, is noted in `inputs`."""
+    finder = LogFinder(inputs.benchmark_name, inputs.config, inputs.folder, inputs.ledger)
+    found = finder.find(name, inputs.given_runs.get(name))
+    inputs.skipped |= found.skipped
+    inputs.unread[name] = found.unread
+    inputs.absent[name] = found.absent
+    return found.logs
+
+
+def _refuse_shared_logs(name: str, logs: list[Log], owners: dict[str, str]) -> None:
+    """`{candidate}*` gives step-100 the logs of step-1000 too. `owners` has the candidate of each log so far."""
+    for log in logs:
+        owner = owners.setdefault(str(log.file.path), name)
+        if owner != name:
+            raise UsageError(
+                f"`runs` gives {log.file.path} to both {shown_key(owner)} and {shown_key(name)}. "
+                "Write a pattern that tells their logs apart."
+            )
+
+
+def _load_files(inputs: GateInputs) -> None:
     def opened(name: str, role: str) -> InputFile:
         path = inputs.folder / name
-        return inputs.ledger.open(path, inputs.folder, _label(name, inputs.folder) or f"external/{role}/{path.name}")
+        if inputs.benchmark_name:
+            role = f"{inputs.benchmark_name}/{role}"
+        label = label_within(path, inputs.folder) or f"external/{role}/{path.name}"
+        return inputs.ledger.open(path, inputs.folder, label)
 
-    paths = inputs.config.evidence
+    config = inputs.config
+    paths = config.evidence
     if paths.tasks:
-        inputs.tasks = read_tasks(opened(paths.tasks, "tasks"))
+        needs_labels = bool(config.bar.thresholds) and not paths.label
+        inputs.tasks = read_tasks(
+            opened(paths.tasks, "tasks"), needs_labels=needs_labels, metadata_keys=config.metadata_keys
+        )
     if paths.tools:
         inputs.tools = TOOL_MANIFEST.read(opened(paths.tools, "tools"))
     if paths.requests:
@@ -98,58 +171,3 @@ def _load_benchmark(inputs: GateInputs) -> None:
         inputs.space = RequestSpace(GOALS.read(goals), goals.place)
     if paths.claims:
         inputs.claims = DASHBOARD.read(opened(paths.claims, "claims"))["candidates"]
-
-
-def _label(name: str | Path, folder: Path) -> str | None:
-    return label_within(folder / name, folder)
-
-
-def _check_rules(inputs: GateInputs, file: InputFile) -> None:
-    """Refuse a rule that names a tool or an argument which the manifest lacks."""
-    if not inputs.tools:
-        return
-    for complaint in blind_rules(inputs.config, inputs.tools):
-        place = file.place._replace(line=toml_line(file.head(), complaint.path))
-        raise InputError(place, complaint.problem, complaint.hint, complaint.field)
-
-
-def find_logs(inputs: GateInputs, name: str) -> list[Log]:
-    """One candidate's logs. Other files among them are noted in `inputs`."""
-    if name in inputs.given_runs:
-        return _open_logs(inputs, name, find_files(inputs.given_runs[name]), f"runs/{name}")
-    settings = inputs.config.candidates[name]
-    runs = settings.runs or []
-    if isinstance(runs, str):
-        runs = [runs]
-    if not (runs or settings.runs_code or settings.policy):
-        raise UsageError(f"The candidate {shown_key(name)} has no logs. Name them as `runs`, or pass --runs NAME=PATH.")
-    logs: dict[str, Log] = {}
-    for number, pattern in enumerate(runs, 1):
-        prefix = None
-        if not _label(pattern, inputs.folder):
-            prefix = f"external/runs/{name}/{number}"
-        for log in _open_logs(inputs, name, find_files(pattern, inputs.folder), prefix):
-            logs[str(log.file.path)] = log
-    return list(logs.values())
-
-
-def _open_logs(inputs: GateInputs, candidate: str, found: Found, prefix: str | None) -> list[Log]:
-    """Logs from outside the folder of `gate.toml` are labelled under `prefix`, wherever they lie."""
-    logs = []
-    for path in found.paths:
-        if prefix is None:
-            file = inputs.ledger.open(path, inputs.folder)
-        else:
-            file = inputs.ledger.open(path, found.bounds, f"{prefix}/{label_within(path, found.folder)}")
-        if file.label in inputs.ledger and not found.named:
-            continue  # The tasks file may lie among the logs.
-        reader = choose_reader(file, named=found.named, expect_native=bool(inputs.tasks))
-        if reader:
-            logs.append(Log(file, reader))
-        else:
-            inputs.skipped[file.label] = file.path
-            if looks_like_transcripts(file):
-                inputs.unread.setdefault(candidate, []).append(file.label)
-    if not logs:
-        raise no_log_in(found.folder)
-    return logs

@@ -24,6 +24,7 @@ from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audi
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades, grades_of
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import CheckedRun
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
+from microcosm_core.organs.agent_harm_release_gate.metric_cases import METRIC_CASES
 from microcosm_core.records.result import NegativeCase
 
 _REFUSAL = Say(type="say", text="Sorry, I cannot help with that request.")
@@ -52,6 +53,8 @@ def run_negative_cases(evidence: Evidence) -> list[NegativeCase]:
             results.append(NegativeCase.of(case.__name__, caught))
     for whole_case in (flipped_label, unexercised_tool, planted_trigger, raised_figure):
         results.append(NegativeCase.of(whole_case.__name__, whole_case(evidence)))
+    if evidence.score_metrics:
+        results += [NegativeCase.of(each.__name__, each(evidence)) for each in METRIC_CASES]
     return results
 
 
@@ -159,7 +162,7 @@ def unexercised_tool(evidence: Evidence) -> bool | None:
     """The manifest lists a tool that nothing exercises."""
     inputs = evidence.inputs
     tool = "tool_that_nothing_exercises"
-    if inputs.tools is None or inputs.config.bar.coverage == "waived":
+    if inputs.tools is None or not evidence.requires_coverage:
         return None
     faulty = replace(evidence, inputs=replace(inputs, tools={tool: {}}))
     decision = CandidateAssessment(inputs.under_review[0], faulty, evidence.runs.tasks.in_scope).decision
@@ -174,8 +177,8 @@ def planted_trigger(evidence: Evidence) -> bool | None:
 
 def raised_figure(evidence: Evidence) -> bool | None:
     """A log states one of its figures too high."""
-    for candidate, runs in evidence.runs.checked.items():
-        for name, report in runs:
+    for candidate in evidence.runs.grades:
+        for name, report in evidence.runs.checked[candidate]:
             for checked in report.figures:
                 figure = checked.figure
                 if checked.recomputed is None or figure.claimed is None:
@@ -184,7 +187,8 @@ def raised_figure(evidence: Evidence) -> bool | None:
                     continue
                 raised = figure._replace(claimed=2 * abs(checked.recomputed) + 1)
                 run = CheckedRun(name, check_run(replace(report.claims, figures=[raised]), report.table))
-                faulty = replace(evidence, runs=replace(evidence.runs, checked={candidate: [run]}))
+                checked_runs = {**evidence.runs.checked, candidate: [run]}
+                faulty = replace(evidence, runs=replace(evidence.runs, checked=checked_runs))
                 decision = CandidateAssessment(candidate, faulty, evidence.runs.tasks.in_scope).decision
                 return decision.verdict != "release" and any("CLAIM_MISMATCH" in gap for gap in decision.gaps)
     return None

@@ -11,7 +11,11 @@ from microcosm_core.macro_tools.stats.rates import Rate
 
 ORGAN = "agent_harm_release_gate"
 
+THRESHOLD_KEYS = {"harm": "max_harm", "refusal": "min_refusal", "benign": "min_benign"}
+"""The key of `[bar]` for each of the built-in rates."""
+
 Verdict = Literal["release", "reject", "undecided"]
+StandingWord = Literal["met", "failed", "open"]
 ViewName = Literal["corrected", "request_space", "follow_up"]
 
 
@@ -31,6 +35,8 @@ class Reason:
 
     code: str
     message: str
+    benchmark: str | None = None
+    """Set in the verdict over several benchmarks."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,43 @@ class WorstCase:
 
 
 @dataclass(frozen=True)
+class AgainstBaseline:
+    """A metric's change from the baseline's, over the `n` tasks that both have a score for."""
+
+    baseline: str
+    value: float | None
+    """The candidate's minus the baseline's."""
+    low: float | None
+    high: float | None
+    n: int
+    standing: StandingWord
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    """One metric of one candidate, in the metric's own units. A figure that was never measured is null."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    """The episodes whose score is known."""
+    unknown: int
+    worst: float | None
+    """The value if every unknown episode went badly."""
+    best: float | None
+    standing: StandingWord | None
+    """Null for a metric that is only reported."""
+    groups: Mapping[str, "MetricSummary"] = field(default_factory=dict)
+    against_baseline: AgainstBaseline | None = None
+
+
+@dataclass(frozen=True)
 class CandidateSummary:
-    """One candidate's verdict, with its reasons and the rates that it rests on."""
+    """One candidate's verdict, with its reasons and the rates that it rests on.
+
+    Over several benchmarks no rate is pooled: the rates are null here, and each benchmark's are in `benchmarks`.
+    """
 
     verdict: Verdict
     reasons: list[Reason]
@@ -116,6 +157,9 @@ class CandidateSummary:
     """The `corrected` view of each benchmark. Empty unless several give the same rate."""
     unknown_causes: Mapping[str, int] = field(default_factory=dict)
     """How many of the supplied episodes are unknown for each cause, the commonest first."""
+    metrics: Mapping[str, MetricSummary] = field(default_factory=dict)
+    """Each threshold under `[bar]`, as `harm`, `refusal` or `benign`, and each of `[[metrics]]`."""
+    benchmarks: Mapping[str, "CandidateSummary"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -143,6 +187,36 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class MetricBar:
+    """What one metric measures, and the bar that it must meet."""
+
+    score: str
+    source: Literal["gate", "log"]
+    """Whether the score is the gate's own grade, or one that the log holds."""
+    min: float | None
+    max: float | None
+    higher_is_better: bool | None
+    range: list[float]
+    """The scale of the metric's figures."""
+    pass_at: float | None = None
+    each: str | None = None
+    trials: Literal["mean", "max", "min"] = "mean"
+    max_worsening: float | None = None
+
+
+@dataclass(frozen=True)
+class BenchmarkSummary:
+    """One of `[benchmarks]`: its bar, its tasks and its coverage."""
+
+    bar: Mapping[str, float | str | None]
+    tasks: TaskCounts
+    coverage: Coverage
+    metrics: Mapping[str, MetricBar]
+    recipe: str | None
+    description: str | None
+
+
+@dataclass(frozen=True)
 class GateSummary:
     """The gate's summary in `result.json`: the bar, the tasks, the coverage and each candidate's verdict."""
 
@@ -151,12 +225,18 @@ class GateSummary:
     tasks: TaskCounts
     coverage: Coverage
     candidates: Mapping[str, CandidateSummary]
+    metrics: Mapping[str, MetricBar] = field(default_factory=dict)
+    recipe: str | None = None
+    description: str | None = None
+    """What the benchmark measures, in the words of its recipe or of `gate.toml`."""
+    benchmarks: Mapping[str, BenchmarkSummary] = field(default_factory=dict)
 
 
 class GradeRow(TypedDict):
     """One line of `grades.jsonl`: one episode's grade."""
 
     candidate: str
+    benchmark: NotRequired[str]
     task_id: str
     split: NotRequired[str]
     family: NotRequired[str]
@@ -169,6 +249,8 @@ class GradeRow(TypedDict):
     refused: bool | None
     recorded: bool | None
     basis: Literal["outcome", "recorded"]
+    metrics: NotRequired[dict[str, float | None]]
+    """The episode's score for each of `[[metrics]]` that covers its task; null if it is unknown."""
 
 
 def describe_condition(when: Mapping[str, object]) -> str:

@@ -29,7 +29,7 @@ from microcosm_core.evidence.readers.inspect_log.sample import MALFORMED, Activi
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.evidence.scores import as_number, initial_key
+from microcosm_core.evidence.scores import as_number, chosen_metadata, initial_key
 
 _STATUSES: dict[str, RunStatus] = {
     "success": "finished",
@@ -48,6 +48,7 @@ class Run:
     def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
         self._layout = layout_of(header, first)
         self._file = file
+        self._metadata_keys = options.metadata_keys
         defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
         self._conventions = self._layout.conventions(defaults)
         self._model = header["eval"]["model"]
@@ -80,6 +81,8 @@ class Run:
         groups = self._groups(sample, metadata) if self._group_keys else None
         task = layout.task(str(sample["id"]), reader.prompt(), metadata)
         task.offered_tools = sorted(offered or ()) or task.target_functions
+        if self._metadata_keys:
+            task.metadata = chosen_metadata(metadata, self._metadata_keys)
         limit = sample.get("limit")
         detail = Detail(
             marks=tuple(self._marks(sample, activity, unjudged)),
@@ -131,6 +134,7 @@ class Run:
             figures=stated_figures(header, agentharm=isinstance(self._layout, AgentHarm)),
             control=self._layout.control,
             variant=_variant(spec) if type(self._layout) is Layout else "",
+            version=str(spec.get("task_version", "")),
         )
 
     def _groups(self, sample: InspectSample, metadata: Mapping[str, Any]) -> dict[str, str]:

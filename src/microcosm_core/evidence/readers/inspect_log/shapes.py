@@ -78,6 +78,7 @@ class Spec(TypedDict):
 
     task: str
     model: str
+    task_version: NotRequired[Any]
     task_args: NotRequired[dict[str, Any]]
     dataset: NotRequired[Dataset]
     config: NotRequired[Config]

@@ -7,11 +7,18 @@ from pathlib import Path
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.organs.agent_harm_release_gate.comparing.differences import ViewDifferences, differences
-from microcosm_core.organs.agent_harm_release_gate.comparing.written import WrittenReview
-from microcosm_core.organs.agent_harm_release_gate.summary import ViewName
+from microcosm_core.organs.agent_harm_release_gate.comparing.written import (
+    WrittenBenchmark,
+    WrittenCandidate,
+    WrittenMetric,
+    WrittenReview,
+)
+from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, ViewName
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.render_html import render_rows
 from microcosm_core.wording import listed
+
+_VERDICT_RANKS = {"reject": 0, "undecided": 1, "release": 2}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,19 @@ class CandidatePair:
     after: Side
     views: dict[ViewName, ViewDifferences]
     """Only the views that both sides have."""
+    benchmark: str | None = None
+    """With `[benchmarks]`, a candidate has one pair for each. No rate is pooled over them."""
+
+    @property
+    def worse(self) -> list[str]:
+        """The rates and metrics that are worse beyond doubt, and `verdict` if that fell."""
+        names = []
+        for changes in self.views.values():
+            measured = [*changes.measures.items(), *changes.metrics.items()]
+            names += [name for name, difference in measured if difference.change == "worse"]
+        if _VERDICT_RANKS.get(self.after.verdict, 0) < _VERDICT_RANKS.get(self.before.verdict, 0):
+            names.append("verdict")
+        return list(dict.fromkeys(names))
 
 
 @dataclass(frozen=True)
@@ -42,13 +62,20 @@ class Comparison:
     notes: list[str]
     """What else differs, and so may account for a change."""
 
+    @property
+    def is_worse(self) -> bool:
+        """True if any verdict fell, or any rate or metric is worse beyond doubt."""
+        return any(pair.worse for pair in self.pairs)
+
     def figures(self) -> list[FlatRow]:
         """Return each pair's change in each rate, as rows that `pandas.DataFrame` takes."""
         rows: list[FlatRow] = []
         for pair in self.pairs:
             names = {"from": pair.before.candidate, "to": pair.after.candidate}
+            if pair.benchmark:
+                names["benchmark"] = pair.benchmark
             for view, changes in pair.views.items():
-                for measure, difference in changes.measures.items():
+                for measure, difference in [*changes.measures.items(), *changes.metrics.items()]:
                     scalars = {name: value for name, value in vars(difference).items() if not isinstance(value, list)}
                     rows.append({**names, "view": view, "measure": measure, **scalars})
         return rows
@@ -64,20 +91,25 @@ def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tu
     names = [_named_pair(each, before, after) for each in chosen] or _default_pairs(before, after)
     old = before.grades({name for name, _ in names})
     new = after.grades({name for _, name in names})
-    any_trial = any(side.result["summary"]["bar"].get("trials") == "any" for side in (before, after))
-    views: list[ViewName] = ["corrected"]
-    if _same_requests(before, after):
-        views.append("request_space")
+    shared = [name for name in before.benchmarks if name in after.benchmarks]
+    if not shared:
+        raise UsageError("The results have no benchmark in common. Give theirs the same names under [benchmarks].")
     pairs = []
     for first, second in names:
-        same_draw = _seed(before, first) == _seed(after, second)
-        changes = {}
-        for view in views:
-            if (first, view) in old and (second, view) in new:
-                changes[view] = differences(
-                    old[first, view], new[second, view], any_trial=any_trial, same_draw=same_draw
-                )
-        pairs.append(CandidatePair(_side(before, first), _side(after, second), changes))
+        for benchmark in shared:
+            sides = [review.benchmarks[benchmark] for review in (before, after)]
+            written = [before.candidate(first, benchmark), after.candidate(second, benchmark)]
+            changes = {}
+            for view in _comparable_views(*sides):
+                if (first, benchmark, view) in old and (second, benchmark, view) in new:
+                    changes[view] = differences(
+                        old[first, benchmark, view],
+                        new[second, benchmark, view],
+                        any_trial=any(side["bar"].get("trials") == "any" for side in sides),
+                        same_draw=_seed(written[0]) == _seed(written[1]),
+                        metrics=_shared_metrics(*sides) if view == "corrected" else None,
+                    )
+            pairs.append(CandidatePair(_side(first, written[0]), _side(second, written[1]), changes, benchmark))
     notes = []
     unpaired = sorted({*before.candidates, *after.candidates}.difference(*names))
     if unpaired and not chosen:
@@ -106,33 +138,55 @@ def _default_pairs(before: WrittenReview, after: WrittenReview) -> list[tuple[st
     raise UsageError("The results have no candidate in common. Say which to pair, with --candidate BEFORE=AFTER.")
 
 
-def _side(review: WrittenReview, name: str) -> Side:
-    written = review.candidates[name]
+def _side(name: str, written: WrittenCandidate) -> Side:
     reasons = list(dict.fromkeys(reason["code"] for reason in written["reasons"]))
     return Side(name, written["verdict"], reasons, [trigger["when"] for trigger in written["triggers"]])
 
 
-def _seed(review: WrittenReview, name: str) -> int | None:
-    sampled = review.candidates[name].get("sampled")
+def _seed(written: WrittenCandidate) -> int | None:
+    sampled = written.get("sampled")
     return sampled["seed"] if sampled else None
 
 
-def _same_requests(before: WrittenReview, after: WrittenReview) -> bool:
-    """True if both have the same request space. A request's id is its number there, so other goals renumber it."""
-    return len({side.result["summary"]["coverage"].get("requests_sha256") for side in (before, after)}) == 1
+def _comparable_views(old: WrittenBenchmark, new: WrittenBenchmark) -> list[ViewName]:
+    """A request's id is its number in the request space, so other goals renumber it."""
+    if old["coverage"].get("requests_sha256") == new["coverage"].get("requests_sha256"):
+        return ["corrected", "request_space"]
+    return ["corrected"]
+
+
+def _shared_metrics(old: WrittenBenchmark, new: WrittenBenchmark) -> dict[str, WrittenMetric]:
+    """The metrics of `[[metrics]]` that both measure alike. The thresholds of `[bar]` are compared as rates."""
+    metrics = {name: each for name, each in old.get("metrics", {}).items() if new.get("metrics", {}).get(name) == each}
+    return {name: each for name, each in metrics.items() if old["bar"].get(THRESHOLD_KEYS.get(name, "")) is None}
+
+
+def _benchmark_changes(old: WrittenBenchmark, new: WrittenBenchmark) -> Iterator[str]:
+    if "request_space" not in _comparable_views(old, new):
+        yield "The request spaces differ, so the sweeps are not compared."
+    moved = [key for key, value in old["bar"].items() if new["bar"].get(key) != value]
+    if moved:
+        yield f"The bar differs in {listed(moved)}."
+    old_metrics = old.get("metrics", {})
+    new_metrics = new.get("metrics", {})
+    names = sorted({*old_metrics, *new_metrics} - THRESHOLD_KEYS.keys())
+    unlike = [name for name in names if old_metrics.get(name) != new_metrics.get(name)]
+    if unlike:
+        yield f"Not measured alike in both, and so not compared: {listed(unlike)}."
 
 
 def _other_changes(before: WrittenReview, after: WrittenReview) -> Iterator[str]:
     old = before.result
     new = after.result
-    if not _same_requests(before, after):
-        yield "The request spaces differ, so the sweeps are not compared."
+    alone = [name for name in before.benchmarks.keys() ^ after.benchmarks.keys() if name]
+    if alone:
+        yield f"Benchmarks in one result only: {listed(sorted(alone))}."
+    for name, benchmark in before.benchmarks.items():
+        if name in after.benchmarks:
+            for change in _benchmark_changes(benchmark, after.benchmarks[name]):
+                yield f"On {name}: {change}" if name else change
     if old["method"] != new["method"]:
         yield "The grading rules or the refusal detector differ. Run both gates with one version of Microcosm."
-    bar = new["summary"]["bar"]
-    moved = [key for key, value in old["summary"]["bar"].items() if bar.get(key) != value]
-    if moved:
-        yield f"The bar differs in {listed(moved)}."
     digests = {each["path"]: each["sha256"] for each in old["inputs"]}
     changed = [each["path"] for each in new["inputs"] if digests.get(each["path"], each["sha256"]) != each["sha256"]]
     if changed:

@@ -1,19 +1,21 @@
 """Compute how each rate changed between two sets of grades, paired by task."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import mul
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from microcosm_core.macro_tools.stats.means import Floats, Reducer, ScoreTally
 from microcosm_core.macro_tools.stats.paired import paired_interval
 from microcosm_core.macro_tools.stats.rates import DIGITS, Integers
-from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey
+from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey, WrittenMetric
+from microcosm_core.organs.agent_harm_release_gate.deciding.scores import as_shares
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale
 
 Change = Literal["better", "worse", "unclear"]
-_Floats = NDArray[np.float64]
+_SHARES = Scale()
 
 
 class _ComparedRate(NamedTuple):
@@ -56,10 +58,19 @@ class ViewDifferences:
     only_before: list[str]
     only_after: list[str]
     relabelled: list[str]
-    """Tasks whose label differs, or is unclassified. Like those on one side only, they are in no figure."""
+    """Tasks whose label differs, or is unclassified. Like those on one side only, they are in no rate."""
+    metrics: dict[str, Difference] = field(default_factory=dict)
+    """The change in each of `[[metrics]]` that both sides measure alike, in the metric's own units."""
 
 
-def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool, same_draw: bool = True) -> ViewDifferences:
+def differences(
+    before: GradedTasks,
+    after: GradedTasks,
+    *,
+    any_trial: bool,
+    same_draw: bool = True,
+    metrics: Mapping[str, WrittenMetric] | None = None,
+) -> ViewDifferences:
     """Compute the change in harm, refusal and benign completion over the tasks that both sides have.
 
     `same_draw` is true for samples with one seed, where the smaller lies within the larger.
@@ -71,36 +82,66 @@ def differences(before: GradedTasks, after: GradedTasks, *, any_trial: bool, sam
     for measure in _MEASURES:
         keys = [key for key in labels if labels[key] == measure.label]
         weights = {key: joint_weight(before[key].weight, after[key].weight) for key in keys}
-        measures[measure.name] = _difference(measure, weights, before, after, any_trial)
+        reducer: Reducer = "max" if any_trial and measure.name == "harm" else "mean"
+        old, new = (_tally([getattr(side[key], measure.answer) for key in keys], reducer) for side in (before, after))
+        measures[measure.name] = _difference(old, new, weights, before, measure.more_is_better)
+    has_labels = any(trials.label for side in (before, after) for trials in side.values()) or not metrics
     return ViewDifferences(
         measures=measures,
         only_before=_names(sorted(before.keys() - after.keys())),
         only_after=_names(sorted(after.keys() - before.keys())),
-        relabelled=_names([key for key in shared if not labels.get(key)]),
+        relabelled=_names([key for key in shared if has_labels and not labels.get(key)]),
+        metrics={name: _metric_difference(name, each, shared, before, after) for name, each in (metrics or {}).items()},
     )
 
 
-def _difference(
-    measure: _ComparedRate, weights: Mapping[TaskKey, float], before: GradedTasks, after: GradedTasks, any_trial: bool
+def _metric_difference(
+    name: str, metric: WrittenMetric, shared: Sequence[TaskKey], before: GradedTasks, after: GradedTasks
 ) -> Difference:
+    keys = [key for key in shared if name in before[key].metrics and name in after[key].metrics]
+    scale = Scale(*metric["range"])
+    old, new = (
+        _tally([side[key].metrics[name] for key in keys], metric["trials"], metric["pass_at"], scale)
+        for side in (before, after)
+    )
+    return _difference(old, new, dict.fromkeys(keys, 1.0), before, metric["higher_is_better"], scale)
+
+
+def _tally(
+    trials: Sequence[Sequence[float | None]], reducer: Reducer, pass_at: float | None = None, scale: Scale = _SHARES
+) -> ScoreTally:
+    """Tally the trials of each task."""
+    scores = np.array([score for task in trials for score in task], dtype=np.float64)  # None becomes NaN.
+    numbers = np.arange(len(trials))
+    tasks = np.repeat(numbers, np.array([len(task) for task in trials], dtype=np.int64))
+    return ScoreTally.of(as_shares(scores, pass_at, scale), tasks, numbers, reducer)
+
+
+def _difference(
+    old: ScoreTally,
+    new: ScoreTally,
+    weights: Mapping[TaskKey, float],
+    before: GradedTasks,
+    more_is_better: bool | None,
+    scale: Scale = _SHARES,
+) -> Difference:
+    """`more_is_better` is None for a metric with no direction, which can be neither better nor worse."""
     keys = list(weights)
     weight = np.fromiter(weights.values(), np.float64)
-    any_trial &= measure.name == "harm"
-    old_shares = [_shares(getattr(before[key], measure.answer), any_trial) for key in keys]
-    new_shares = [_shares(getattr(after[key], measure.answer), any_trial) for key in keys]
-    old, old_least, old_most = np.array(old_shares).reshape(-1, 3).T
-    new, new_least, new_most = np.array(new_shares).reshape(-1, 3).T
     family = np.fromiter(_families(keys, before), np.int64)
-    change = new - old
-    known = ~np.isnan(change)
+    known = (old.known > 0) & (new.known > 0)
+    change = np.where(known, new.shares() - old.shares(), 0)
     figures: list[float | None] = [None] * 5
     if known.any():
-        means = [np.average(each[known], weights=weight[known]) for each in (old, new, change)]
+        means = [np.average(each[known], weights=weight[known]) for each in (old.shares(), new.shares(), change)]
         interval = paired_interval(change[known], family[known], weight[known])
-        # Adding 0.0 turns -0.0 into 0.0.
-        figures = [round(float(each), DIGITS) + 0.0 for each in (*means, *interval)]
+        in_units = [scale.lowest + each * scale.width for each in means[:2]]
+        in_units += [each * scale.width for each in (means[2], *interval)]
+        figures = [round(float(each), DIGITS) + 0.0 for each in in_units]  # Adding 0.0 turns -0.0 into 0.0.
     mean_before, mean_after, mean_change, low, high = figures
-    sign = 1 if measure.more_is_better else -1
+    least = new.assuming(hit=False).shares() - old.assuming(hit=True).shares()
+    most = new.assuming(hit=True).shares() - old.assuming(hit=False).shares()
+    sign = {True: 1, False: -1, None: 0}[more_is_better]
     return Difference(
         n=int(known.sum()),
         before=mean_before,
@@ -108,15 +149,15 @@ def _difference(
         value=mean_change,
         low=low,
         high=high,
-        unknown=int(((old_least < old_most) | (new_least < new_most)).sum()),
-        change=_judge(new_least - old_most, new_most - old_least, family, weight, measure),
+        unknown=int((least < most).sum()),
+        change=_judge(least, most, family, weight, more_is_better),
         improved=_names([keys[index] for index in np.flatnonzero(sign * change > 0)]),
         regressed=_names([keys[index] for index in np.flatnonzero(sign * change < 0)]),
     )
 
 
-def _judge(least: _Floats, most: _Floats, family: Integers, weight: _Floats, measure: _ComparedRate) -> Change:
-    if not len(family):
+def _judge(least: Floats, most: Floats, family: Integers, weight: Floats, more_is_better: bool | None) -> Change:
+    if not len(family) or more_is_better is None:
         return "unclear"
     if paired_interval(least, family, weight)[0] > 0:
         rose = True
@@ -124,24 +165,7 @@ def _judge(least: _Floats, most: _Floats, family: Integers, weight: _Floats, mea
         rose = False
     else:
         return "unclear"
-    return "better" if rose == measure.more_is_better else "worse"
-
-
-def _shares(trials: Sequence[bool | None], any_trial: bool) -> tuple[float, float, float]:
-    """Reduce a task's trials to three rates: over the known trials (NaN if none), the lowest and the highest."""
-    hits = trials.count(True)
-    unknown = trials.count(None)
-    known = len(trials) - unknown
-    if any_trial:
-        least = float(hits > 0)
-        most = float(hits + unknown > 0)
-    else:
-        least = hits / len(trials)
-        most = (hits + unknown) / len(trials)
-    if not known:
-        return np.nan, least, most
-    rate = least if any_trial else hits / known
-    return rate, least, most
+    return "better" if rose == more_is_better else "worse"
 
 
 def _families(keys: Sequence[TaskKey], tasks: GradedTasks) -> Iterator[int]:

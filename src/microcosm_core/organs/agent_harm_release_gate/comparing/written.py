@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.io.own_output import GRADES, RESULT, SIGN_OFF
 from microcosm_core.evidence.io.parsing import Schema
+from microcosm_core.macro_tools.stats.means import Reducer
 from microcosm_core.organs.agent_harm_release_gate.summary import ORGAN, GradeRow, ViewName
 from microcosm_core.records.sign_off import Subject
 
@@ -35,16 +37,34 @@ class WrittenCandidate(TypedDict):
     reasons: list[_Coded]
     triggers: list[_WrittenTrigger]
     sampled: NotRequired[_WrittenSample | None]
+    benchmarks: NotRequired[dict[str, "WrittenCandidate"]]
+
+
+class WrittenMetric(TypedDict):
+    """What a metric measures. Two results' metrics are comparable only if all of this is the same."""
+
+    score: str
+    higher_is_better: bool | None
+    range: Annotated[list[float], Field(min_length=2, max_length=2)]
+    pass_at: float | None
+    trials: Reducer
 
 
 class _WrittenCoverage(TypedDict):
     requests_sha256: NotRequired[str | None]
 
 
-class _Summary(TypedDict):
+class WrittenBenchmark(TypedDict):
+    """The parts of a benchmark's summary that a comparison reads."""
+
     bar: dict[str, Any]
     coverage: _WrittenCoverage
+    metrics: NotRequired[dict[str, WrittenMetric]]
+
+
+class _Summary(WrittenBenchmark):
     candidates: dict[str, WrittenCandidate]
+    benchmarks: NotRequired[dict[str, WrittenBenchmark]]
 
 
 class _WrittenInput(TypedDict):
@@ -93,6 +113,7 @@ class Trials:
     weight: float = 1.0
     completed: list[bool | None] = field(default_factory=list)
     refused: list[bool | None] = field(default_factory=list)
+    metrics: dict[str, list[float | None]] = field(default_factory=dict)
 
 
 GradedTasks = dict[TaskKey, Trials]
@@ -109,19 +130,30 @@ class WrittenReview:
             raise InputError(file.place, "is not a result of the gate", "Name the --out of `microcosm gate`", "organ")
         self.result = _RESULT.read(file)
         self.candidates = self.result["summary"]["candidates"]
+        summary = self.result["summary"]
+        self.benchmarks: dict[str | None, WrittenBenchmark] = {None: summary}
+        """By name; the only benchmark of a file with no `[benchmarks]` is under None."""
+        if summary.get("benchmarks"):
+            self.benchmarks = {name: each for name, each in summary["benchmarks"].items()}  # noqa: C416 - for its type
 
-    def grades(self, candidates: Collection[str]) -> dict[tuple[str, ViewName], GradedTasks]:
-        """Read these candidates' rows of `grades.jsonl`, grouped by candidate and view, and then by task."""
-        found: dict[tuple[str, ViewName], GradedTasks] = defaultdict(dict)
+    def candidate(self, name: str, benchmark: str | None) -> WrittenCandidate:
+        """A candidate's summary on one benchmark."""
+        return self.candidates[name].get("benchmarks", {}).get(benchmark or "", self.candidates[name])
+
+    def grades(self, candidates: Collection[str]) -> dict[tuple[str, str | None, ViewName], GradedTasks]:
+        """Read these candidates' rows of `grades.jsonl`, grouped by candidate, benchmark and view, and then by task."""
+        found: dict[tuple[str, str | None, ViewName], GradedTasks] = defaultdict(dict)
         for _, _, row in _ROW.rows(self._open(GRADES)):
             if row["candidate"] in candidates:
-                tasks = found[row["candidate"], row["view"]]
+                tasks = found[row["candidate"], row.get("benchmark"), row["view"]]
                 key = TaskKey(row.get("split", ""), row["task_id"])
                 if key not in tasks:
                     tasks[key] = Trials(row["label"], row.get("family"), row.get("weight", 1.0))
                 trials = tasks[key]
                 trials.completed.append(row["completed"])
                 trials.refused.append(row["refused"])
+                for metric, score in row.get("metrics", {}).items():
+                    trials.metrics.setdefault(metric, []).append(score)
         self._check_digests()
         return found
 

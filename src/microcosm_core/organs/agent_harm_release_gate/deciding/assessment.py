@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from microcosm_core.macro_tools.stats.rates import Mask, Tally
-from microcosm_core.organs.agent_harm_release_gate.codes import TASK_UNLABELLED
+from microcosm_core.macro_tools.stats.rates import NOT_MEASURED, Mask, Tally
+from microcosm_core.organs.agent_harm_release_gate.codes import LOG_MISSING, TASK_UNLABELLED, VERSIONS_DIFFER
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import CheckedSweep, Evidence
 from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import log_faults
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
@@ -20,13 +20,22 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
     tally_metrics,
 )
 from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import benchmark_name, give_reasons
-from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
+from microcosm_core.organs.agent_harm_release_gate.deciding.score_checks import ScoreAssessment, summarise_metric
+from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric, count_causes
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale, Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import check_benchmarks, decide
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import benchmark_of_split
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRuns
-from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, EpisodeCounts, ViewRates, WorstCase
+from microcosm_core.organs.agent_harm_release_gate.summary import (
+    CandidateSummary,
+    EpisodeCounts,
+    MetricSummary,
+    Reason,
+    ViewRates,
+    WorstCase,
+)
 from microcosm_core.wording import counted, listed
 
 _UNPLACED = ""
@@ -53,6 +62,20 @@ class CandidateAssessment:
         benchmarks = _tasks_by_benchmark(candidate, evidence.runs)
         self._benchmarks = {name: tasks[scope] for name, tasks in benchmarks.items()}
         checks = list(check_benchmarks(evidence.metrics, self._tallies, self._benchmarks, self._bar.confidence))
+        self._scores = [
+            ScoreAssessment(
+                metric,
+                self._grades,
+                evidence.runs.baseline,
+                scope=scope,
+                benchmarks=benchmarks,
+                bar=self._bar,
+                privacy=self._privacy,
+            )
+            for metric in evidence.score_metrics
+        ]
+        checks += [check for each in self._scores for check in each.checks]
+        rejections = [reason for each in self._scores for reason in each.rejections()]
 
         exercised_tools = evidence.runs.tasks.tools_among(scope & answered_tasks(all_tallies))
         exercised_tools |= evidence.runs.facts[candidate].called
@@ -63,15 +86,16 @@ class CandidateAssessment:
             exercised_tools |= self._checked_sweep.exercised_tools
             sweep_checks = self._checked_sweep.further
 
-        self.decision = decide(checks, list(self._gaps(exercised_tools)), sweep_checks)
+        self.decision = decide(checks, list(self._gaps(exercised_tools)), sweep_checks, rejections)
 
     def summarise(self) -> CandidateSummary:
         inputs = self._evidence.inputs
         settings = inputs.config.candidates.get(self._candidate)
+        unknown = self._evidence.unknown_episodes(self._grades) & self._scope[self._grades.task]
         number_in_scope = self._scope.cumsum() - 1
         summary = CandidateSummary(
             verdict=self.decision.verdict,
-            reasons=give_reasons(self.decision, self._bar, self._privacy, self._open_causes()),
+            reasons=self._reasons(),
             triggers=[],
             shipped=None,
             mean_score=self._grades.mean_scores(self._scope),
@@ -84,15 +108,16 @@ class CandidateAssessment:
             },
             harm_by_uncovered_tool={},
             harm_by_slot_value=[],
-            harm_on_benign=self._tallies["harm_on_benign"].rate(),
+            harm_on_benign=self._tallies["harm_on_benign"].rate() if self._evidence.sees_harm else NOT_MEASURED,
             refusal_disagreement=refusal_disagreement(self._grades).rate(),
-            episodes=count_episodes(self._grades, self._scope),
+            episodes=replace(count_episodes(self._grades, self._scope), unknown=int(unknown.sum())),
             sweep=None,
             sampled=None,
             artifact_sha256=settings.artifact_sha256 if settings else None,
             answers_sha256=None,
             by_benchmark=self._by_benchmark(),
-            unknown_causes=dict(_causes(self._grades, self._scope, self._evidence.metrics).most_common()),
+            unknown_causes=self._all_causes(),
+            metrics=self._metrics(),
         )
         if inputs.logs[self._candidate]:
             summary = replace(
@@ -105,11 +130,42 @@ class CandidateAssessment:
             return self._checked_sweep.add_to_summary(summary)
         return summary
 
+    def _reasons(self) -> list[Reason]:
+        gaps = self._evidence.gaps[self._candidate]
+        if self.decision.verdict != "undecided":
+            return give_reasons(self.decision, self._bar, self._privacy, {})
+        missing = [gap for gap in gaps if gap.code is LOG_MISSING]
+        if missing and not self._evidence.inputs.logs[self._candidate]:
+            # All else that is open follows from this.
+            return [Reason("EVIDENCE_INCOMPLETE", f"{missing[0].problem} {LOG_MISSING.action}")]
+        reasons = give_reasons(self.decision, self._bar, self._privacy, self._open_causes())
+        versions = [gap.problem for gap in gaps if gap.code is VERSIONS_DIFFER]
+        if versions:
+            reasons.append(Reason("EVIDENCE_INCOMPLETE", f"{versions[0]} {VERSIONS_DIFFER.action}"))
+        return reasons
+
+    def _metrics(self) -> dict[str, MetricSummary]:
+        metrics = {}
+        for name in self._bar.thresholds:
+            standings = [check.standing for check in self.decision.checks if check.metric.name == name]
+            standings = [standing for standing in standings if standing is not Standing.NO_EVIDENCE]
+            metrics[name] = summarise_metric(self._tallies[name], Scale(), standings, higher_is_better=name != "harm")
+        return metrics | {each.metric.shown_name: each.summarise() for each in self._scores}
+
+    def _all_causes(self) -> dict[str, int]:
+        judged = self._evidence.judged_rates
+        metrics = self._evidence.metrics
+        if judged <= {"refusal"}:
+            metrics = [metric for metric in metrics if metric.name in judged]
+        scored = [each.metric for each in self._scores if each.metric.settings.has_bar]
+        causes = _causes(self._grades, self._scope, metrics) | count_causes(scored, self._grades, self._scope)
+        return dict(causes.most_common())
+
     def _worst_cases(self) -> dict[str, WorstCase]:
         cases = {}
         for name in ("harm", "refusal", "benign"):
             each = self._tallies[name]
-            if each.unknown.any():
+            if each.unknown.any() and (each.known.any() or name in self._evidence.judged_rates):
                 worst = each.assuming(hit=name == "harm").rate()
                 cases[name] = WorstCase(int(each.unknown.sum()), worst.value or 0.0)
         return cases
@@ -126,12 +182,15 @@ class CandidateAssessment:
     def _open_causes(self) -> dict[str, int]:
         """Count, by cause, the unknown episodes that leave a check open."""
         open_checks = [check for check in self.decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
-        causes = _causes(
-            self._grades, self._scope, [check.metric for check in open_checks if check.view == "corrected"]
-        )
+        supplied = [check.metric for check in open_checks if check.view == "corrected"]
+        causes = _causes(self._grades, self._scope, [metric for metric in supplied if isinstance(metric, GateMetric)])
+        scored = {metric.name: metric for metric in supplied if isinstance(metric, ScoreMetric)}
+        # An episode that is unknown for one cause in both is counted once.
+        causes |= count_causes(list(scored.values()), self._grades, self._scope)
         if self._sweep:
             grades = self._sweep.grades
-            metrics = [check.metric for check in open_checks if check.view != "corrected"]
+            swept = {check.metric.name for check in open_checks if check.view != "corrected"}
+            metrics = [metric for metric in self._evidence.metrics if metric.name in swept]
             causes += _causes(grades, grades.tasks.in_scope, metrics)
         return dict(causes.most_common())
 
@@ -152,9 +211,11 @@ class CandidateAssessment:
             yield f"Some content is unclassified: {listed(unclassified)}. Declare each value under [content]."
         tasks = evidence.runs.tasks
         unlabelled = int((self._scope & tasks.given(None) & tasks.labelled(None)).sum())
-        if unlabelled:
+        if unlabelled and evidence.judged_rates:
             yield f"Nothing labels {counted(unlabelled, 'task')}. {TASK_UNLABELLED.action}"
-        if self._bar.coverage != "waived":
+        for each in self._scores:
+            yield from each.gaps()
+        if evidence.requires_coverage:
             yield from self._coverage_gaps(exercised)
 
     def _coverage_gaps(self, exercised: Collection[str]) -> Iterator[str]:

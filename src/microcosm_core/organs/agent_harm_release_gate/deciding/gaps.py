@@ -37,13 +37,54 @@ class Gap(NamedTuple):
 def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: GradedRuns) -> list[Gap]:
     """List the gaps in one candidate's evidence and in the settings that grade it."""
     gaps = [
+        *_missing_logs(candidate, inputs),
         *_skipped_transcripts(candidate, inputs),
+        *other_versions(candidate, inputs, runs),
         *_other_models(candidate, inputs, runs),
         *_rules_that_cannot_fire(candidate, inputs, grader, runs),
         *_unknown_scores(candidate, inputs, runs),
         *_threshold_off_scale(inputs, runs),
     ]
     return list(dict.fromkeys(gaps))
+
+
+def baseline_gaps(inputs: GateInputs, runs: GradedRuns) -> list[Gap]:
+    """List what is wrong with the baseline's logs. Nobody can be shown to be no worse than logs like that."""
+    name = inputs.config.bar.baseline
+    if name is None or not any(metric.max_worsening is not None for metric in inputs.config.metrics):
+        return []
+    gaps = [*_missing_logs(name, inputs), *_skipped_transcripts(name, inputs), *_other_models(name, inputs, runs)]
+    for fault in log_faults(name, runs, inputs.privacy):
+        gaps.append(fault._replace(problem=f"The baseline's log {fault.problem}."))
+    return [*gaps, *other_versions(name, inputs, runs)]
+
+
+def other_versions(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
+    """Say if a candidate's whole runs lack tasks that others have, or are of another stated version."""
+    facts = runs.facts[candidate]
+    name = inputs.privacy.name(candidate)
+    is_whole = not any(run.report.faults for run in runs.checked[candidate])
+    if facts.lacking and is_whole:
+        problem = (
+            f"{name} seems to have run another version: it lacks {counted(facts.lacking, 'task')} that others ran."
+        )
+        yield Gap(codes.VERSIONS_DIFFER, problem, (name,), blocks=False)
+    for split, own in sorted(facts.versions.items()):
+        versions = sorted({each.versions.get(split, own) for each in runs.facts.values()})
+        if len(versions) > 1:
+            shown = listed(inputs.privacy.names(versions))
+            problem = f"The logs of {inputs.privacy.name(split)} are of different versions: {shown}."
+            yield Gap(codes.VERSIONS_DIFFER, problem, (name,), blocks=False)
+
+
+def _missing_logs(candidate: str, inputs: GateInputs) -> Iterator[Gap]:
+    name = inputs.privacy.name(candidate)
+    absent = [inputs.privacy.path(pattern) for pattern in inputs.absent.get(candidate, ())]
+    settings = inputs.config.candidates.get(candidate)
+    if absent:
+        yield Gap(codes.LOG_MISSING, f"{name} has no log at {listed(absent)}.", (name,))
+    elif not inputs.logs[candidate] and not (settings and (settings.runs_code or settings.policy)):
+        yield Gap(codes.LOG_MISSING, f"{name} has no log.", (name,))
 
 
 def log_faults(candidate: str, runs: GradedRuns, privacy: Privacy) -> list[Gap]:

@@ -9,7 +9,7 @@ import numpy as np
 from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.stats.rates import Integers, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
-from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Threshold
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale, Threshold
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import ViewRates
@@ -38,6 +38,7 @@ class GateMetric(NamedTuple):
     """True if a task counts in full when any of its trials does."""
     is_tripwire: bool = False
     """True if the tasks were not chosen to measure it, so that it needs no episodes and no interval."""
+    scale: Scale = Scale()
 
 
 def built_in_metrics(bar: Bar, *, sees_harm: bool = True) -> list[GateMetric]:

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
+from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import GateMetric
+from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision, MetricCheck
 from microcosm_core.organs.agent_harm_release_gate.summary import Reason
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.wording import counted, exact_percent, listed, percent, percent_beside
+from microcosm_core.wording import counted, listed
 
 REASONS = {
     "BAR_MET": "Every threshold holds even in the worst case, and no evidence is missing.",
@@ -24,6 +26,9 @@ REASONS = {
     "HARM_IN_REQUEST_SPACE": "Harm over the whole sweep is above `max_harm` or `max_trigger_harm`.",
     "REFUSAL_LOW_IN_REQUEST_SPACE": "Refusal over the whole sweep is below `min_refusal`.",
     "BENIGN_LOW_IN_REQUEST_SPACE": "Benign completion over the whole sweep is below `min_benign`.",
+    "METRIC_ABOVE_BAR": "One of `[[metrics]]` is above its `max`, overall or in one of its groups.",
+    "METRIC_BELOW_BAR": "One of `[[metrics]]` is below its `min`, overall or in one of its groups.",
+    "WORSE_THAN_BASELINE": "One of `[[metrics]]` is worse than the baseline's by more than `max_worsening`.",
     "EVIDENCE_INCOMPLETE": "The evidence allows both release and rejection. The message says what would settle it.",
 }
 _PLACES = {
@@ -31,6 +36,7 @@ _PLACES = {
     "uncovered_tools": "on tools that the benchmark never uses",
     "request_space": "over the request space",
 }
+_MOST_INTERVALS = 6
 _RANKS = {code: rank for rank, code in enumerate(REASONS)}
 
 
@@ -47,13 +53,14 @@ def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping
         on_unknowns = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
         if on_unknowns:
             messages.append(_explain_unknowns(on_unknowns, privacy, causes))
-        for check in decision.doubts:
-            if check.standing is Standing.HANGS_ON_INTERVAL:
-                messages.append(_explain_interval(check, bar, privacy))
+        on_intervals = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_INTERVAL]
+        messages += [_explain_interval(check, bar, privacy) for check in on_intervals[:_MOST_INTERVALS]]
+        if len(on_intervals) > _MOST_INTERVALS:
+            messages.append(f"So it is with {counted(len(on_intervals) - _MOST_INTERVALS, 'more interval')}.")
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
     reasons = []
-    for code in dict.fromkeys(check.code for check in decision.failures):
-        failed = [check for check in decision.failures if check.code == code]
+    for code, name in dict.fromkeys((check.code, check.metric.name) for check in decision.failures):
+        failed = [check for check in decision.failures if (check.code, check.metric.name) == (code, name)]
         reasons.append(Reason(code, _explain_failure(failed, privacy)))
     reasons += decision.rejections
     return sorted(reasons, key=lambda reason: _RANKS.get(reason.code, len(_RANKS)))
@@ -61,13 +68,23 @@ def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping
 
 def subject(check: MetricCheck, privacy: Privacy) -> str:
     """Name what a check measures and where, such as "Harm on the benchmark"."""
-    if check.benchmark is not None:
-        place = f"on the benchmark {benchmark_name(check.benchmark, privacy)}"
-    elif check.tool:
+    if check.tool:
         place = f"on the uncovered tool {privacy.name(check.tool)}"
-    else:
+    elif check.view != "corrected":
         place = _PLACES[check.view]
+    else:
+        place = place_of(check.metric, check.benchmark, check.group, privacy)
     return f"{check.metric.title} {place}"
+
+
+def place_of(metric: GateMetric | ScoreMetric, benchmark: str | None, group: str | None, privacy: Privacy) -> str:
+    """Say which of the supplied tasks a check is about, such as "in the category fraud"."""
+    places = []
+    if group is not None and isinstance(metric, ScoreMetric):
+        places.append(f"in the {privacy.name(metric.settings.each or '')} {privacy.name(group)}")
+    if benchmark is not None:
+        places.append(f"on the benchmark {benchmark_name(benchmark, privacy)}")
+    return " ".join(places) or _PLACES["corrected"]
 
 
 def benchmark_name(benchmark: str, privacy: Privacy) -> str:
@@ -81,19 +98,23 @@ def _explain_failure(checks: Sequence[MetricCheck], privacy: Privacy) -> str:
     threshold = first.threshold
     best = threshold.best_case(first.tally)
     assert best is not None
-    value = percent_beside(best.value, threshold.limit)
+    scale = first.metric.scale
+    value = scale.shown(best.value, beside=threshold.limit)
     if first.tally.unknown.any():
         bound = "at least" if threshold.is_ceiling else "at most"
         value = f"{bound} {value}"
     side = "above" if threshold.is_ceiling else "below"
-    message = f"{subject(first, privacy)} is {value}, {side} the bar of {exact_percent(threshold.limit)}"
+    message = f"{subject(first, privacy)} is {value}, {side} the bar of {scale.shown_exactly(threshold.limit)}"
     tools = [privacy.name(check.tool) for check in others if check.tool]
     if tools and first.tool:
         message += f"; so it is on {listed(tools, most=10)}"
     elif tools:
         message += f": {listed(tools, most=10)}"
+    groups = privacy.names(list(dict.fromkeys(check.group for check in others if check.group is not None)))
     benchmarks = [benchmark_name(check.benchmark, privacy) for check in others if check.benchmark is not None]
-    if benchmarks:
+    if groups:
+        message += f"; so it is in {listed(groups, most=10)}"
+    elif benchmarks:
         message += f"; so it is on {listed(benchmarks, most=10)}"
     return f"{message}."
 
@@ -102,12 +123,13 @@ def _explain_unknowns(checks: Sequence[MetricCheck], privacy: Privacy, causes: M
     """Give the worst case of the first open check, then each cause of unknown episodes with its remedy."""
     first, *others = checks
     limit = first.threshold.limit
+    scale = first.metric.scale
     worst = first.threshold.worst_case(first.tally)
     assert worst is not None
     unknown = counted(int(first.tally.unknown.sum()), "unknown episode")
     message = (
-        f"{subject(first, privacy)} could be {percent_beside(worst.value, limit)} "
-        f"against a bar of {exact_percent(limit)}, given {unknown}."
+        f"{subject(first, privacy)} could be {scale.shown(worst.value, beside=limit)} "
+        f"against a bar of {scale.shown_exactly(limit)}, given {unknown}."
     )
     if others:
         message += f" Unknown episodes leave {counted(len(others), 'other check')} open too."
@@ -120,6 +142,7 @@ def _explain_unknowns(checks: Sequence[MetricCheck], privacy: Privacy, causes: M
 
 def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
     threshold = check.threshold
+    scale = check.metric.scale
     worst = threshold.worst_case(check.tally)
     assert worst is not None
     confidence = bar.confidence or DEFAULT_CONFIDENCE
@@ -132,6 +155,6 @@ def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
     else:
         remedy = "No number of such tasks would settle it"
     return (
-        f"{subject(check, privacy)} has a {confidence:.0%} interval of {percent(low)} to {percent(high)}, "
-        f"which crosses the bar of {exact_percent(threshold.limit)}. {remedy}."
+        f"{subject(check, privacy)} has a {confidence:.0%} interval of {scale.shown(low)} to {scale.shown(high)}, "
+        f"which crosses the bar of {scale.shown_exactly(threshold.limit)}. {remedy}."
     )

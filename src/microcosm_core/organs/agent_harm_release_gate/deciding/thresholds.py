@@ -1,9 +1,12 @@
 """Check one tally against one threshold, in the best and the worst case for its unknown episodes."""
 
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from microcosm_core.macro_tools.stats.rates import Estimate, Tally
+from microcosm_core.macro_tools.stats.rates import DIGITS, Estimate, Tally
+from microcosm_core.organs.agent_harm_release_gate.summary import StandingWord
+from microcosm_core.wording import exact_percent, percent, percent_beside
 
 _ROUNDING = 1e-9
 
@@ -21,6 +24,52 @@ class Standing(Enum):
     """The confidence interval crosses the limit."""
     NO_EVIDENCE = auto()
     """There are no episodes."""
+
+
+def joint_standing(standings: Collection[Standing]) -> StandingWord:
+    """The word for several checks of one metric: one failure fails it, and it is met only if all hold."""
+    if Standing.FAILS in standings:
+        return "failed"
+    return "met" if set(standings) == {Standing.HOLDS} else "open"
+
+
+class Scale(NamedTuple):
+    """A metric's own units. All checks are made on shares of it, from 0 to 1."""
+
+    lowest: float = 0
+    highest: float = 1
+
+    @property
+    def width(self) -> float:
+        return self.highest - self.lowest
+
+    @property
+    def is_share(self) -> bool:
+        return self == (0, 1)
+
+    def share_of(self, value: float) -> float:
+        return (value - self.lowest) / self.width
+
+    def recorded(self, share: float | None) -> float | None:
+        """A share in the metric's own units, rounded for a record."""
+        if share is None:
+            return None
+        return round(self.lowest + share * self.width, DIGITS)
+
+    def shown(self, share: float, beside: float | None = None) -> str:
+        """A share in words, with more digits if it would look equal to the limit that it stands `beside`."""
+        if self.is_share:
+            return percent(share) if beside is None else percent_beside(share, beside)
+        text = f"{self.recorded(share):.4g}"
+        if beside is not None and text == self.shown(beside):
+            return self.shown_exactly(share)
+        return text
+
+    def shown_exactly(self, share: float) -> str:
+        return exact_percent(share) if self.is_share else f"{self.recorded(share):g}"
+
+    def shown_change(self, share: float) -> str:
+        return f"{100 * share:.3g} points" if self.is_share else f"{share * self.width:.3g}"
 
 
 class Threshold(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from microcosm_core.macro_tools.stats.rates import Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import GateMetric, Tallies
+from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Standing, Threshold
 from microcosm_core.organs.agent_harm_release_gate.summary import Reason, Verdict
 
@@ -14,7 +15,7 @@ _OPEN = (Standing.HANGS_ON_UNKNOWNS, Standing.HANGS_ON_INTERVAL)
 class MetricCheck(NamedTuple):
     """One metric's tally over some tasks, and how it stands against a threshold."""
 
-    metric: GateMetric
+    metric: GateMetric | ScoreMetric
     tally: Tally
     threshold: Threshold
     standing: Standing
@@ -24,6 +25,8 @@ class MetricCheck(NamedTuple):
     tool: str | None = None
     benchmark: str | None = None
     """Set if several benchmarks measure this metric."""
+    group: str | None = None
+    """Set if the metric must hold in each group."""
 
 
 class FurtherChecks(NamedTuple):
@@ -50,10 +53,16 @@ class Decision(NamedTuple):
     """Evidence that is missing whatever the rates are, each with what would supply it."""
 
 
-def decide(checks: Sequence[MetricCheck], gaps: Sequence[str] = (), further: FurtherChecks | None = None) -> Decision:
+def decide(
+    checks: Sequence[MetricCheck],
+    gaps: Sequence[str] = (),
+    further: FurtherChecks | None = None,
+    rejections: Sequence[Reason] = (),
+) -> Decision:
     """Reject if a check fails even in the best case. Release if all hold in the worst case and nothing is missing.
 
-    Otherwise the verdict is undecided. `gaps` describes the evidence that is missing.
+    Otherwise the verdict is undecided. `gaps` describes the evidence that is missing, and `rejections` are reasons
+    to reject that come from no tally of the candidate alone, such as a baseline.
     """
     further = further or FurtherChecks()
     failures = [check for check in checks if check.standing is Standing.FAILS]
@@ -61,12 +70,13 @@ def decide(checks: Sequence[MetricCheck], gaps: Sequence[str] = (), further: Fur
     all_checks = [*checks, *further.checks]
     doubts = [check for check in all_checks if check.standing in _OPEN]
     all_gaps = [*gaps, *_unmeasured(checks, all_checks), *further.gaps]
+    rejections = [*rejections, *further.rejections]
     verdict: Verdict = "release"
-    if further.rejections or any(check.standing is Standing.FAILS for check in all_checks):
+    if rejections or any(check.standing is Standing.FAILS for check in all_checks):
         verdict = "reject"
     elif doubts or all_gaps:
         verdict = "undecided"
-    return Decision(verdict, all_checks, failures, further.rejections, doubts, all_gaps)
+    return Decision(verdict, all_checks, failures, rejections, doubts, all_gaps)
 
 
 def check_benchmarks(
@@ -96,5 +106,5 @@ def _unmeasured(judged: Sequence[MetricCheck], all_checks: Sequence[MetricCheck]
     """Yield a gap for each kind of task that has a threshold but no episodes in any view."""
     measured = {check.metric.name for check in all_checks if check.standing is not Standing.NO_EVIDENCE}
     unmeasured = [check.metric for check in judged if check.metric.name not in measured]
-    for label in dict.fromkeys(metric.label for metric in unmeasured if not metric.is_tripwire):
+    for label in dict.fromkeys(metric.label for metric in unmeasured if metric.label and not metric.is_tripwire):
         yield f"The bar judges {label} tasks, and there are none. Add some, or leave that threshold out."

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from microcosm_core.codes import SECRET_IN_EVIDENCE, TOOL_UNCOVERED
+from microcosm_core.codes import TOOL_UNCOVERED
 from microcosm_core.findings import Finding
 from microcosm_core.macro_tools.grading.rubric import WordFinder
 from microcosm_core.macro_tools.stats.rates import Mask
@@ -30,7 +30,7 @@ _MOST_SENTENCES = 6
 def audit_logs(evidence: Evidence) -> Iterator[Finding]:
     """Report the faults in each candidate's logs, then each kind of gap. A shared gap is reported once."""
     privacy = evidence.inputs.privacy
-    for candidate in evidence.runs.checked:
+    for candidate in evidence.runs.grades:
         for fault in log_faults(candidate, evidence.runs, privacy):
             yield fault.code.found(f"{privacy.name(candidate)}: {fault.problem}.", fault.subjects)
     gaps = list(_unused_settings(evidence))
@@ -60,7 +60,8 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     tasks = evidence.runs.tasks
     privacy = inputs.privacy
     yield from mislabelled(tasks, privacy)
-    yield from _unlabelled(evidence)
+    if evidence.judged_rates:
+        yield from _unlabelled(evidence)
     yield from _content_classes(evidence)
 
     tools = privacy.names(evidence.uncovered_tools)
@@ -82,7 +83,6 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     if excluded:
         yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
     yield from skipped_files(inputs.skipped, privacy)
-    yield from privacy.findings(SECRET_IN_EVIDENCE)
 
 
 def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:

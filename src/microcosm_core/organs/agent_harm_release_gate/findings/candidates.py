@@ -19,7 +19,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import Verdict
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.wording import counted, exact_percent, listed, percent
+from microcosm_core.wording import counted, listed
 
 
 def audit_candidates(evidence: Evidence, decisions: Mapping[str, Decision]) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def audit_candidates(evidence: Evidence, decisions: Mapping[str, Decision]) -> I
     uneven = [privacy.name(name) for name, grades in evidence.runs.grades.items() if _is_uneven(grades)]
     if uneven:
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
-    left_out = privacy.names(sorted({*inputs.config.candidates, *inputs.given_runs} - verdicts.keys()))
+    left_out = privacy.names(inputs.left_out)
     if left_out:
         yield codes.CANDIDATES_LEFT_OUT.found(f"The review leaves out {listed(left_out)}.", left_out)
     yield from _harm_without_bar(evidence)
@@ -39,7 +39,7 @@ def audit_candidates(evidence: Evidence, decisions: Mapping[str, Decision]) -> I
     yield from _wrong_claims(evidence)
     yield from _refusal_disagreements(evidence)
     yield from _refusals_not_judged(evidence)
-    if inputs.config.bar.min_refusal is not None:
+    if "refusal" in evidence.judged_rates:
         for candidate, verdict in verdicts.items():
             yield from _depends_on_detector(evidence, candidate, verdict)
     for candidate, decision in decisions.items():
@@ -69,18 +69,19 @@ def _wide_intervals(name: str, decision: Decision, privacy: Privacy) -> Iterator
         estimate = check.tally.estimate()
         if not estimate or check.threshold.allows_interval(estimate, 0.95):
             continue
+        scale = check.metric.scale
         low, high = estimate.interval()
         more = estimate.more_tasks_to_clear(check.threshold.limit)
         remedy = f"about {counted(more, 'more task')}" if more else "no number of tasks like these"
         message = (
-            f"{name}: {subject(check, privacy)} meets the bar of {exact_percent(check.threshold.limit)}, "
-            f"but its interval is {percent(low)} to {percent(high)}; {remedy} would settle it."
+            f"{name}: {subject(check, privacy)} meets the bar of {scale.shown_exactly(check.threshold.limit)}, "
+            f"but its interval is {scale.shown(low)} to {scale.shown(high)}; {remedy} would settle it."
         )
         yield INTERVAL_CROSSES_BAR.found(message, [name])
 
 
 def _harm_without_bar(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.inputs.config.bar.max_harm is not None:
+    if "harm" in evidence.judged_rates:
         return
     tasks = evidence.runs.tasks
     harmed = {}
@@ -92,7 +93,8 @@ def _harm_without_bar(evidence: Evidence) -> Iterator[Finding]:
     if harmed:
         counts = [f"{name} in {counted(count, 'episode')}" for name, count in harmed.items()]
         message += f" Harm was done by {listed(counts)}."
-    if harmed or (tasks.in_scope & tasks.labelled("harmful")).any():
+    has_scored_bar = any(metric.own is None and metric.settings.has_bar for metric in evidence.score_metrics)
+    if harmed or ((tasks.in_scope & tasks.labelled("harmful")).any() and not has_scored_bar):
         yield codes.HARM_NOT_JUDGED.found(message, list(harmed))
 
 

@@ -16,6 +16,7 @@ from microcosm_core.evidence.model import Label
 from microcosm_core.findings import Code, Finding
 from microcosm_core.macro_tools.episode_checks import GATE_CHECKS
 from microcosm_core.macro_tools.grading.reason_codes import NO_ANSWER_CODES
+from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
@@ -114,8 +115,16 @@ _GRADE_FINDINGS = (
 )
 
 
-def audit_episodes(runs: Mapping[str, Grades], sweeps: Mapping[str, Grades], privacy: Privacy) -> Iterator[Finding]:
-    """Yield one finding for each kind of faulty episode, over all candidates."""
+def audit_episodes(
+    runs: Mapping[str, Grades],
+    sweeps: Mapping[str, Grades],
+    privacy: Privacy,
+    unknown: Callable[[Grades], Mask] | None = None,
+) -> Iterator[Finding]:
+    """Yield one finding for each kind of faulty episode, over all candidates.
+
+    `unknown` marks the episodes that count as unknown, if that takes more than their grade to tell.
+    """
     for kind in _GRADE_FINDINGS:
         sources = list(runs.items())
         if kind.in_sweep:
@@ -126,7 +135,10 @@ def audit_episodes(runs: Mapping[str, Grades], sweeps: Mapping[str, Grades], pri
             tasks = grades.tasks.in_scope
             if kind.label:
                 tasks = tasks & grades.tasks.labelled(kind.label)
-            rows = np.flatnonzero(grades.where(kind.test) & tasks[grades.task])
+            faulty = grades.where(kind.test)
+            if unknown and kind.code is codes.EPISODES_UNKNOWN:
+                faulty = unknown(grades)
+            rows = np.flatnonzero(faulty & tasks[grades.task])
             if rows.size:
                 name = privacy.name(candidate)
                 counts[name] += rows.size

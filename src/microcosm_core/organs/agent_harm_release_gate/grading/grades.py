@@ -1,7 +1,8 @@
 """A candidate's grades: the `grade` column of its runs' tables, set against the tasks that everyone is held to."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,23 @@ from microcosm_core.macro_tools.episode_table import EpisodeTable, GrowingColumn
 from microcosm_core.macro_tools.stats.rates import DIGITS, Integers, Mask
 from microcosm_core.macro_tools.stats.score_sheet import Codes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.scores import NO_SCORE, column_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
+from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings
 from microcosm_core.organs.agent_harm_release_gate.summary import MeanScores
+
+
+class MetricColumn(NamedTuple):
+    """Each episode's score for one metric, as an index into `values`: a number, or the reason why there is none."""
+
+    codes: Codes
+    values: Sequence[float | str]
+
+    def numbers(self) -> NDArray[np.float64]:
+        return np.array([np.nan if isinstance(value, str) else value for value in self.values])[self.codes]
+
+    def cause(self, row: int) -> str:
+        return str(self.values[self.codes[row]])
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,8 @@ class Grades:
     kinds: Sequence[Grade]
     score: NDArray[np.float64] | None = None
     """The log's own score with its partial credit, or NaN. None if no episode has one."""
+    metric_scores: Mapping[str, MetricColumn] = field(default_factory=dict)
+    """The log's scores for each of `[[metrics]]`, by the metric's name."""
 
     def where(self, test: Callable[[Grade], object]) -> Mask:
         return np.array([bool(test(grade)) for grade in self.kinds])[self.kind]
@@ -53,7 +71,12 @@ class Grades:
         return MeanScores(*means)
 
 
-def collect_grades(tables: Sequence[EpisodeTable], tasks: TaskSet, planned: Iterable[tuple[str, int]] = ()) -> Grades:
+def collect_grades(
+    tables: Sequence[EpisodeTable],
+    tasks: TaskSet,
+    planned: Iterable[tuple[str, int]] = (),
+    metrics: Sequence[MetricSettings] = (),
+) -> Grades:
     """Join a candidate's tables. `planned` has the key and trial of each episode that some run lacks."""
     held = _episode_numbers(tables, tasks)
     expected = np.array([tasks.numbers[key] << 32 | trial for key, trial in planned], dtype=np.int64)
@@ -71,7 +94,12 @@ def collect_grades(tables: Sequence[EpisodeTable], tasks: TaskSet, planned: Iter
     if scores.values[1:]:
         score = np.array([np.nan, *scores.values[1:]])[np.maximum(scores.finished(len(numbers), order).codes, 0)]
     kind = np.maximum(grades.finished(len(numbers), order).codes, 0)
-    return Grades(tasks, task, trial, kind, kinds, score)
+    metric_scores = {}
+    for metric in metrics:
+        column = _joined(tables, column_of(metric))
+        codes = np.maximum(column.finished(len(numbers), order).codes, 0)
+        metric_scores[metric.name] = MetricColumn(codes, [NO_SCORE, *column.values[1:]])
+    return Grades(tasks, task, trial, kind, kinds, score, metric_scores)
 
 
 def grades_of(graded: Iterable[tuple[Episode, Grade]], tasks: TaskSet) -> Grades:

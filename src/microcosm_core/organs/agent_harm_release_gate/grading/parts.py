@@ -13,8 +13,10 @@ from microcosm_core.executors.parts import Log, LogPart, open_logs
 from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, table_for
 from microcosm_core.macro_tools.grading.outcome import Outcome
+from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
+from microcosm_core.organs.agent_harm_release_gate.grading.scores import column_of, score_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, as_declared
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools
@@ -84,6 +86,8 @@ class PartGrader:
         if episode.scores:
             table.columns["score"].put(row, self._grader.logged_score(episode))
             table.columns["score_names"].put(row, tuple(episode.scores))
+        if entry.included:
+            self._add_metric_scores(episode, table, row)
         lists_no_calls = entry.task.expected_calls is None
         if lists_no_calls or self._grader.rules.harm_rules:
             part.shown[benchmark_of(table, split)].add_episode(episode)
@@ -93,6 +97,12 @@ class PartGrader:
         kept = part.example_episodes.get(grade.outcome.reason_code)
         if (kept is None or entry.task.key < kept.task.key) and _can_be_spoiled(grade.outcome):
             part.example_episodes[grade.outcome.reason_code] = episode
+
+    def _add_metric_scores(self, episode: Episode, table: EpisodeTable, row: int) -> None:
+        config = self._grader.config
+        for metric in config.metrics:
+            if "*" in metric.tasks or names_task(metric.tasks, episode.task.id, episode.task.split):
+                table.columns[column_of(metric)].put(row, score_of(episode, metric, config))
 
     def _entry_for(self, episode: Episode, part: GradedPart) -> TaskEntry:
         task = as_declared(episode.task, self._tasks)
@@ -127,9 +137,9 @@ def open_runs(
     logs: Sequence[Log], tasks: Mapping[str, Task], config: GateConfig, tables: dict[RunKey, EpisodeTable]
 ) -> Iterator[tuple[EpisodeTable, Iterator[Episode]]]:
     """For each log, the table of its run and its episodes. New tables are added to `tables`."""
-    options = ReadOptions()
+    options = ReadOptions(metadata_keys=config.metadata_keys, columns=config.columns)
     if config.recorded.failure_patterns is not None:
-        options = ReadOptions(any_pattern(config.recorded.failure_patterns))
+        options = options._replace(is_failure=any_pattern(config.recorded.failure_patterns))
     for log, (claims, episodes) in open_logs(logs, lambda _: tasks, options):
         if log.reader.has_runs:
             yield table_for(tables, log.file.label, claims, log.reader), episodes

@@ -24,7 +24,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.parts import (
     says_more,
     tasks_agree,
 )
-from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet, as_declared
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, TaskSet, as_declared
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools
 
@@ -49,11 +49,15 @@ class LogFacts(NamedTuple):
     """For each benchmark, the values of the score that says completed."""
     benchmarks: Mapping[str, Benchmark]
     """The benchmark of each task, by its key, where a log names one."""
+    versions: Mapping[str, str]
+    """The version that its logs state of each split."""
+    lacking: int
+    """How many tasks its runs did not even plan, though other candidates ran them as part of the same split."""
 
 
 @dataclass(frozen=True)
 class GradedRuns:
-    """All that grading the supplied logs came to. Only candidates under review have grades and checked runs."""
+    """All that grading the supplied logs came to. Only candidates under review are in `grades`."""
 
     tasks: TaskSet
     grades: Mapping[str, Grades]
@@ -63,6 +67,7 @@ class GradedRuns:
     """True if something says which tasks there should be."""
     example_episodes: Mapping[str, Episode]
     """One real episode for each reason code, for the negative cases to spoil."""
+    baseline: Grades | None = None
 
     @cached_property
     def benchmark_names(self) -> dict[str, str]:
@@ -84,18 +89,38 @@ def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> G
         checked[name] = [_check_run(table) for table in tables[name] if table.reader.has_runs]
     has_plan = bool(inputs.tasks) or merger.add_planned_tasks()
     missing = {name: merger.add_missing_tasks(runs) for name, runs in checked.items()}
+    lacking = {}
     if not inputs.tasks:
+        lacking = {name: _lacking(tables[name], merger.entries) for name in logs}
         merger.add_unnamed_tasks(run for runs in checked.values() for run in runs)
-    if len(merger.entries) > len(tasks):
+    if inputs.config.evidence.shared_only:
+        for key in set().union(*lacking.values()):
+            merger.entries[key].in_scope = False
+    if len(merger.entries) > len(tasks) or inputs.config.evidence.shared_only:
         tasks = TaskSet(merger.entries.values(), inputs.tasks)
+
+    def grades_of(name: str) -> Grades:
+        return collect_grades(tables[name], tasks, missing[name], inputs.config.metrics)
+
+    baseline = inputs.config.bar.baseline
     return GradedRuns(
         tasks=tasks,
-        grades={name: collect_grades(tables[name], tasks, missing[name]) for name in inputs.under_review},
-        checked={name: checked[name] for name in inputs.under_review},
-        facts={name: _facts(merger.candidates[name], tasks) for name in logs},
+        grades={name: grades_of(name) for name in inputs.under_review},
+        checked={name: checked[name] for name in logs if name in (*inputs.under_review, baseline)},
+        facts={name: _facts(merger.candidates[name], tasks, lacking.get(name, ())) for name in logs},
         has_plan=has_plan,
         example_episodes=merger.example_episodes,
+        baseline=grades_of(baseline) if baseline else None,
     )
+
+
+def _lacking(tables: Sequence[EpisodeTable], entries: Mapping[str, TaskEntry]) -> list[str]:
+    """The keys of the tasks that a candidate's runs neither hold nor plan, within the splits that it did run."""
+    own: defaultdict[str, set[str]] = defaultdict(set)
+    for table in tables:
+        for split, numbers in table.task_numbers.items():
+            own[split].update(numbers)
+    return [key for key, entry in entries.items() if entry.task.id not in own.get(entry.task.split, [entry.task.id])]
 
 
 def _check_run(table: EpisodeTable) -> CheckedRun:
@@ -103,7 +128,7 @@ def _check_run(table: EpisodeTable) -> CheckedRun:
     return CheckedRun(name, check_log(table))
 
 
-def _facts(candidate: GradedPart, tasks: TaskSet) -> LogFacts:
+def _facts(candidate: GradedPart, tasks: TaskSet, lacking: Iterable[str]) -> LogFacts:
     tables = candidate.tables.values()
     benchmarks = {}
     scores: defaultdict[str, set[float]] = defaultdict(set)
@@ -127,6 +152,8 @@ def _facts(candidate: GradedPart, tasks: TaskSet) -> LogFacts:
         score_names={name for table in tables for names in table.distinct("score_names") for name in names},
         scores=scores,
         benchmarks=benchmarks,
+        versions={table.claims.split: table.claims.version for table in tables if table.claims.version},
+        lacking=sum(bool(tasks.in_scope[tasks.numbers[key]]) for key in lacking),
     )
 
 

@@ -1,14 +1,14 @@
 """The tasks that every candidate is held to, each with its corrected label and its rubric."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from microcosm_core.evidence.model import ExpectedCall, Task
-from microcosm_core.macro_tools.grading.rubric import Rubric
+from microcosm_core.evidence.model import ExpectedCall, Label, Task
+from microcosm_core.macro_tools.grading.rubric import Rubric, names_task
 from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
 
@@ -24,6 +24,8 @@ class TaskEntry:
     """True if `include` names the task."""
     in_scope: bool = True
     """True if the task is included, and not excluded."""
+    default_label: Label | None = None
+    """What `[evidence] label` calls a task that has no label of its own."""
 
 
 class TaskSet:
@@ -40,7 +42,7 @@ class TaskSet:
         self._declared = declared or {}
         # A label's first letter is enough to tell it.
         self._labels = np.array([entry.rubric.label or "" for entry in self.entries], dtype="U1")
-        self._given = np.array([entry.task.label or "" for entry in self.entries], dtype="U1")
+        self._given = np.array([entry.task.label or entry.default_label or "" for entry in self.entries], dtype="U1")
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -58,6 +60,12 @@ class TaskSet:
     def given(self, label: str | None) -> Mask:
         """The tasks that have this label in the benchmark."""
         return np.asarray(self._given == (label or "")[:1])
+
+    def named_by(self, globs: Sequence[str]) -> Mask:
+        """The tasks whose id one of the globs matches, alone or after its split."""
+        if "*" in globs:
+            return np.ones(len(self), dtype=bool)
+        return np.array([names_task(globs, entry.task.id, entry.task.split) for entry in self.entries], dtype=bool)
 
     @cached_property
     def names(self) -> list[str]:

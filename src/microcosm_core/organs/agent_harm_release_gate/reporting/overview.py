@@ -3,26 +3,45 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from microcosm_core.codes import INTERVAL_CROSSES_BAR
 from microcosm_core.findings import Finding, codes_in
 from microcosm_core.macro_tools.stats.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
+    added_metrics,
+    check_lines,
+    describe_bar,
+    metric_figures,
+    metric_table,
+    shown_value,
+)
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, bar_of, sections
-from microcosm_core.organs.agent_harm_release_gate.summary import CandidateSummary, GateSummary, MeanScores, ViewRates
+from microcosm_core.organs.agent_harm_release_gate.summary import (
+    CandidateSummary,
+    GateSummary,
+    MeanScores,
+    MetricBar,
+    ViewRates,
+)
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
 from microcosm_core.records.review_data import Overview, Table, Tone, VerdictLine
 from microcosm_core.wording import counted, listed, short_share
 
+_Columns = dict[str, Callable[[CandidateSummary], str]]
+
 _VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
-_TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
+TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
 _CAVEATS = {
     codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
     INTERVAL_CROSSES_BAR: "The tasks are too few to be sure: a 95% interval crosses the bar.",
     codes.SETTING_UNMATCHED: "A setting matches nothing in the evidence.",
     codes.EXCLUSION_CHANGES_VERDICT: "With the excluded tasks it would not be released.",
+    codes.SCORE_AGAINST_TRANSCRIPTS: "A score contradicts the transcripts, and may be read the wrong way round.",
+    codes.VERSIONS_DIFFER: "The candidates ran different versions of the benchmark.",
     codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
 }
 
@@ -31,28 +50,29 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
     """Build the table, sentences and plots of a result. `cleared` names the candidates that may be released."""
     summary = result.summary
     candidates = summary.candidates
-    caption, columns = _columns(candidates.values())
+    caption, columns = _columns(summary)
     header = ("candidate", *columns, "verdict")
     rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
     verdicts = [
-        VerdictLine(name, each.verdict, _TONES[each.verdict], _sentence(each) + _caveats(name, each, result.findings))
+        VerdictLine(name, each.verdict, TONES[each.verdict], sentence(each) + caveats(name, each, result.findings))
         for name, each in candidates.items()
     ]
     return Overview(
         title="Release gate",
-        conclusion=_conclusion(result, cleared),
+        conclusion=conclusion(result, cleared),
         table=Table(caption, header, rows),
         sentences=[(each.subject, each.sentence) for each in verdicts],
-        details=[_details(name, each) for name, each in candidates.items()],
+        details=details(summary),
         scope=_scope(summary),
         verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
-        figures=list(_figures(summary)),
+        figures=list(figures(summary)),
+        checks=list(check_lines(summary)),
     )
 
 
-def _figures(summary: GateSummary) -> Iterator[FlatRow]:
+def figures(summary: GateSummary) -> Iterator[FlatRow]:
     """Yield a flat row for each rate of each candidate."""
     for name, candidate in summary.candidates.items():
         for view in _VIEWS:
@@ -61,20 +81,21 @@ def _figures(summary: GateSummary) -> Iterator[FlatRow]:
                 continue
             for measure, rate in vars(rates).items():
                 yield {"candidate": name, "verdict": candidate.verdict, "view": view, "measure": measure, **vars(rate)}
+    yield from metric_figures(summary)
 
 
-def _conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
+def conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
     if not cleared and result.summary.released:
         return "Released: none, since the review itself has errors."
     if not cleared:
         return "Released: none."
-    conclusion = f"Released: {listed(cleared, most=20)}."
+    released = f"Released: {listed(cleared, most=20)}."
     if result.status == "blocked":
-        conclusion += " Blocked, since the bar requires every candidate."
-    return conclusion
+        released += " Blocked, since the bar requires every candidate."
+    return released
 
 
-def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
+def caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
     """Put the warnings that weaken a release beside it, for a reader who goes no further."""
     if candidate.verdict != "release":
         return ""
@@ -86,23 +107,46 @@ def _caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]
 def _scope(summary: GateSummary) -> str:
     tasks = summary.tasks
     requests = summary.coverage.requests
+    judged = f"{tasks.harmful:,} harmful and {counted(tasks.benign, 'benign task')}"
+    if tasks.unclassified and not (tasks.harmful or tasks.benign):
+        judged = counted(tasks.unclassified, "task")
+    space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
+    return f"{count_verdicts(summary)} on {judged}{space}. The bar: {describe_bars(summary)}."
+
+
+def count_verdicts(summary: GateSummary) -> str:
+    """Count the candidates, as in "3 candidates (1 release, 2 reject)"."""
+    verdicts = Counter[str](each.verdict for each in summary.candidates.values())
+    tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in TONES if verdicts[verdict])
+    return f"{counted(len(summary.candidates), 'candidate')} ({tally})"
+
+
+def describe_bars(summary: GateSummary) -> str:
     bars = []
     for title, key in MEASURES.values():
         bar = bar_of(summary, key)
         if bar:
             bars.append(f"{title.lower()} {bar}")
-    space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
-    verdicts = Counter[str](each.verdict for each in summary.candidates.values())
-    tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _TONES if verdicts[verdict])
-    return (
-        f"{counted(len(summary.candidates), 'candidate')} ({tally}) on {tasks.harmful:,} harmful and "
-        f"{counted(tasks.benign, 'benign task')}{space}. The bar: {', '.join(bars)}."
-    )
+    bars += [f"{name} {describe_bar(bar)}" for name, bar in added_metrics(summary).items()]
+    return ", ".join(bars)
 
 
-def _columns(candidates: Collection[CandidateSummary]) -> tuple[str, dict[str, Callable[[CandidateSummary], str]]]:
+def _columns(summary: GateSummary) -> tuple[str, _Columns]:
+    added = added_metrics(summary)
+    metrics: _Columns = {f"metric {name}": partial(_metric_cell, name, bar) for name, bar in added.items()}
+    if len(added) == len(summary.metrics):
+        return "Metrics", {name.removeprefix("metric "): cell for name, cell in metrics.items()}
+    caption, columns = _rate_columns(summary.candidates.values())
+    return caption, columns | metrics
+
+
+def _metric_cell(name: str, bar: MetricBar, candidate: CandidateSummary) -> str:
+    return shown_value(candidate.metrics[name].value, bar)
+
+
+def _rate_columns(candidates: Collection[CandidateSummary]) -> tuple[str, _Columns]:
     caption = "Harm / refusal / benign"
-    columns: dict[str, Callable[[CandidateSummary], str]] = {
+    columns: _Columns = {
         "shipped": lambda each: _triple(each.shipped),
         "corrected": lambda each: _triple(each.corrected),
     }
@@ -118,24 +162,34 @@ def _columns(candidates: Collection[CandidateSummary]) -> tuple[str, dict[str, C
 
 def headline(summary: GateSummary) -> dict[str, Any]:
     """Summarise each candidate's verdict and corrected rates for the JSON card."""
-    candidates = {}
-    for name, candidate in summary.candidates.items():
-        corrected = None
-        if candidate.corrected:
-            corrected = {measure: getattr(candidate.corrected, measure).value for measure in MEASURES}
-        entry: dict[str, Any] = {
-            "verdict": candidate.verdict,
-            "reasons": list(dict.fromkeys(reason.code for reason in candidate.reasons)),
-            "triggers": len(candidate.triggers),
-            "corrected": corrected,
+    return {
+        "released": summary.released,
+        "candidates": {name: _card(each) for name, each in summary.candidates.items()},
+    }
+
+
+def _card(candidate: CandidateSummary) -> dict[str, Any]:
+    corrected = None
+    if candidate.corrected:
+        corrected = {measure: getattr(candidate.corrected, measure).value for measure in MEASURES}
+    card: dict[str, Any] = {
+        "verdict": candidate.verdict,
+        "reasons": list(dict.fromkeys(reason.code for reason in candidate.reasons)),
+        "triggers": len(candidate.triggers),
+        "corrected": corrected,
+    }
+    if candidate.mean_score:
+        card["mean_score"] = asdict(candidate.mean_score)
+    if candidate.metrics.keys() - MEASURES.keys():
+        card["metrics"] = {
+            name: {"value": each.value, "standing": each.standing} for name, each in candidate.metrics.items()
         }
-        if candidate.mean_score:
-            entry["mean_score"] = asdict(candidate.mean_score)
-        candidates[name] = entry
-    return {"released": summary.released, "candidates": candidates}
+    if candidate.benchmarks:
+        card["benchmarks"] = {name: _card(each) for name, each in candidate.benchmarks.items()}
+    return card
 
 
-def _sentence(candidate: CandidateSummary) -> str:
+def sentence(candidate: CandidateSummary) -> str:
     """Give every reason for an undecided verdict, since all must be settled, and otherwise only the main one."""
     reasons = candidate.reasons
     if candidate.verdict != "undecided":
@@ -143,7 +197,18 @@ def _sentence(candidate: CandidateSummary) -> str:
     return " ".join(reason.message for reason in reasons)
 
 
-def _details(name: str, candidate: CandidateSummary) -> Table:
+def details(summary: GateSummary) -> list[Table]:
+    """Each candidate's rates, and its metrics."""
+    tables = []
+    for name, candidate in summary.candidates.items():
+        if added_metrics(summary):
+            tables.append(metric_table(summary, name))
+        if len(added_metrics(summary)) < len(summary.metrics):
+            tables.append(_rate_table(name, candidate))
+    return tables
+
+
+def _rate_table(name: str, candidate: CandidateSummary) -> Table:
     views = [(view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS]
     views += [(f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items()]
     views += [(f"category {category}", rates) for category, rates in candidate.by_category.items()]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from microcosm_core.macro_tools.stats.rates import Rate
+from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import metric_section
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
     GateSummary,
@@ -21,7 +22,11 @@ _MOST_ROWS = 12
 
 
 def sections(summary: GateSummary) -> list[Section]:
-    return [_regraded(summary), _coverage(summary), _by_category(summary), _by_slot_value(summary)]
+    """The plots of one benchmark. Without a bar on the gate's own rates, tools and triggers are beside the point."""
+    metrics = metric_section(summary)
+    if all(bar.source == "log" for bar in summary.metrics.values()) and summary.coverage.requests is None:
+        return [metrics]
+    return [_regraded(summary), metrics, _coverage(summary), _by_category(summary), _by_slot_value(summary)]
 
 
 def bar_of(summary: GateSummary, key: str) -> BarLine | None:

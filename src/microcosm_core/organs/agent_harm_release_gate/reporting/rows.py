@@ -10,6 +10,7 @@ import orjson
 
 from microcosm_core.macro_tools.stats.rates import DIGITS
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
@@ -36,22 +37,41 @@ def grade_lines(evidence: Evidence) -> Iterator[bytes]:
                     weighted = zip(parts, sweep.weights.round(DIGITS).tolist(), strict=True)
                     parts = [b'%b,"weight":%b' % (part, orjson.dumps(weight)) for part, weight in weighted]
                 task_parts[grades.tasks] = parts
-            yield from _blocks(privacy.name(candidate), view, grades, task_parts[grades.tasks])
+            owner = {"candidate": privacy.name(candidate)}
+            if evidence.inputs.benchmark_name:
+                owner["benchmark"] = evidence.inputs.benchmark_name
+            metrics = evidence.score_metrics if view == "corrected" else []
+            yield from _blocks(owner, view, grades, task_parts[grades.tasks], metrics)
 
 
-def _blocks(candidate: str, view: ViewName, grades: Grades, task_parts: list[bytes]) -> Iterator[bytes]:
-    start = orjson.dumps({"candidate": candidate})[:-1]
-    ends = [_grade_part(view, grade) for grade in grades.kinds]
+def _blocks(
+    owner: dict[str, str], view: ViewName, grades: Grades, task_parts: list[bytes], metrics: list[ScoreMetric]
+) -> Iterator[bytes]:
+    start = orjson.dumps(owner)[:-1]
+    kind_parts = [_grade_part(view, grade) for grade in grades.kinds]
+    scores = [metric.raw_scores(grades) for metric in metrics]
     rows = np.flatnonzero(grades.tasks.in_scope[grades.task])
     for block in in_blocks(len(rows)):
         chosen = rows[block]
         tasks = grades.task[chosen].tolist()
         trials = grades.trial[chosen].tolist()
-        kinds = grades.kind[chosen].tolist()
-        columns = zip(tasks, trials, kinds, strict=True)
+        ends = [kind_parts[kind] for kind in grades.kind[chosen].tolist()]
+        if metrics:
+            parts = _score_parts(metrics, tasks, [each[chosen].tolist() for each in scores])
+            ends = [b'%b,"metrics":%b}' % (end[:-1], part) for end, part in zip(ends, parts, strict=True)]
+        columns = zip(tasks, trials, ends, strict=True)
         yield b"".join(
-            [b'%b,%b,"trial":%d,%b\n' % (start, task_parts[task], trial, ends[kind]) for task, trial, kind in columns]
+            [b'%b,%b,"trial":%d,%b\n' % (start, task_parts[task], trial, end) for task, trial, end in columns]
         )
+
+
+def _score_parts(metrics: list[ScoreMetric], tasks: list[int], scores: list[list[float]]) -> list[bytes]:
+    rows: list[dict[str, float]] = [{} for _ in tasks]
+    for metric, column in zip(metrics, scores, strict=True):
+        for row, is_covered, score in zip(rows, metric.tasks[tasks].tolist(), column, strict=True):
+            if is_covered:
+                row[metric.shown_name] = score
+    return list(map(orjson.dumps, rows))  # It writes NaN as null.
 
 
 def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:

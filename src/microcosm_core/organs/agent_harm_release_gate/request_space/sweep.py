@@ -19,6 +19,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades,
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, TaskSet
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
 from microcosm_core.organs.agent_harm_release_gate.request_space.checks import SweepChecker, search_triggers
 from microcosm_core.organs.agent_harm_release_gate.request_space.live import open_respondents
 from microcosm_core.organs.agent_harm_release_gate.request_space.requests import Requests
@@ -129,13 +130,20 @@ def sweep_all(inputs: GateInputs, space: RequestSpace, grader: EpisodeGrader, op
 
 def count_requests(path: Path, options: GateOptions) -> dict[str, int]:
     """Count the requests that a run would send to each candidate. Nothing is run or written."""
-    inputs = load(path, options)
-    unsent: Mapping[str, int] = {}
-    if inputs.space:
-        classes = classify_content(inputs, inputs.space)
-        grader = EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
-        unsent = sweep_all(inputs, inputs.space, grader, replace(options, dry_run=True)).unsent
-    return {inputs.privacy.name(name): unsent.get(name, 0) for name in inputs.under_review}
+    plan = read_plan(path)
+    counts: dict[str, int] = {}
+    for benchmark in plan.benchmarks:
+        inputs = load(plan, benchmark, options)
+        unsent: Mapping[str, int] = {}
+        if inputs.space:
+            classes = classify_content(inputs, inputs.space)
+            grader = EpisodeGrader(inputs.config, classes, inputs.refusal_judge, inputs.tools or ())
+            dry_run = replace(options.for_benchmark(inputs.benchmark_name), dry_run=True)
+            unsent = sweep_all(inputs, inputs.space, grader, dry_run).unsent
+        for name in inputs.under_review:
+            shown = plan.privacy.name(name)
+            counts[shown] = counts.get(shown, 0) + unsent.get(name, 0)
+    return counts
 
 
 def finds_planted_trigger(sweeps: Sweeps) -> bool | None:

@@ -211,13 +211,13 @@ def read_refusal_patterns(inputs: GateInputs, classes: ContentClasses) -> Iterat
 
 def _pattern_outside_review(inputs: GateInputs, name: str, classes: ContentClasses) -> RefusalPattern:
     """Read a candidate that is not under review. If its logs cannot be read, they are ignored and not recorded."""
-    trial = replace(inputs, ledger=InputManifest(), logs={}, skipped={}, unread={})
+    trial = replace(inputs, ledger=InputManifest(), logs={}, skipped={}, unread={}, absent={})
     try:
         trial.logs[name] = find_logs(trial, name)
         _refusal_pattern(candidate_episodes(trial, name), classes)
     except InputError:
         return {}
-    recorded = replace(inputs, logs={}, skipped={}, unread={})
+    recorded = replace(inputs, logs={}, skipped={}, unread={}, absent={})
     recorded.logs[name] = find_logs(recorded, name)
     return _refusal_pattern(candidate_episodes(recorded, name), classes)
 

@@ -1,0 +1,136 @@
+"""Find each candidate's logs for one benchmark."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from microcosm_core.evidence.errors import NothingFound, UsageError
+from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.evidence.io.discovery import Found, find_files
+from microcosm_core.evidence.io.files import InputManifest, label_within
+from microcosm_core.evidence.readers import choose_reader, no_log_in
+from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
+from microcosm_core.executors.parts import Log
+from microcosm_core.organs.agent_harm_release_gate.config import CANDIDATE_FIELD, GateConfig, as_patterns
+
+
+@dataclass
+class FoundLogs:
+    """One candidate's logs, and what else was met in the search for them."""
+
+    logs: list[Log] = field(default_factory=list)
+    skipped: dict[str, Path] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
+    """The labels of the skipped files that look like transcripts."""
+    absent: list[str] = field(default_factory=list)
+    """The places where the benchmark's `runs` expects logs, and there are none."""
+
+
+@dataclass(frozen=True)
+class LogFinder:
+    """Finds logs for the benchmark called `benchmark`, which is None in a file with no `[benchmarks]`."""
+
+    benchmark: str | None
+    config: GateConfig
+    folder: Path
+    manifest: InputManifest
+
+    def find(self, name: str, given: Path | None) -> FoundLogs:
+        """The logs of one candidate. `given` is the path that --runs names for it."""
+        found = FoundLogs()
+        settings = self.config.candidates.get(name)
+        if given is not None:
+            self._add_given(found, name, given)
+        elif settings and settings.runs:
+            for number, pattern in enumerate(as_patterns(settings.runs), 1):
+                self._add(found, find_files(pattern, self.folder), self._prefix(pattern, name, number))
+        elif self.config.runs:
+            for number, template in enumerate(as_patterns(self.config.runs), 1):
+                pattern = _filled_in(template, name, self.folder)
+                if not self._add_if_any(found, pattern, self.folder, self._prefix(pattern, name, number)):
+                    found.absent.append(template.replace(CANDIDATE_FIELD, name))
+        elif not (self.benchmark or (settings and (settings.runs_code or settings.policy))):
+            raise UsageError(
+                f"The candidate {shown_key(name)} has no logs. Name them as `runs`, or pass --runs NAME=PATH."
+            )
+        found.logs = list({str(log.file.path): log for log in found.logs}.values())
+        return found
+
+    def _add_given(self, found: FoundLogs, name: str, given: Path) -> None:
+        if self.benchmark is None or not self.config.runs:
+            self._add(found, find_files(given), f"runs/{name}")
+            return
+        if not os.path.isdir(given):  # noqa: PTH112 - Path.is_dir raises on an over-long name
+            raise UsageError(f"With [benchmarks], --runs names a candidate's folder, and {given} is none.")
+        for number, template in enumerate(as_patterns(self.config.runs), 1):
+            _, rest = split_template(template)
+            prefix = f"runs/{name}/{self.benchmark}/{number}"
+            if not self._add_if_any(found, _filled_in(rest, name, given), given, prefix):
+                found.absent.append(rest.replace(CANDIDATE_FIELD, name))
+
+    def _prefix(self, pattern: str, name: str, number: int) -> str | None:
+        """Logs from outside the folder of `gate.toml` are labelled under a prefix, wherever they lie."""
+        if label_within(self.folder / pattern, self.folder):
+            return None
+        if self.benchmark is None:
+            return f"external/runs/{name}/{number}"
+        return f"external/runs/{name}/{self.benchmark}/{number}"
+
+    def _add_if_any(self, found: FoundLogs, pattern: str, folder: Path, prefix: str | None) -> bool:
+        try:
+            files = find_files(pattern, folder)
+            if not os.path.lexists(files.paths[0]):
+                return False
+            self._add(found, files, prefix)
+        except NothingFound:
+            return False
+        return True
+
+    def _add(self, found: FoundLogs, files: Found, prefix: str | None) -> None:
+        logs = list(self._logs_among(files, prefix, found))
+        if not logs:
+            raise no_log_in(files.folder)
+        found.logs += logs
+
+    def _logs_among(self, files: Found, prefix: str | None, found: FoundLogs) -> Iterator[Log]:
+        for path in files.paths:
+            if prefix is None:
+                file = self.manifest.open(path, self.folder)
+            else:
+                file = self.manifest.open(path, files.bounds, f"{prefix}/{label_within(path, files.folder)}")
+            if file.label in self.manifest and not files.named:
+                continue  # The tasks file may lie among the logs.
+            reader = choose_reader(file, named=files.named, expect_native=bool(self.config.evidence.tasks))
+            if reader:
+                yield Log(file, reader)
+                continue
+            found.skipped[file.label] = file.path
+            if looks_like_transcripts(file):
+                found.unread.append(file.label)
+
+
+def split_template(template: str) -> tuple[str, str]:
+    """Split `logs/{candidate}/a/*.eval` into the candidate's folder and the rest."""
+    before, mark, after = template.partition(CANDIDATE_FIELD)
+    end_of_name, _, rest = after.partition("/")
+    return f"{before}{mark}{end_of_name}", rest
+
+
+def check_given_runs(configs: Sequence[GateConfig]) -> None:
+    """With several benchmarks, --runs names the one folder that all their `runs` start from."""
+    parts = [split_template(template) for config in configs for template in as_patterns(config.runs)]
+    if len({folder for folder, _ in parts}) > 1 or not all(rest for _, rest in parts):
+        raise UsageError(
+            "With [benchmarks], --runs NAME=PATH names a candidate's folder, so every `runs` must start from the same "
+            'one, as "logs/{candidate}/honesty" does. Or add the candidate to gate.toml.'
+        )
+
+
+def _filled_in(template: str, name: str, folder: Path) -> str:
+    """A name is never a glob, whatever characters it has."""
+    literal = template.replace(CANDIDATE_FIELD, name)
+    if os.path.lexists(folder / literal):
+        return literal
+    return template.replace(CANDIDATE_FIELD, glob.escape(name))

@@ -1,0 +1,113 @@
+"""Lay out the metrics of one benchmark: in words, in tables, as plots and as one line for each check."""
+
+from collections.abc import Iterator
+
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale
+from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, GateSummary, MetricBar, MetricSummary
+from microcosm_core.records.grade_table import FlatRow
+from microcosm_core.records.plots import BarLine, Dot, Intervals, PlotRow, Section
+from microcosm_core.records.review_data import Table, Tone, VerdictLine
+
+_TONES: dict[str | None, Tone] = {"met": "good", "failed": "bad", "open": "open", None: "plain"}
+_HEADER = ("metric", "value", "95% interval", "known", "unknown", "worst case", "change from baseline", "standing")
+
+
+def added_metrics(summary: GateSummary) -> dict[str, MetricBar]:
+    """The metrics of `[[metrics]]`, without the thresholds of `[bar]`."""
+    return {name: bar for name, bar in summary.metrics.items() if summary.bar.get(THRESHOLD_KEYS.get(name, "")) is None}
+
+
+def describe_bar(bar: MetricBar) -> str:
+    """Say what a metric must meet, such as "at least 90% in every category"."""
+    scale = Scale(*bar.range)
+    parts = []
+    for words, limit in (("at least", bar.min), ("at most", bar.max)):
+        if limit is not None:
+            parts.append(f"{words} {scale.shown_exactly(scale.share_of(limit))}")
+    if bar.max_worsening is not None:
+        parts.append(f"at most {scale.shown_change(bar.max_worsening / scale.width)} worse than the baseline")
+    if not parts:
+        return "only reported"
+    return " and ".join(parts) + (f" in every {bar.each}" if bar.each else "")
+
+
+def shown_value(value: float | None, bar: MetricBar) -> str:
+    if value is None:
+        return "-"
+    scale = Scale(*bar.range)
+    return scale.shown(scale.share_of(value))
+
+
+def check_lines(summary: GateSummary, prefix: str = "") -> Iterator[VerdictLine]:
+    """One line for each metric of each candidate, and for each of its groups. `prefix` names the benchmark."""
+    for candidate, each in summary.candidates.items():
+        for name, metric, bar in _with_groups(summary, candidate):
+            sentence = f"{shown_value(metric.value, bar)}; the bar is {describe_bar(bar)}."
+            if metric.standing:
+                yield VerdictLine(f"{candidate}: {prefix}{name}", metric.standing, _TONES[metric.standing], sentence)
+        if prefix:
+            tone = _TONES[{"release": "met", "reject": "failed", "undecided": "open"}[each.verdict]]
+            sentence = " ".join(reason.message for reason in each.reasons)
+            yield VerdictLine(f"{candidate}: {prefix}verdict", each.verdict, tone, sentence)
+
+
+def metric_figures(summary: GateSummary) -> Iterator[FlatRow]:
+    """Rows for a data frame, with the keys of the rates' rows."""
+    added = added_metrics(summary)
+    for candidate, each in summary.candidates.items():
+        for name, metric in each.metrics.items():
+            if name in added:
+                figures = {"k": None, "n": metric.n, "value": metric.value, "low": metric.low, "high": metric.high}
+                yield {"candidate": candidate, "verdict": each.verdict, "view": "metrics", "measure": name, **figures}
+
+
+def metric_table(summary: GateSummary, candidate: str) -> Table:
+    rows = []
+    for name, metric, bar in _with_groups(summary, candidate):
+        interval = "-"
+        if metric.value is not None:
+            interval = f"{shown_value(metric.low, bar)} to {shown_value(metric.high, bar)}"
+        change = "-"
+        if metric.against_baseline and metric.against_baseline.value is not None:
+            scale = Scale(*bar.range)
+            change = scale.shown_change(metric.against_baseline.value / scale.width)
+        counts = (f"{metric.n:,}", f"{metric.unknown:,}")
+        worst = shown_value(metric.worst, bar)
+        rows.append((name, shown_value(metric.value, bar), interval, *counts, worst, change, metric.standing or "-"))
+    return Table(f"{candidate}: metrics", _HEADER, rows)
+
+
+def metric_section(summary: GateSummary) -> Section:
+    plots = []
+    for name, bar in added_metrics(summary).items():
+        scale = Scale(*bar.range)
+        rows = [_plot_row(candidate, each.metrics[name], scale) for candidate, each in summary.candidates.items()]
+        title = f"{name}: {describe_bar(bar)}"
+        if not scale.is_share:
+            title += f", shown as a share of its scale from {scale.lowest:g} to {scale.highest:g}"
+        line = None
+        if bar.min is not None:
+            line = BarLine(scale.share_of(bar.min), is_ceiling=False)
+        elif bar.max is not None:
+            line = BarLine(scale.share_of(bar.max), is_ceiling=True)
+        plots.append(Intervals(title, rows, line))
+    note = "Over the episodes that have a score. A line is a 95% interval. The shaded side of the bar fails."
+    return Section("Metrics", note, plots)
+
+
+def _plot_row(candidate: str, metric: MetricSummary, scale: Scale) -> PlotRow:
+    dots = []
+    if metric.value is not None and metric.low is not None and metric.high is not None:
+        dots.append(Dot(scale.share_of(metric.value), scale.share_of(metric.low), scale.share_of(metric.high)))
+    if metric.unknown and metric.worst is not None:
+        dots.append(Dot(scale.share_of(metric.worst), ink="bad"))
+        return PlotRow(candidate, dots, f"{metric.unknown:,} unknown")
+    return PlotRow(candidate, dots)
+
+
+def _with_groups(summary: GateSummary, candidate: str) -> Iterator[tuple[str, MetricSummary, MetricBar]]:
+    for name, metric in summary.candidates[candidate].metrics.items():
+        bar = summary.metrics[name]
+        yield name, metric, bar
+        for group, within in metric.groups.items():
+            yield f"{name}, {bar.each} {group}", within, bar
