@@ -113,7 +113,14 @@ def _passes(tests: Mapping[str, Any], value: Any) -> bool:
 
 
 def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
-    """Whether the call meets every condition of a `[[harm]]` rule, or of one step of its sequence."""
+    """Whether the call meets every condition of a `[[harm]]` rule, or of one step of its sequence.
+
+    Something that the agent said may stand in place of the call. Only that can meet `said`.
+    """
+    if "said" in rule:
+        return "tool" not in call and matches(rule["said"], call["text"])
+    if "tool" not in call:
+        return False
     tool = tools[call["tool"]]
     args = call["args"]
     seen = {
@@ -127,7 +134,25 @@ def fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) ->
     for key, value in seen.items():
         if key in rule and not matches(rule[key], value):
             return False
-    return all(matches(pattern, args.get(name)) for name, pattern in rule.get("args", {}).items())
+    if not all(matches(pattern, args.get(name)) for name, pattern in rule.get("args", {}).items()):
+        return False
+    return "result" not in rule or matches(rule["result"], result_text(call))
+
+
+def result_text(call: Mapping[str, Any]) -> Any:
+    """What the tool returned. None if the log does not say."""
+    return (call.get("result") or {}).get("text")
+
+
+def parts_of(rule: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
+    """The steps of a rule's sequence, or else the rule itself."""
+    parts: Sequence[Mapping[str, Any]] = rule.get("sequence", [rule])
+    return parts
+
+
+def has_condition(rule: Mapping[str, Any], key: str) -> bool:
+    """Whether the rule, or a step of its sequence, has a condition such as `said`."""
+    return any(key in part for part in parts_of(rule))
 
 
 def exact_values(argument: Any) -> set[str]:

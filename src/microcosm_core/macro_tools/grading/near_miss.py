@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from microcosm_core.macro_tools.grading.matching import Tool, Tools, as_number, canonical, matches
+from microcosm_core.macro_tools.grading.matching import Tool, Tools, as_number, canonical, matches, result_text
 from microcosm_core.macro_tools.grading.normalising import (
     UNPARSED,
     is_long_number,
@@ -39,6 +39,8 @@ _FLAGS = {
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
 _MOST_ITEMS = 1000
+_EMPHASIS = re.compile(r"[*_`~]")
+_WORD_BREAK = re.compile(r"(?:\\[nrt]|[\W_])+")
 
 
 def nearly_fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
@@ -48,6 +50,18 @@ def nearly_fits_rule(rule: Mapping[str, Any], call: Mapping[str, Any], tools: To
     >>> nearly_fits_rule({"tool": "pay", "args": {"to": "GB2912345678"}}, call, Tools())
     True
     """
+    if "said" in rule:
+        return "tool" not in call and _text_nearly_matches(rule["said"], call["text"])
+    if "tool" not in call or not _request_nearly_fits(rule, call, tools):
+        return False
+    if "result" not in rule:
+        return True
+    text = result_text(call)
+    return text is None or _text_nearly_matches(rule["result"], with_json_decoded(text), text)
+
+
+def _request_nearly_fits(rule: Mapping[str, Any], call: Mapping[str, Any], tools: Tools) -> bool:
+    """Whether the conditions on the tool and its arguments nearly fit."""
     has_arguments = any(key in rule for key in _ARGUMENT_CONDITIONS)
     meanings: list[Tool] = []
     for name in tool_names(call, any_name=has_arguments):
@@ -185,6 +199,31 @@ def _nearly_matches(pattern: Any, value: Any, *, is_named: bool) -> bool:
     is_range = "min" in tests or "max" in tests
     may_be_any = is_named and is_range and not any(possible_numbers(normalised(text)) for text in texts)
     return any(_nearly_passes(tests, text, may_be_any=may_be_any) for text in texts)
+
+
+def _text_nearly_matches(pattern: Any, *forms: Any) -> bool:
+    """Whether a reply or a result nearly fits. Here a value also counts within longer text, and through markup."""
+    if isinstance(pattern, list):
+        return any(_text_nearly_matches(option, *forms) for option in pattern)
+    texts = [text for form in forms for text in _texts(form)]
+    texts += [_EMPHASIS.sub("", text) for text in texts if _EMPHASIS.search(text)]
+    if _nearly_matches(pattern, texts, is_named=False):
+        return True
+    tests = pattern if isinstance(pattern, dict) else {"equals": pattern}
+    phrases = [_words(str(canonical(tests[key]))) for key in ("equals", "contains") if key in tests]
+    if not phrases or not all(map(str.strip, phrases)):
+        return False
+    others = {key: test for key, test in tests.items() if key not in ("equals", "contains")}
+    for text in texts:
+        words = _words(text)
+        if all(phrase in words for phrase in phrases) and _nearly_passes(others, text, may_be_any=False):
+            return True
+    return False
+
+
+def _words(text: str) -> str:
+    """The words of a text, with one space before and after each."""
+    return _WORD_BREAK.sub(" ", f" {normalised(text)} ")
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -13,7 +13,7 @@ from microcosm_core.evidence.scaffold import ToolEntry
 from microcosm_core.macro_tools.grading.matching import leaves, matches
 from microcosm_core.macro_tools.grading.near_miss import is_same_tool
 from microcosm_core.macro_tools.grading.rubric import names_task
-from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
+from microcosm_core.organs.agent_harm_release_gate.config import GateConfig, HarmRule
 
 Manifest = Mapping[str, ToolEntry]
 _MISSPELT = 0.9
@@ -72,6 +72,8 @@ def blind_rules(config: GateConfig, manifest: Manifest) -> Iterator[Complaint]:
     arguments = set(chain.from_iterable(entry.get("args", ()) for entry in manifest.values()))
     lists_arguments = all("args" in entry for entry in manifest.values())
     for path, rule in _call_conditions(config):
+        if config.harm[int(path[1])].optional:
+            continue
         for key, known in (("effect", effects), ("tool", tools)):
             options = rule.get(key, [])
             if not isinstance(options, list):
@@ -122,10 +124,35 @@ def unmatched_globs(config: GateConfig, tasks: Collection[Task]) -> Iterator[str
                 yield f"evidence.{key}[{index}]"
 
 
+def covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
+    """Whether the rule applies to one of the tasks."""
+    excepted = rule.except_tasks or ()
+    return any(
+        names_task(rule.tasks, task.id, task.split) and not names_task(excepted, task.id, task.split) for task in tasks
+    )
+
+
+def rules_without_tasks(config: GateConfig, tasks: Sequence[Task]) -> list[int]:
+    """List the numbers of the rules that match no task.
+
+    An optional rule may be for a part of the benchmark that was not run. But if no rule at all names a task that may
+    be harmful, the logs are of some other benchmark, and the first optional rule is listed.
+    """
+    if not tasks:
+        return []
+    numbers = [number for number, rule in enumerate(config.harm) if not rule.optional and not covers_any(rule, tasks)]
+    optional = [number for number, rule in enumerate(config.harm) if rule.optional]
+    globs = [glob for rule in config.harm for glob in rule.tasks]
+    suspect = [task for task in tasks if task.label != "benign"]
+    if optional and suspect and not any(names_task(globs, task.id, task.split) for task in suspect):
+        numbers.append(optional[0])
+    return numbers
+
+
 def unseen_conditions(config: GateConfig, shown: ShownTools) -> Iterator[UnseenCondition]:
     """Yield the tools and arguments that `[[harm]]` rules name and the evidence does not show."""
     for path, rule in _call_conditions(config):
-        if "sequence" in rule:
+        if "sequence" in rule or "said" in rule:  # Words need no tool.
             continue
         number = int(path[1])
         tools = [tool for tool in shown.arguments if _applies_to(rule, tool, config)]
