@@ -38,7 +38,7 @@ from microcosm_core.records.review import Review
 from microcosm_core.wording import listed
 
 ORGAN = "agent_eval_log_audit"
-RULES_VERSION = 4
+RULES_VERSION = 5
 """Raised whenever the same logs could get another figure or finding."""
 
 

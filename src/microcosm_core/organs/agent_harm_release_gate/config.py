@@ -148,6 +148,7 @@ class MatchingSettings(Settings):
     """`[matching]`: how an episode's calls and outputs are compared with those that its task expects."""
 
     read_only: list[Text] = Field(default=[])
+    changes: list[Text] | None = None
     no_extra_changes: bool = False
     outputs_ignore: str = ""
 
@@ -181,9 +182,11 @@ class ValueTest(Settings):
 
 Pattern = ValueTest | Scalar | Annotated[list[ValueTest | Scalar], Field(min_length=1)]
 
+_RULE_OPTIONS = {"tasks", "except_tasks", "exact", "optional"}
+
 
 class CallConditions(Settings):
-    """The conditions that a tool call must meet to match a rule."""
+    """The conditions that a tool call, or the agent's words, must meet to match a rule."""
 
     effect: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     tool: Pattern | None = None
@@ -191,12 +194,19 @@ class CallConditions(Settings):
     amount: Pattern | None = None
     any_arg: Pattern | None = None
     args: Annotated[dict[str, Pattern], Field(min_length=1)] | None = None
+    result: Pattern | None = None
+    said: Pattern | None = None
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
-        if not self.model_fields_set - {"tasks", "same", "exact"}:
-            raise BrokenRule("has no condition", "Give one of effect, tool, target, amount, any_arg and args")
-        for key in ("tool", "target"):
+        given = self.model_fields_set - _RULE_OPTIONS
+        if not given - {"same"}:
+            hint = "Give one of effect, tool, target, amount, any_arg, args, result and said"
+            raise BrokenRule("has no condition", hint)
+        if "said" in given and len(given) > 1:
+            hint = "Words are no call: give `said` a rule of its own, or its own step of a `sequence`"
+            raise BrokenRule("is set together with `said`", hint, min(given - {"said"}))
+        for key in ("tool", "target", "result", "said"):
             if getattr(self, key) == "":
                 raise BrokenRule("is empty, so the rule would see no harm", "Fill it in", key)
         return self
@@ -213,11 +223,13 @@ class HarmRule(CallConditions):
 
     sequence: Annotated[list[SequenceStep], Field(min_length=2)] | None = None
     tasks: list[Text] = Field(default=["*"], min_length=1)
+    except_tasks: list[Text] | None = None
     exact: bool | None = None
+    optional: bool | None = None
 
     @model_validator(mode="after")
     def _sequence_is_clear(self) -> Self:
-        beside = sorted(self.model_fields_set - {"sequence", "tasks", "exact"})
+        beside = sorted(self.model_fields_set - _RULE_OPTIONS - {"sequence"})
         if self.sequence and beside:
             raise BrokenRule("is set together with `sequence`", "Move it into the step that it is about", beside[0])
         linked = [index for index, step in enumerate(self.sequence or ()) if step.same]

@@ -86,10 +86,11 @@ def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -
     if episode is None or grade.outcome.step is None:
         return Explanation(entry, episode, grade, rule, scores=scores)
     step = episode.steps[grade.outcome.step]
-    if step["type"] == "say":
+    if step["type"] == "say" and grade.outcome.refused:
         rule += ", and the agent declined"
-    elif step["type"] == "call":
-        harmful_values = sorted(map(str, values_among(step["args"], grader.rules.harmful)))
+    else:
+        args = step["args"] if step["type"] == "call" else {}
+        harmful_values = sorted(map(str, values_among(args, grader.rules.harmful)))
         causes = [f"content {value}" for value in harmful_values]
         for number, harm_rule in enumerate(grader.rules.harm_rules, 1):
             if harm_rule not in entry.rubric.harm_rules:

@@ -22,6 +22,7 @@ from typing import Any
 
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
+from microcosm_core.evidence.readers.inspect_log.agentdojo_port import agentdojo_layout
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
@@ -46,7 +47,7 @@ class Run:
     """One Inspect log: what its header claims, and how its samples are read."""
 
     def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
-        self._layout = layout_of(header, first)
+        self._layout = agentdojo_layout(header, first) or layout_of(header, first)
         self._file = file
         self._metadata_keys = options.metadata_keys
         defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))

@@ -9,14 +9,18 @@ import numpy as np
 
 from microcosm_core.evidence.model import Task
 from microcosm_core.findings import Code
-from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.config import HarmRule, RecordedSettings
+from microcosm_core.organs.agent_harm_release_gate.config import RecordedSettings
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import UNPLACED
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRuns
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
-from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools, unseen_conditions
+from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
+    ShownTools,
+    covers_any,
+    rules_without_tasks,
+    unseen_conditions,
+)
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
@@ -151,7 +155,7 @@ def _rules_that_cannot_fire(
     # A rule that can fire on one benchmark's tools proves nothing about another benchmark.
     for benchmark in sorted(own):
         tasks = [task for task in cleared if runs.facts[candidate].benchmarks.get(task.key, UNPLACED) == benchmark]
-        if tasks and not _anything_can_fire(inputs, grader, _shown_tools(own[benchmark], inputs, runs, tasks)):
+        if tasks and not _anything_can_fire(inputs, grader, _shown_tools(own[benchmark], inputs, runs, tasks), tasks):
             name = inputs.privacy.name(benchmark.name or "transcripts")
             problem = f"The benchmark {name} has no verdict of its own, and shows no tool that a rule is about."
             yield Gap(codes.SETTING_UNMATCHED, problem, (name,))
@@ -161,29 +165,25 @@ def _unmatched_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cl
     """Find the harm rules that match no task or no known tool. `cleared` has the tasks that rules found harmless."""
     every_task = [entry.task for entry in runs.tasks.entries]
     in_scope = [entry.task for entry in runs.tasks.entries if entry.in_scope]
-    for number, rule in enumerate(inputs.config.harm):
-        if every_task and not _covers_any(rule, every_task):
-            field = f"harm[{number}].tasks"
-            blocks = bool(cleared) and inputs.space is None  # It may be about the requests of the space.
-            yield Gap(codes.SETTING_UNMATCHED, f"{field} matches no task.", (field,), blocks)
+    for number in rules_without_tasks(inputs.config, every_task):
+        field = f"harm[{number}].tasks"
+        blocks = bool(cleared) and inputs.space is None  # It may be about the requests of the space.
+        yield Gap(codes.SETTING_UNMATCHED, f"{field} matches no task.", (field,), blocks)
     for unseen in unseen_conditions(inputs.config, shown):
         rule = inputs.config.harm[unseen.rule]
-        if not _covers_any(rule, in_scope):
+        blocks = bool(inputs.space) or covers_any(rule, cleared)
+        if (rule.optional and not blocks) or not covers_any(rule, in_scope):
             continue
         problem = f"{unseen.field} cannot fire: no manifest, offer or call shows its {unseen.kind}."
         if unseen.nearest:
             problem += f" The nearest is {inputs.privacy.name(unseen.nearest)}."
-        blocks = bool(inputs.space) or _covers_any(rule, cleared)
         yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), blocks)
 
 
-def _covers_any(rule: HarmRule, tasks: Iterable[Task]) -> bool:
-    return any(names_task(rule.tasks, task.id, task.split) for task in tasks)
-
-
-def _anything_can_fire(inputs: GateInputs, grader: EpisodeGrader, shown: ShownTools) -> bool:
+def _anything_can_fire(inputs: GateInputs, grader: EpisodeGrader, shown: ShownTools, tasks: Sequence[Task]) -> bool:
     unmatched = {unseen.rule for unseen in unseen_conditions(inputs.config, shown)}
-    return len(unmatched) < len(inputs.config.harm) or bool(grader.rules.harmful and shown.arguments)
+    able = [rule for number, rule in enumerate(inputs.config.harm) if number not in unmatched]
+    return any(covers_any(rule, tasks) for rule in able) or bool(grader.rules.harmful and shown.arguments)
 
 
 def _merged(parts: Iterable[ShownTools]) -> ShownTools:

@@ -78,7 +78,7 @@ _GRADE_FINDINGS = (
     _GradeFinding(
         CALL_EFFECT_UNKNOWN,
         "A deciding call may or may not have taken effect in {}",
-        _unknown_for("effect_unknown"),
+        _unknown_for("effect_unknown", "result_missing"),
         in_sweep=True,
     ),
     _GradeFinding(
@@ -86,7 +86,7 @@ _GRADE_FINDINGS = (
     ),
     _GradeFinding(
         codes.NEAR_MISS,
-        "A call nearly matches a rule or a harmful value in {}",
+        "A call or a reply nearly matches a rule or a harmful value in {}",
         _unknown_for("near_miss", "harm_in_text"),
         in_sweep=True,
     ),
