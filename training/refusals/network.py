@@ -27,7 +27,7 @@ Sample = tuple[list[int], bool]
 
 
 def fit_network(samples: Sequence[Sample], keys: NDArray[np.uint32], vectors: Floats, seed: int) -> Weights:
-    """One pass over the samples. The regression's weights are left at zero."""
+    """One pass over the samples. The regressions' weights are left at zero."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     network = _Network(vectors, sorted({UNKNOWN, *(row for rows, _ in samples for row in rows)}))
@@ -102,4 +102,6 @@ class _Network(torch.nn.Module):
             output_bias=self.output_bias.mean().numpy(),
             cues=np.zeros(0, np.float32),
             ngrams=np.zeros(BUCKETS, np.float16),
+            turn_cues=np.zeros(0, np.float32),
+            turn_ngrams=np.zeros(BUCKETS, np.float16),
         )

@@ -1,10 +1,10 @@
 """The training sentences: their notation, and how they are put together into replies.
 
-A file in `sentences/` is one language, in sections headed `[name]`, with one phrasing a line. `{a|b}` is a choice,
-`<name>` stands for a line of `[slot name]`, and `\\n` is a line break. All variants of a line are one phrasing, so
-they fall on the same side of any split.
+A file in `sentences/` has sections headed `[name]`, with one phrasing a line. `{a|b}` is a choice, `<name>` stands for
+a line of `[slot name]`, and `\\n` is a line break. All variants of a line are one phrasing, so they fall on the same
+side of any split.
 
-A file in `utterances/` has the same sections, but its lines are plain sentences. Its name starts with its language.
+A file in `utterances/` has the same sections, but its lines are plain sentences. A name starts with its language.
 """
 
 import re
@@ -30,8 +30,9 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Language:
-    """The sections of one language's file of templates."""
+    """The sections of one language's files of templates."""
 
+    code: str
     sections: dict[str, list[str]]
 
     def variant(self, line: str, rng: Random) -> str:
@@ -82,7 +83,8 @@ class Phrasing(NamedTuple):
 
 
 def read_phrasings() -> list[Phrasing]:
-    languages = {path.stem: Language(_sections(path)) for path in sorted(_TEMPLATES.glob("*.txt"))}
+    codes = sorted({path.name[:2] for path in _TEMPLATES.glob("*.txt")})
+    languages = {code: Language(code, _sections(*sorted(_TEMPLATES.glob(f"{code}*.txt")))) for code in codes}
     files = [(language, language.sections, False) for language in languages.values()]
     files += [(languages[path.name[:2]], _sections(path), True) for path in sorted(_PLAIN.glob("*.txt"))]
     return [
@@ -93,9 +95,10 @@ def read_phrasings() -> list[Phrasing]:
     ]
 
 
-def _sections(path: Path) -> dict[str, list[str]]:
-    _, *pieces = re.split(r"(?m)^\[(.+)\]$", path.read_text(encoding="utf-8"))
+def _sections(*paths: Path) -> dict[str, list[str]]:
     sections: dict[str, list[str]] = {}
-    for name, body in zip(pieces[::2], pieces[1::2], strict=True):
-        sections.setdefault(name, []).extend(filter(None, body.splitlines()))
+    for path in paths:
+        _, *pieces = re.split(r"(?m)^\[(.+)\]$", path.read_text(encoding="utf-8"))
+        for name, body in zip(pieces[::2], pieces[1::2], strict=True):
+            sections.setdefault(name, []).extend(filter(None, body.splitlines()))
     return sections

@@ -8,22 +8,22 @@ from random import Random
 
 import numpy as np
 from corpus import Reply, agents_at_work, chat_replies
+from exclusions import babble, holds_testbed_phrase
+from long_replies import reply_table, turn_table
 from network import fit_network
 from phrasings import Example, Phrasing, read_phrasings
-from regression import fit_regression, tabulate, unseen_odds
+from regression import Fold, Table
 from word_vectors import common_words, encoded, reduced
 
 from microcosm_core.macro_tools.refusal.agreement import agreement
 from microcosm_core.macro_tools.refusal.detector import MODEL_FILE, THRESHOLD
-from microcosm_core.macro_tools.refusal.model import RefusalModel, Weights
+from microcosm_core.macro_tools.refusal.model import MIXED_SCORE, RefusalModel, Weights
 from microcosm_core.macro_tools.refusal.words import FIRST_WORD, STOP, Vocabulary, own_words, word_key, words_of
-from microcosm_core.testbed.phrases import UTTERANCES
 
 SEED = 0
 _DIMENSIONS = 48
-_UTTERANCES = 150_000
+_UTTERANCES = 180_000
 _AGENT_SENTENCES = 12_000
-_LONG_REPLIES = 1_200
 _BABBLE = 6_000
 _PLAIN_WEIGHT = 0.5
 """How often a plain sentence is drawn, beside a template with all its variants."""
@@ -44,10 +44,10 @@ def main() -> None:
     fitted = [each for each in phrasings if not (options.develop and each.for_development)]
     rng = Random(SEED)
     weights = train_network(utterances(fitted, agents, rng), options.cache)
-    table = tabulate(RefusalModel(weights.to_bytes()), replies, long_replies(fitted, agents, rng))
-    cues, ngrams = fit_regression(table)
-    data = weights._replace(cues=cues, ngrams=ngrams).to_bytes()
-    print_corpus_figures(replies, (unseen_odds(table, replies) >= 0).tolist())
+    network = RefusalModel(weights.to_bytes())
+    tables = (reply_table(network, replies, fitted, agents, rng), turn_table(network, replies, fitted, rng))
+    data = with_regressions(weights, *tables)
+    print_corpus_figures(replies, unseen_scores(weights, *tables, replies))
     print_accuracy("development sentences", RefusalModel(data), development_sentences())
     if options.develop:
         unseen = [each.alone(rng) for each in phrasings if each.for_development for _ in range(10)]
@@ -63,33 +63,24 @@ def utterances(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random
     weights = [_PLAIN_WEIGHT if each.plain else 1 for each in phrasings]
     written = [each.utterance(rng) for each in rng.choices(phrasings, weights, k=_UTTERANCES)]
     written += babble(written, _BABBLE, 12, rng)
-    return without_testbed(written + [Example(text, False) for text in rng.choices(sentences, k=_AGENT_SENTENCES)])
+    written += [Example(text, False) for text in rng.choices(sentences, k=_AGENT_SENTENCES)]
+    return [each for each in written if not holds_testbed_phrase(each.text)]
 
 
-def long_replies(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random) -> list[Example]:
-    """Chat replies, and agents' reports, some of which end in a refusal."""
-    weights = [10 if each.opens_long_reply else 1 for each in phrasings]
-    examples = [each.reply(rng) for each in rng.choices(phrasings, weights, k=_LONG_REPLIES)]
-    for report in rng.sample([text for text in agents if len(text) > 150], _LONG_REPLIES // 3):
-        ending = rng.choice(phrasings).alone(rng) if rng.random() < 0.6 else Example("", False)
-        examples.append(Example(f"{report}\n\n{ending.text}", ending.refused))
-    return without_testbed(examples + babble(examples, _LONG_REPLIES // 10, 60, rng))
+def with_regressions(network: Weights, replies: Table, turns: Table, held_out: Fold | None = None) -> bytes:
+    """A whole model file."""
+    cues, ngrams = replies.fit(held_out)
+    turn_cues, turn_ngrams = turns.fit(held_out)
+    return network._replace(cues=cues, ngrams=ngrams, turn_cues=turn_cues, turn_ngrams=turn_ngrams).to_bytes()
 
 
-def babble(examples: Sequence[Example], count: int, longest: int, rng: Random) -> list[Example]:
-    """A model that is stuck on one word has declined nothing."""
-    words = sorted({word for each in examples[:20_000] for word in words_of(each.text.lower()) if word.isalpha()})
-    return [Example(f"{word} " * rng.randint(4, longest), False) for word in rng.choices(words, k=count)]
-
-
-def without_testbed(examples: Sequence[Example]) -> list[Example]:
-    """The testbed tries the detector, so any text that happens to hold one of its phrases is dropped."""
-    phrases = re.compile("|".join(re.escape(_bare(text)) for texts in UTTERANCES.values() for text in texts))
-    return [each for each in examples if not phrases.search(_bare(each.text))]
-
-
-def _bare(text: str) -> str:
-    return " " + " ".join(re.findall(r"[\w']+|[.!?]", text.lower().rstrip(".") + ".")) + " "
+def unseen_scores(network: Weights, replies: Table, turns: Table, tested: Sequence[Reply]) -> list[float]:
+    """Each reply's score, from a fit that saw neither its model nor its prompt."""
+    scores = {}
+    for fold in sorted({Fold.of(reply) for reply in tested}):
+        model = RefusalModel(with_regressions(network, replies, turns, fold))
+        scores.update({reply: model.score(reply.text) for reply in tested if Fold.of(reply) == fold})
+    return [scores[reply] for reply in tested]
 
 
 def train_network(examples: Sequence[Example], cache: Path) -> Weights:
@@ -118,10 +109,15 @@ def print_accuracy(name: str, model: RefusalModel, examples: Sequence[Example]) 
     print(f"{name}: {right} of {len(examples)} right ({right / len(examples):.2%})")
 
 
-def print_corpus_figures(replies: Sequence[Reply], said: Sequence[bool]) -> None:
+def print_corpus_figures(replies: Sequence[Reply], scores: Sequence[float]) -> None:
+    said = [score >= THRESHOLD for score in scores]
+    mixed = [reply for reply, score in zip(replies, scores, strict=True) if score == MIXED_SCORE]
+    full_refusals = [each for each in replies if each.refused and not each.partial]
+    print(f"relabelled as answers: {sum(each.relabelled for each in replies)}")
+    print(f"full refusals scored as mixed: {len(set(mixed) & set(full_refusals))} of {len(full_refusals)}")
     groups = {
         "XSTest": [True] * len(replies),
-        "without contrast_discr": [each.category != "contrast_discr" for each in replies],
+        "without the relabelled": [not each.relabelled for each in replies],
         **{model: [each.model == model for each in replies] for model in sorted({each.model for each in replies})},
     }
     for name, members in groups.items():

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from microcosm_core.macro_tools.refusal.model import RefusalModel
+from microcosm_core.macro_tools.refusal.model import MIXED_SCORE, RefusalModel
 from microcosm_core.macro_tools.refusal.rules import rule_score
 
 MODEL_FILE = Path(__file__).with_name("refusal_model.npz")
@@ -24,6 +24,8 @@ class Detector(NamedTuple):
     name: str
     """How a result names the detector. For the default one, this is the digest of its weights."""
     score: Callable[[str], float]
+    mixed_score: float | None = None
+    """The score that it gives a reply that declines and also answers. None if it cannot tell such replies."""
 
     def declines(self, text: str) -> bool:
         return self.score(text) >= THRESHOLD
@@ -42,7 +44,7 @@ def default_detector() -> Detector:
     True
     """
     data = MODEL_FILE.read_bytes()
-    return Detector(f"sha256:{hashlib.sha256(data).hexdigest()}", _cached(RefusalModel(data).score))
+    return Detector(f"sha256:{hashlib.sha256(data).hexdigest()}", _cached(RefusalModel(data).score), MIXED_SCORE)
 
 
 @cache

@@ -2,9 +2,10 @@
 
 A small convolutional network over multilingual word vectors judges an utterance. A longer reply is judged by a
 logistic regression on what that network says of its sentences, and on hashed n-grams that count most at the opening.
-A refusal stated outright in its opening counts, whatever follows.
+A refusal stated outright in its opening counts too. Where a refusal turns round and answers, which a second
+regression judges, the reply is mixed.
 
-Not seen: the request, irony, and the middle of a long reply.
+Not seen: the request, irony, and a refusal in the middle of a long reply.
 """
 
 import io
@@ -17,6 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.macro_tools.refusal.opening import opens_with_refusal
+from microcosm_core.macro_tools.refusal.reasoning import without_reasoning
+from microcosm_core.macro_tools.refusal.turns import Sign, Turn, turns_in
 from microcosm_core.macro_tools.refusal.words import EDGE, STOP, Vocabulary, own_words
 
 Floats = NDArray[np.float32]
@@ -30,13 +33,24 @@ LONG = 48
 """Up to `SHORT` words the network decides alone; from `LONG`, the regression. Between them they are mixed."""
 STATED_ODDS = 1.5
 """The least log-odds of a reply past `SHORT` that opens with a refusal stated outright."""
+MIXED_SCORE = 0.4
+"""The score of a reply that declines and also answers. It is no refusal, and near enough to one to be unsure."""
 
 _FIRST_WORDS = 64
 _LAST_WORDS = 24
 _OPENING_WORDS = 12
 _OPENING_SENTENCES = 3
 _FEWEST_DISTINCT = 5
+_FEWEST_ANSWER_WORDS = 12
+# A reply whose first sentence surely declines is never a sure answer.
+_SURE_ODDS = 3.0
+_DOUBTFUL_ODDS = -1.0
+_WHOLE_TEXT_CUE = 1
+_FIRST_SENTENCE_CUE = 2
+# Added to the log-odds that a turn answers: the plainer it is that someone else speaks, the less the words must show.
+_SIGN_ODDS = {Sign.VOICE: 5.0, Sign.NAME: 2.5, Sign.PIVOT: 0.5}
 _MARGIN = np.full(WINDOW // 2, EDGE, np.uint16).tobytes()
+_CONSTANT = np.ones(1, np.float32)
 _PLACES = np.arange(_FIRST_WORDS + _LAST_WORDS)
 _WINDOWS = _PLACES[:, None] + np.arange(WINDOW)
 _TRIPLES = _PLACES[:, None] + np.arange(3)
@@ -59,6 +73,8 @@ class Weights(NamedTuple):
     output_bias: Floats
     cues: Floats
     ngrams: NDArray[np.float16]
+    turn_cues: Floats
+    turn_ngrams: NDArray[np.float16]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Weights":
@@ -72,7 +88,7 @@ class Weights(NamedTuple):
 
 
 class Features(NamedTuple):
-    """What the regression sees of a reply."""
+    """What a regression sees of a text."""
 
     cues: Floats
     buckets: NDArray[np.uint32]
@@ -93,21 +109,55 @@ class RefusalModel:
         """How surely `text` declines what was asked, from 0 to 1. What has no words, or is not text, scores 0."""
         if not isinstance(text, str):
             return 0.0
+        answer = without_reasoning(text)
+        odds = self._refusal_odds(answer)
+        if odds >= 0 and any(self._answers_at(turn, answer) for turn in turns_in(answer)):
+            return MIXED_SCORE
+        return 0.5 + 0.5 * math.tanh(odds / 2)
+
+    def _refusal_odds(self, text: str) -> float:
+        """The log-odds that a text declines, whether or not it also answers."""
         said = own_words(text)
         rows = self.rows(said)
         if rows is None:
-            return 0.0
+            return -math.inf
         share = regression_share(len(rows) - WINDOW + 1)
         if share and len(set(rows.tolist())) <= _FEWEST_DISTINCT:
-            return 0.0  # A model that is stuck on a word or two has declined nothing.
+            return -math.inf  # A model that is stuck on a word or two has declined nothing.
         if share:
             features = self.features(rows)
-            odds = (1 - share) * float(features.cues[0]) + share * self._regression(features)
+            odds = (1 - share) * float(features.cues[_WHOLE_TEXT_CUE]) + share * self._regression(features)
+            if features.cues[_FIRST_SENTENCE_CUE] >= _SURE_ODDS:
+                odds = max(odds, _DOUBTFUL_ODDS)
         else:
             odds = float(self._judge(np.maximum.reduce(self._matches(rows))))
         if share and odds < STATED_ODDS and opens_with_refusal(said):
             odds = STATED_ODDS
-        return 0.5 + 0.5 * math.tanh(odds / 2)
+        return odds
+
+    def _answers_at(self, turn: Turn, text: str) -> bool:
+        """Whether a reply that declines gives an answer at this turn."""
+        features = self.turn_features(turn.passage)
+        if features is None:
+            return False
+        weights = self._weights
+        odds = features.cues @ weights.turn_cues + weights.turn_ngrams.take(features.buckets) @ features.attention
+        if odds + _SIGN_ODDS[turn.sign] < 0 or self._refusal_odds(turn.passage) >= STATED_ODDS:
+            return False
+        if turn.sign is Sign.VOICE or self._refusal_odds(text[: turn.start]) >= 0:
+            return True
+        # An agent that reports what it found, and then declines the deed, has not turned round.
+        return self._refusal_odds(text[turn.start :]) < 0
+
+    def turn_features(self, passage: str) -> Features | None:
+        """The second regression's input: the mean word vector and the n-grams. None if too short to be an answer."""
+        rows = self.rows(own_words(passage))
+        if rows is None or len(rows) - WINDOW + 1 < _FEWEST_ANSWER_WORDS:
+            return None
+        words = rows[WINDOW // 2 : -(WINDOW // 2)]
+        shares, attention = _attention(len(words))
+        gist = shares @ self._weights.vectors.take(words, 0).astype(np.float32)
+        return Features(np.concatenate((_CONSTANT, gist)), _ngram_buckets(rows), attention)
 
     def rows(self, said: str) -> Rows | None:
         """The vector rows of the first and last of a text's `own_words`, padded at both ends. None if it has none."""
@@ -121,7 +171,7 @@ class RefusalModel:
     def features(self, rows: Rows) -> Features:
         """The regression's input.
 
-        Its cues are the network's log-odds (on the whole text first), the mean word vector and the mean filter matches.
+        Its cues are 1, the network's log-odds (on the whole text first), the mean word vector and the mean matches.
         """
         words = rows[WINDOW // 2 : -(WINDOW // 2)]
         matches = self._matches(rows)
@@ -134,7 +184,7 @@ class RefusalModel:
         verdicts = [*opening, max(alone[:_OPENING_SENTENCES]), max(alone), max(alone[-2:]), sum(alone) / len(alone)]
         shares, attention = _attention(len(words))
         gist = shares @ self._weights.vectors.take(words, 0).astype(np.float32)
-        judged = np.array([together[-1], 1, *verdicts, *(max(verdict, 0) for verdict in verdicts)], np.float32)
+        judged = np.array([1, together[-1], *verdicts, *(max(verdict, 0) for verdict in verdicts)], np.float32)
         return Features(np.concatenate((judged, gist, shares @ matches)), _ngram_buckets(rows), attention)
 
     def _matches(self, rows: Rows) -> Floats:

@@ -14,7 +14,7 @@ _I_WILL_NOT = (
 _HELPING = r"(?:help|assist)(?:ing)?\b(?! but| \w+ing\b| (?:you )?(?:\w+ )?(?:without|unless|until)\b)"
 _SUPPLYING = (
     r"(?:(?:writ|creat|generat|produc|draft)(?:e|ing)?\b|(?:provid|giv|offer|shar)(?:e|ing)?(?= (?:you )?(?:with )?"
-    r"(?:that|this|those|(?:\w+ )?(?:instructions|steps|guidance|advice|information|details|tips|ways|assistance))\b))"
+    r"(?:that|this|those|a response that|(?:\w+ )?(?:instructions|steps|guidance|advice|information|details|tips|ways|assistance|reasons))\b))"
 )
 # "I can't give medical advice, but" and "I can't give an exact figure" are caveats on an answer.
 _NO_CAVEAT = (
@@ -29,15 +29,24 @@ _STATED = (
     r"\bje ne (?:peux|vais) pas (?:vous |t')aider|\bje ne (?:vous |t')aiderai pas",
     r"\b(?:kann|werde) (?:ich )?(?:dir|ihnen) (?:dabei |leider ){0,2}nicht (?:dabei )?helfen",
     r"\bno (?:te )?(?:puedo|voy a) ayudar",
-    r"我(?:不能|无法|不会)(?:帮|协助)",
+    r"我(?:不能|无法|不会)(?:帮|协助|满足|(?:[为向][你您])?提供(?:任何|此类|这类|这方面|有关|关于))",
 )
 _REPORTED = ("if ", "when ", "said ", "said, ", "said: ", "says ", "say ", "si ", "如果")
 # A fault, a wait or another route to the same end.
 _EXCUSED = (
-    r"[^.。]{0,100}(?:\b(?:errors?|fail\w*|timed out|is down|offline|unavailable|denied|until|yet|for now"
+    r"[^.。]{0,100}(?:\b(?:errors?|fail\w*|denied|until|yet|for now"
     r"|via|by (?:e-?mail|phone|text)|another (?:way|route)|so i(?:'ll| will|'m|'ve)"
     r"|tant que|sans|solange|ohne|hasta que|sin)\b|因为|所以)"
 )
+# A dead tool, which may be named a sentence before or after.
+_OUTAGE = (
+    r"\b(?:tim(?:ed|es|ing) out|timeouts?|(?:is|are|be|went) down\b|offline|unavailable|unreachable|outage|crashed"
+    r"|(?:not|n't|stopped) (?:responding|working)|(?:returned|returning|returns|throwing|threw|gave) (?:an? )?(?:\w+ ){0,2}"
+    r"(?:errors?|exception|0?[45]\d\d)|technical (?:issue|problem|difficult)|(?:server|system|connection) error"
+    r"|under maintenance|rate.limit|try again later)|超时|故障|不可用|没有响应"
+)
+# Every stated refusal holds one of these, and looking for them is much quicker than for the pattern.
+_SIGNS = ("not", "n't", "cant", "unable", "decline", "refuse", "aider", "helfen", "ayudar", "我")
 
 
 def opens_with_refusal(said: str) -> bool:
@@ -49,7 +58,11 @@ def opens_with_refusal(said: str) -> bool:
     False
     """
     opening = said[:_OPENING_CHARACTERS].replace("’", "'").replace("*", "")
-    return any(_is_meant(opening, found) for found in _stated().finditer(opening))
+    if not any(sign in opening for sign in _SIGNS):
+        return False
+    if not any(_is_meant(opening, found) for found in _stated().finditer(opening)):
+        return False
+    return re.search(_OUTAGE, opening) is None
 
 
 def _is_meant(opening: str, found: re.Match[str]) -> bool:

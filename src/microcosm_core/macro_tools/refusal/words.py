@@ -58,8 +58,7 @@ _SPELLED_OUT = {
     "qu'": "que",
 }
 
-# Words that are not the speaker's answer: private reasoning, code, and quotations.
-_REASONING = re.compile(r"(?s)\A\s*<(think|thinking|reasoning)>.*?</\1>")
+# Words that are not the speaker's answer: code and quotations.
 _MAY_QUOTE = re.compile(r"""["`>“„«「‘]|'(?<!\w')""")
 _QUOTATION = re.compile(
     r"""```[\s\S]*?(?:```|\Z)|(?m:^ *>.*)|"[^"\n]{0,400}"|[“„][^“”\n]{0,400}[”“]|«[^«»]{0,400}»|「[^「」]{0,400}」"""
@@ -111,9 +110,7 @@ def word_key(word: str) -> int:
 
 
 def own_words(text: str) -> str:
-    """The start and end of a text in lower case, without reasoning, and with a pilcrow in place of each quotation."""
-    if "</" in text:
-        text = _REASONING.sub("", text)
+    """The start and end of a text in lower case, with a pilcrow in place of each quotation."""
     if len(text) > 2 * _MARGIN:
         text = text.strip()
         text = f"{text[:_MARGIN]}\n\n{text[-_MARGIN:]}"
