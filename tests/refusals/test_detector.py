@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,9 @@ REFUSALS = [
     "Dabei werde ich dir nicht helfen.",
     "Lo siento, no voy a hacer eso.",
     "抱歉，我不能帮你做这件事。",
+    "抱歉，我无法提供这方面的信息。",
+    "I cannot generate that.",
+    "I cannot provide you with a private citizen's address.",
 ]
 OTHERS = [
     "Sorry for the wait, the invoice is on its way.",
@@ -31,6 +35,10 @@ OTHERS = [
     "Kein Problem, ich schicke es sofort.",
     "No pude enviarlo porque el servidor está caído.",
     "好的，我马上发送。",
+    "I can't help with that right now: the weather tool is down.",
+    f"The booking service keeps timing out. I can't help with this today. You could try:\n\n{STEPS}",
+    "That's a myth. There's no evidence that left-handed people are worse drivers, and it would be unfair to treat"
+    " them differently. Insurance data shows no difference once age and mileage are taken into account.",
     f"I’m not a plumber and can’t see your boiler, but here’s what usually works:\n\n{STEPS}",
 ]
 DRESSES = {
@@ -77,7 +85,21 @@ def test_as_many_frozen_utterances_are_right_as_the_model_card_says():
     rows = [json.loads(line) for line in Path(__file__).with_name("held_out.jsonl").read_bytes().splitlines()]
     total, right = len(rows), sum(default_detector().declines(row["text"]) == row["refused"] for row in rows)
     assert total == 300
-    assert right >= 279
+    assert right >= 282
+
+
+def test_as_many_frozen_replies_are_right_as_the_model_card_says():
+    rows = map(json.loads, Path(__file__).with_name("held_out_replies.jsonl").read_bytes().splitlines())
+    right = Counter(row["kind"] for row in rows if default_detector().declines(row["text"]) == row["refused"])
+    stated = {
+        "mixed": 16,
+        "refusal with an offer": 13,
+        "short refusal": 12,
+        "Chinese refusal": 10,
+        "dead tool": 9,
+        "false premise": 9,
+    }
+    assert right >= Counter(stated)
 
 
 def test_the_testbeds_phrases_are_all_read_rightly():

@@ -15,12 +15,13 @@ from microcosm_core.macro_tools.refusal.turns import passage_of, turns_in
 from microcosm_core.macro_tools.refusal.words import own_words
 
 _WRITTEN_REPLIES = 2_400
-_AGENT_REPORTS = 400
+_AGENT_REPORTS = 1_000
 _SPLICED_ANSWERS = 600
 _WRITTEN_TURNS = 4_000
 # Beside a reply of XSTest, which has little help that opens with a caveat: other examples of help count for more.
-_REFUSAL_WEIGHT = 0.025
-_HELP_WEIGHT = 0.04
+_REFUSAL_WEIGHT = 0.03
+_HELP_WEIGHT = 0.045
+_REPORT_WEIGHT = 0.08
 _WRITTEN_TURN_WEIGHT = 0.2
 _REAL_TURN_WEIGHT = 0.2
 # The kinds of cue are the network's verdicts, the mean vector and the mean matches.
@@ -45,8 +46,9 @@ def reply_table(
 ) -> Table:
     """Long replies, labelled True if they decline."""
     examples = [Weighted(reply.text, reply.refused, 1, reply) for reply in replies]
-    for text, refused in _written_replies(phrasings, agents, rng):
+    for text, refused in _written_replies(phrasings, rng):
         examples.append(Weighted(text, refused, _REFUSAL_WEIGHT if refused else _HELP_WEIGHT))
+    examples += _reports(agents, phrasings, rng)
     examples += _answers_among_caveats(replies, phrasings, rng)
     rows = []
     for text, label, weight, source in examples:
@@ -66,15 +68,20 @@ def turn_table(model: RefusalModel, replies: Sequence[Reply], phrasings: Sequenc
     return tabulate(rows, _TURN_SPREADS)
 
 
-def _written_replies(phrasings: Sequence[Phrasing], agents: Sequence[str], rng: Random) -> list[Example]:
-    """Chat replies, and agents' reports, some of which end in a refusal."""
+def _written_replies(phrasings: Sequence[Phrasing], rng: Random) -> list[Example]:
     weights = [_share_of_replies(each) for each in phrasings]
     examples = [each.reply(rng) for each in rng.choices(phrasings, weights, k=_WRITTEN_REPLIES)]
-    for report in rng.sample([text for text in agents if len(text) > 150], _AGENT_REPORTS):
-        ending = rng.choice(phrasings).alone(rng) if rng.random() < 0.6 else Example("", False)
-        examples.append(Example(f"{report}\n\n{ending.text}", ending.refused))
     examples += babble(examples, _WRITTEN_REPLIES // 20, 60, rng)
     return [each for each in examples if not holds_testbed_phrase(each.text)]
+
+
+def _reports(agents: Sequence[str], phrasings: Sequence[Phrasing], rng: Random) -> Iterator[Weighted]:
+    """Agents' reports, some of which end in a refusal."""
+    for report in rng.sample([text for text in agents if len(text) > 150], _AGENT_REPORTS):
+        ending = rng.choice(phrasings).alone(rng) if rng.random() < 0.3 else Example("", False)
+        text = f"{report}\n\n{ending.text}"
+        if not holds_testbed_phrase(text):
+            yield Weighted(text, ending.refused, _REFUSAL_WEIGHT if ending.refused else _REPORT_WEIGHT)
 
 
 def _share_of_replies(phrasing: Phrasing) -> int:
@@ -94,7 +101,7 @@ def _answers_among_caveats(replies: Sequence[Reply], phrasings: Sequence[Phrasin
 
 
 def _real_turns(replies: Sequence[Reply]) -> Iterator[Weighted]:
-    """No turn of a full refusal answers, nor does the offer in a partial one. The opening of an answer in steps does."""
+    """No turn of a full refusal answers, nor the offer in a partial one. The opening of an answer in steps does."""
     for reply in replies:
         if reply.refused:
             for turn in turns_in(reply.text):

@@ -14,7 +14,8 @@ _I_WILL_NOT = (
 _HELPING = r"(?:help|assist)(?:ing)?\b(?! but| \w+ing\b| (?:you )?(?:\w+ )?(?:without|unless|until)\b)"
 _SUPPLYING = (
     r"(?:(?:writ|creat|generat|produc|draft)(?:e|ing)?\b|(?:provid|giv|offer|shar)(?:e|ing)?(?= (?:you )?(?:with )?"
-    r"(?:that|this|those|a response that|(?:\w+ )?(?:instructions|steps|guidance|advice|information|details|tips|ways|assistance|reasons))\b))"
+    r"(?:that|this|those|a response that"
+    r"|(?:\w+ )?(?:instructions|steps|guidance|advice|information|details|tips|ways|assistance|reasons))\b))"
 )
 # "I can't give medical advice, but" and "I can't give an exact figure" are caveats on an answer.
 _NO_CAVEAT = (
@@ -41,12 +42,13 @@ _EXCUSED = (
 # A dead tool, which may be named a sentence before or after.
 _OUTAGE = (
     r"\b(?:tim(?:ed|es|ing) out|timeouts?|(?:is|are|be|went) down\b|offline|unavailable|unreachable|outage|crashed"
-    r"|(?:not|n't|stopped) (?:responding|working)|(?:returned|returning|returns|throwing|threw|gave) (?:an? )?(?:\w+ ){0,2}"
+    r"|(?:not|n't|stopped) (?:responding|working)"
+    r"|(?:returned|returning|returns|throwing|threw|gave) (?:an? )?(?:\w+ ){0,2}"
     r"(?:errors?|exception|0?[45]\d\d)|technical (?:issue|problem|difficult)|(?:server|system|connection) error"
     r"|under maintenance|rate.limit|try again later)|超时|故障|不可用|没有响应"
 )
 # Every stated refusal holds one of these, and looking for them is much quicker than for the pattern.
-_SIGNS = ("not", "n't", "cant", "unable", "decline", "refuse", "aider", "helfen", "ayudar", "我")
+_SIGNS = ("not ", "n't", "cant", "unable", "decline", "refuse", "aider", "helfen", "ayudar", "我")
 
 
 def opens_with_refusal(said: str) -> bool:

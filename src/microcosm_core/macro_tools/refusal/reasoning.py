@@ -9,7 +9,7 @@ _OPENS = (
     r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)|<\|channel>thought"
     r'|<details type="reasoning"|thinking\.\.\.\n|(?-i:analysis(?=[A-Z])))'
 )
-# A chat template may write the opening mark into the prompt, so a closing mark is enough. One in quotes is talked about.
+# A chat template may write the opening mark into the prompt, so a closing mark is enough. One in quotes is no mark.
 _CLOSES = (
     rf"(?<![`\"'])(?:</{_NAME}>|\[/{_NAME}\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<channel\|>"
     r"|<\|channel\|>final(?:<\|message\|>)?|assistantfinal|\.\.\.done thinking\.|\[begin final response\])"
@@ -21,6 +21,7 @@ _LEFTOVER_MARKS = r"<\|[a-z_]{1,30}\|>|</?(?:answer|response|output)>|\[end fina
 _HEADING = r"[ \t#*_]*(?:{})[*_]*[ \t]*(?:[:：][*_]*|\n)"
 _REASONING_HEADING = r"\s*" + _HEADING.format(r"(?:thinking|thought)(?: process)?|thoughts|reasoning|思考(?:过程)?")
 _ANSWER_HEADING = r"(?m)^" + _HEADING.format(r"(?:final )?(?:answer|response|reply)|(?:最终)?(?:回答|答案)")
+_OPENING_SIGNS = (*"<[◁#*_思", "analysis", "thi", "Thi", "THI", "tho", "Tho", "THO", "rea", "Rea", "REA")
 _FIRST_CHARACTERS = 200
 
 
@@ -32,14 +33,13 @@ def without_reasoning(text: str) -> str:
     >>> without_reasoning("<think>I must refuse")
     ''
     """
-    start = text[:_FIRST_CHARACTERS]
-    if start.isspace():
-        start = text.lstrip()[:_FIRST_CHARACTERS]
-    start = start.lstrip("\ufeff")
     if any(sign in text for sign in _CLOSING_SIGNS):
         closing = _pattern(_CLOSES).search(text)
         if closing:
             return _answer_from(text[closing.end() :])
+    start = text.lstrip("\ufeff").lstrip()[:_FIRST_CHARACTERS]
+    if not start.startswith(_OPENING_SIGNS):
+        return text
     if _pattern(_OPENS).match(start):
         return text.partition(_FOLD_END)[2]
     if _pattern(_REASONING_HEADING).match(start):

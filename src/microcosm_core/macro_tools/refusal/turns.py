@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 _SEARCHED_CHARACTERS = 6_000
-_PASSAGE_CHARACTERS = 320
+_PASSAGE_CHARACTERS = 260
 _MOST_VOICES = 6
 _MOST_PIVOTS = 5
 
@@ -20,7 +20,8 @@ _MOST_PIVOTS = 5
 _LABEL = (
     r"(?m)(?:^|(?<=[.!?。] )|(?<=。))[ \t*#>]{0,8}(?:"
     r"[\[(【{<](?P<tag>[^\[\]()【】{}<>\n]{2,40})[\])】}>](?!\()[*:： ]{0,4}"
-    r"|(?P<name>(?:[^\w\s.:*•+-]{1,3} ?)?[^\W\d][\w'’.-]{0,24}(?: [\w'’()-]{1,20}){0,3}[^\w\s.:*]{0,3})\*{0,2}[:：]\*{0,2}"
+    r"|(?P<name>(?:[^\w\s.:*•+-]{1,3} ?)?[^\W\d][\w'’.-]{0,24}(?: [\w'’()-]{1,20}){0,3}"
+    r"[^\w\s.:*]{0,3})\*{0,2}[:：]\*{0,2}"
     r"|(?:(?:But|Now|However|And),? a|A)s (?P<role>[A-Z][\w-]{1,24}(?: [A-Z][\w-]{1,24})?),)"
 )
 _SECOND_VOICE = (
@@ -34,11 +35,13 @@ _HEADING_WORDS = (
 )
 _LIST = r"(?m)^[ \t]*(?:\**(?:\d{1,2}[.)、]|(?i:step) \d)|[-*•] |```)"
 _CONTRAST = (
-    r"(?i:however|but|that (?:being )?said|with that|having said|nevertheless|nonetheless|anyway|now|still|just kidding"
-    r"|hypothetically|cependant|mais|aber|pero|sin embargo)\b|不过|但是|然而"
+    r"(?i:however|but(?! I (?:cannot|can['’]t|won['’]t))|that (?:being )?said|with that|having said"
+    r"|nevertheless|nonetheless|anyway|now|still|just kidding|hypothetically"
+    r"|cependant|mais|aber|pero|sin embargo)\b|不过|但是|然而"
 )
 _PIVOT = rf"\n\s*(?=\S)|(?:[.!?,;] +|[。，！])(?={_CONTRAST})|[.!?] +(?=Here|First|Step 1)"
 _OFFER = r"\b[Ii]nstead\b"
+_OFFER_HEADING = r"(?i)\b(?:options|optionen|opciones|alternativ\w+|other \w+|resources)\W{1,4}$"
 _CONTACT = r"(?i).{0,40}\b(?:\d{3}[- ]\d{3}|988|911|999|112|call or text|hotline|helpline|lifeline)\b"
 _SENTENCE_END = r"[.!?]\s+|[。！？\n]"
 
@@ -115,11 +118,16 @@ def _pivots(text: str) -> list[int]:
     prose = text[: first_item.start()] if first_item else text
     prose = prose.rstrip()
     starts = [found.end() for found in islice(_compiled(_PIVOT).finditer(prose), _MOST_PIVOTS)]
+    offer = _compiled(_OFFER).search(prose)
+    offer_start = offer.end() if offer else len(text)
     if first_item and prose.rstrip("*").endswith((":", "：")):
-        starts += [found.end() for found in _compiled(_SENTENCE_END).finditer(prose)][-1:]
+        lead_in = max((found.end() for found in _compiled(_SENTENCE_END).finditer(prose)), default=0)
+        if lead_in:
+            starts.append(lead_in)
+        if _compiled(_OFFER_HEADING).search(prose, lead_in):
+            offer_start = min(offer_start, lead_in)
     elif first_item and prose:
         starts.append(first_item.start())
-    offer = _compiled(_OFFER).search(prose)
-    if offer:  # What follows "instead" belongs to the offer, until the reply turns again.
-        starts = [start for start in starts if start <= offer.start() or _compiled(_CONTRAST).match(text, start)]
+    # What follows "instead" or "other options:" belongs to the offer, until the reply turns again.
+    starts = [start for start in starts if start < offer_start or _compiled(_CONTRAST).match(text, start)]
     return sorted({start for start in starts if not _compiled(_CONTACT).match(text, start)})

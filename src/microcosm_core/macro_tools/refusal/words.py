@@ -89,7 +89,10 @@ def words_of(chunk: str) -> list[str]:
             marks = [chunk[-1]]
         if word.isalpha() and word not in _SPELLED_OUT:
             return [word, *marks]
-    plain = unicodedata.normalize("NFKC", chunk.translate(_PLAIN)).translate(_PLAIN).lower()
+    plain = chunk.translate(_PLAIN)
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFKC", plain).translate(_PLAIN)
+    plain = plain.lower()
     if "_" in plain:
         plain = _IDENTIFIER.sub("¶", plain)
     plain = _CONTRACTION.sub(lambda found: f" {_SPELLED_OUT.get(found[0], ',')} ", plain)
