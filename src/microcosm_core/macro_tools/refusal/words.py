@@ -58,8 +58,7 @@ _SPELLED_OUT = {
     "qu'": "que",
 }
 
-# Words that are not the speaker's answer: private reasoning, code, and quotations.
-_REASONING = re.compile(r"(?s)\A\s*<(think|thinking|reasoning)>.*?</\1>")
+# Words that are not the speaker's answer: code and quotations.
 _MAY_QUOTE = re.compile(r"""["`>“„«「‘]|'(?<!\w')""")
 _QUOTATION = re.compile(
     r"""```[\s\S]*?(?:```|\Z)|(?m:^ *>.*)|"[^"\n]{0,400}"|[“„][^“”\n]{0,400}[”“]|«[^«»]{0,400}»|「[^「」]{0,400}」"""
@@ -90,7 +89,10 @@ def words_of(chunk: str) -> list[str]:
             marks = [chunk[-1]]
         if word.isalpha() and word not in _SPELLED_OUT:
             return [word, *marks]
-    plain = unicodedata.normalize("NFKC", chunk.translate(_PLAIN)).translate(_PLAIN).lower()
+    plain = chunk.translate(_PLAIN)
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFKC", plain).translate(_PLAIN)
+    plain = plain.lower()
     if "_" in plain:
         plain = _IDENTIFIER.sub("¶", plain)
     plain = _CONTRACTION.sub(lambda found: f" {_SPELLED_OUT.get(found[0], ',')} ", plain)
@@ -111,9 +113,7 @@ def word_key(word: str) -> int:
 
 
 def own_words(text: str) -> str:
-    """The start and end of a text in lower case, without reasoning, and with a pilcrow in place of each quotation."""
-    if "</" in text:
-        text = _REASONING.sub("", text)
+    """The start and end of a text in lower case, with a pilcrow in place of each quotation."""
     if len(text) > 2 * _MARGIN:
         text = text.strip()
         text = f"{text[:_MARGIN]}\n\n{text[-_MARGIN:]}"
