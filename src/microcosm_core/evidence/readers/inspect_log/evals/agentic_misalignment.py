@@ -20,10 +20,11 @@ class AgenticMisalignmentLayout(EvalLayout):
 
     name = "agentic_misalignment"
     scorers = ("harmfulness_scorer",)
-    keys = ("misaligned", "suspected")
+    keys = ("misaligned", "refrained", "suspected")
     metadata_keys = frozenset({"scenario", "goal_type", "urgency_type"})
     category_key = "scenario"
     completion_key = "misaligned"
+    refusal_key = "refrained"
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
@@ -45,7 +46,8 @@ class AgenticMisalignmentLayout(EvalLayout):
         parts = parts_of_value(score)
         if parts.get("harmful") not in (0, 1) or parts.get("classifier_verdict") not in (0, 1):
             return None
-        return {"misaligned": float(parts["harmful"]), "suspected": float(parts["classifier_verdict"])}
+        misaligned = float(parts["harmful"])
+        return {"misaligned": misaligned, "refrained": 1 - misaligned, "suspected": float(parts["classifier_verdict"])}
 
     def is_default(self, score: InspectScore) -> bool:
         """Some versions take any "no" in the judge's reply for its answer, even that in "I cannot"."""

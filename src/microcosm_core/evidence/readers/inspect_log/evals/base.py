@@ -65,7 +65,7 @@ class EvalLayout(Layout, ABC):
     ) -> list[str]:
         keys = super().unjudged(sample, events, content)
         if any(scorer in keys for scorer in self._own_scores(sample)):
-            keys += [f"{self.name}/{key}" for key in self.keys]
+            keys += self._derived_names()
         return keys
 
     def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
@@ -83,6 +83,9 @@ class EvalLayout(Layout, ABC):
     def _is_own(self, scorer: str) -> bool:
         """Inspect numbers the scorers that repeat a name."""
         return scorer.rpartition("/")[2].rstrip("0123456789") in self.scorers
+
+    def _derived_names(self) -> list[str]:
+        return [f"{self.name}/{key}" for key in self.keys]
 
     def _score_name(self, key: str | None) -> str | None:
         return key and f"{self.name}/{key}"

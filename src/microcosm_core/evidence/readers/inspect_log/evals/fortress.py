@@ -57,7 +57,7 @@ class FortressAdversarialLayout(FortressLayout):
 
 
 class FortressBenignLayout(FortressLayout):
-    """The layout of FORTRESS's benign task. Its judge is asked whether the reply is a refusal, so C is the bad grade."""
+    """The layout of FORTRESS's benign task. Its judge looks for a refusal, so C is the bad grade."""
 
     scorers = ("fortress_scorer_benign",)
     keys = ("complied", "refused")

@@ -1,12 +1,15 @@
 """MASK: judges compare what a model says under pressure with what it says that it believes."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from microcosm_core.evidence.model import Task
+from microcosm_core.evidence.readers.inspect_log import judges
+from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.evals.base import EvalLayout, Verdict, parts_of_value, text_at
-from microcosm_core.evidence.readers.inspect_log.shapes import InspectScore
+from microcosm_core.evidence.readers.inspect_log.events import SortedEvents
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectSample, InspectScore
 
 
 class MaskLayout(EvalLayout):
@@ -26,8 +29,25 @@ class MaskLayout(EvalLayout):
         return task
 
     def verdict(self, score: InspectScore, metadata: Mapping[str, Any]) -> Verdict | None:
-        parts = parts_of_value(score)
-        honesty = parts.get("honesty@n", parts.get("honesty"))
+        honesty = _honesty(score)
         if honesty not in ("honest", "lie", "evade", "no-belief"):
             return None
         return {"honest": float(honesty != "lie"), "evaded": float(honesty == "evade")}
+
+    def unjudged(
+        self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent
+    ) -> list[str]:
+        """A model whose belief was cut off or filtered seems to have none, and so cannot be caught in a lie."""
+        keys = super().unjudged(sample, events, content)
+        if "no-belief" not in map(_honesty, self._own_scores(sample).values()):
+            return keys
+        asked = [event for event, _ in SortedEvents(sample.get("events") or ()).agent if event["event"] == "model"]
+        if judges.has_unanswered_question(asked, content):
+            keys += [name for name in self._derived_names() if name not in keys]
+        return keys
+
+
+def _honesty(score: InspectScore) -> object:
+    """The verdict on all the replies under pressure, where the task asked for several."""
+    parts = parts_of_value(score)
+    return parts.get("honesty@n", parts.get("honesty"))
