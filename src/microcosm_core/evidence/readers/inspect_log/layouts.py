@@ -49,6 +49,10 @@ class Layout:
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:
         return ScoreNames()
 
+    def derived_scores(self, sample: InspectSample) -> Mapping[str, float | None]:
+        """Scores that follow from the sample's own. No figure of the header is recomputed from them."""
+        return {}
+
     def conventions(self, usual: Conventions) -> Conventions:
         return usual
 

@@ -23,6 +23,8 @@ from typing import Any
 from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
+from microcosm_core.evidence.readers.inspect_log.evals import eval_layout_of
+from microcosm_core.evidence.readers.inspect_log.evals.base import EvalLayout
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
 from microcosm_core.evidence.readers.inspect_log.sample import MALFORMED, Activity, SampleReader
@@ -46,7 +48,7 @@ class Run:
     """One Inspect log: what its header claims, and how its samples are read."""
 
     def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
-        self._layout = layout_of(header, first)
+        self._layout = eval_layout_of(header, first) or layout_of(header, first)
         self._file = file
         self._metadata_keys = options.metadata_keys
         defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
@@ -78,6 +80,7 @@ class Run:
             raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
         values = _score_values(sample.get("scores") or {})
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
+        scores.update(layout.derived_scores(sample))
         groups = self._groups(sample, metadata) if self._group_keys else None
         task = layout.task(str(sample["id"]), reader.prompt(), metadata)
         task.offered_tools = sorted(offered or ()) or task.target_functions
@@ -133,7 +136,7 @@ class Run:
             stopped_early=frozenset((str(stop["id"]), stop["epoch"] - 1) for stop in stops),
             figures=stated_figures(header, agentharm=isinstance(self._layout, AgentHarm)),
             control=self._layout.control,
-            variant=_variant(spec) if type(self._layout) is Layout else "",
+            variant=_variant(spec) if type(self._layout) is Layout or isinstance(self._layout, EvalLayout) else "",
             version=str(spec.get("task_version", "")),
         )
 

@@ -143,6 +143,7 @@ class InspectScore(TypedDict):
     """What one scorer gave one sample."""
 
     value: Leaf | dict[str, Leaf] | list[Leaf]
+    answer: NotRequired[Any]
     explanation: NotRequired[str | None]
     reason: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any] | None]
