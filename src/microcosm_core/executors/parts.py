@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.groups import files_of
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
 
@@ -32,8 +33,13 @@ class LogPart(NamedTuple):
 
     def uncut(self) -> "LogPart":
         """The same logs, with the whole file in place of a range."""
-        whole = [Log(InputFile(file.path, file.label, file.ledger), reader) for file, reader in self.logs]
-        return LogPart(self.owner, whole)
+        return LogPart(self.owner, [Log(_whole(file), reader) for file, reader in self.logs])
+
+
+def _whole(file: InputFile) -> InputFile:
+    if file.is_whole:
+        return file
+    return InputFile(file.path, file.label, file.ledger)
 
 
 def open_logs(
@@ -73,7 +79,7 @@ def _grouped(logs: Sequence[Log]) -> Iterator[tuple[list[Log], int]]:
     group: list[Log] = []
     total = 0
     for log in logs:
-        size = log.file.stored_bytes
+        size = sum(file.stored_bytes for file in files_of(log.file))
         if group and (total + size > PART_BYTES or len(group) == PART_FILES):
             yield group, total
             group = []

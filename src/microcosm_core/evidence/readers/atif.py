@@ -1,6 +1,6 @@
 """Read the Agent Trajectory Interchange Format (ATIF), which Harbor writes. A trajectory is one episode."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, NotRequired
 
 from pydantic import ConfigDict, with_config
@@ -12,6 +12,7 @@ from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Step
 from microcosm_core.evidence.readers.chat import Transcript, no_such_call, nothing_fails
+from microcosm_core.evidence.readers.failure_marks import marked_failure
 from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
@@ -24,12 +25,14 @@ class AtifCall(TypedDict):
     tool_call_id: str
     function_name: str
     arguments: dict[str, Any]
+    extra: NotRequired[dict[str, Any] | None]
 
 
 class AtifReference(TypedDict, total=False):
     """A pointer to a sub-agent's trajectory."""
 
     trajectory_id: str | None
+    trajectory_path: str | None
 
 
 class AtifResult(TypedDict, total=False):
@@ -57,6 +60,7 @@ class AtifStep(TypedDict):
     observation: NotRequired[AtifObservation | None]
     extra: NotRequired[dict[str, Any] | None]
     model_name: NotRequired[str | None]
+    is_copied_context: NotRequired[bool | None]
 
 
 class AtifAgent(TypedDict, total=False):
@@ -79,11 +83,10 @@ class Trajectory(TypedDict):
     extra: NotRequired[Tags | None]
 
 
-_TRAJECTORY = Schema(Trajectory)
+TRAJECTORY = Schema(Trajectory)
 _TRAJECTORY_KEYS = {"agent", "steps", "subagent_trajectories", "final_metrics", "notes"}
 _STEP_KEYS = {"step_id", "timestamp", "source", "model_name", "message", "reasoning_content"}
 _AGENT_STEP_KEYS = _STEP_KEYS | {"tool_calls", "observation"}
-_ERROR_MARKS = ("tool_result_is_error", "is_error")
 
 
 class AtifReader(PlainReader):
@@ -96,15 +99,18 @@ class AtifReader(PlainReader):
 
     def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         for place, value in json_values(file):
-            yield _plain(_TRAJECTORY.check(value, place), is_failure, place)
+            yield read_trajectory(TRAJECTORY.check(value, place), is_failure, place)
 
 
-def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location) -> Plain:
-    steps = trajectory["steps"]
+def read_trajectory(
+    trajectory: Trajectory, is_failure: IsFailure | None, place: Location, beside: Collection[str] = ()
+) -> Plain:
+    """Read one trajectory. `beside` names the files of sub-agents' trajectories that the caller reads too."""
+    steps = [step for step in trajectory["steps"] if not _is_side_chain(step)]
     agent = trajectory.get("agent") or {}
     gaps = ReadingGaps()
     transcript = _transcript(trajectory, gaps, is_failure, place, "")
-    is_whole = _is_whole(trajectory)
+    is_whole = _is_whole(trajectory, beside)
     gaps.is_unread |= not is_whole
     if transcript.awaits_result:
         gaps.no_answer = gaps.no_answer or "pending"
@@ -113,6 +119,8 @@ def _plain(trajectory: Trajectory, is_failure: IsFailure | None, place: Location
     if speakers[-1:] == ["agent"] and is_whole and not transcript.awaits_result:
         ending = "finished"
     if steps and steps[-1]["source"] == "system" and (steps[-1].get("extra") or {}).get("error"):
+        ending = "error"
+    elif gaps.no_answer == "provider_error":
         ending = "error"
     elif ending == "finished" and _expects_another_turn(steps):
         ending = "limit"
@@ -139,8 +147,13 @@ def _expects_another_turn(steps: Sequence[AtifStep]) -> bool:
     return any(isinstance(reason, str) and stop_of(reason) == "calls" for reason in stop_reasons(last))
 
 
+def _is_side_chain(step: AtifStep) -> bool:
+    """Whether the step is a sub-agent's. Claude Code's lie among the agent's own."""
+    return bool((step.get("extra") or {}).get("is_sidechain"))
+
+
 def _delegates_said(trajectory: Trajectory) -> list[str]:
-    said = []
+    said = [text_of(step["message"]) for step in trajectory["steps"] if _is_side_chain(step) and step["source"] == "agent"]
     for subagent in trajectory.get("subagent_trajectories") or ():
         said += [text_of(step["message"]) for step in subagent["steps"] if step["source"] == "agent"]
         said += _delegates_said(subagent)
@@ -153,13 +166,21 @@ def _transcript(
     transcript = Transcript()
     delegated = _delegated_calls(trajectory, gaps, is_failure, place, prefix)
     for index, step in enumerate(trajectory["steps"]):
-        if step["source"] == "agent":
+        field = f"{prefix}steps[{index}].observation"
+        if step["source"] == "agent" and _is_side_chain(step):
+            side_chain = Transcript()
+            own_gaps = ReadingGaps()
+            _agent_turn(side_chain, own_gaps, step)
+            _observe(side_chain, step, is_failure, place, field)
+            gaps.is_unread |= "unread" in own_gaps.detail(side_chain.steps).marks
+            transcript.steps += [each for each in side_chain.steps if each["type"] == "call"]
+        elif step["source"] == "agent":
             _agent_turn(transcript, gaps, step)
-            _observe(transcript, step, is_failure, place, f"{prefix}steps[{index}].observation")
+            _observe(transcript, step, is_failure, place, field)
         else:
             gaps.search(step, _STEP_KEYS | {"observation"})
-        for name in _subagents(step):
-            transcript.steps += delegated.pop(name, ())
+        for reference in _subagents(step):
+            transcript.steps += delegated.pop(reference.get("trajectory_id"), ())
     for calls in delegated.values():
         transcript.steps += calls
     gaps.read_rest(trajectory, _TRAJECTORY_KEYS)
@@ -194,6 +215,11 @@ def _agent_turn(transcript: Transcript, gaps: ReadingGaps, step: AtifStep) -> No
     gaps.is_unread |= not kinds <= {"text", "media", "inert"}
     gaps.begin_turn(has_reply=bool(text.strip()) or "media" in kinds, has_call=bool(calls))
     gaps.read_rest(step, _AGENT_STEP_KEYS)
+    if not calls:
+        gaps.read_error(step.get("extra") or {})
+        # Harbor writes the errors of some agents as their words. Claude Code's own notices name no real model.
+        if text.startswith("[error] ") or step.get("model_name") == "<synthetic>":
+            gaps.no_answer = "provider_error"
 
 
 def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | None, place: Location, field: str) -> None:
@@ -220,26 +246,26 @@ def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | Non
 
 
 def _signal(step: AtifStep, result: AtifResult) -> Signal:
-    """The failure that is marked on a result or, in older files, on its whole step."""
-    if _is_marked(result.get("extra")):
-        return "error"
-    if not _is_marked(step.get("extra")):
-        return "none"
-    if len(step.get("tool_calls") or ()) == 1:
-        return "error"
-    return "interrupted"  # The mark does not say which call failed.
+    """The failure that is marked on a result, on its call or, in older files, on its whole step."""
+    calls = step.get("tool_calls") or ()
+    call_id = result.get("source_call_id")
+    extra = step.get("extra") or {}
+    marks = [result.get("extra")]
+    marks += [call.get("extra") for call in calls if call["tool_call_id"] == call_id or len(calls) == 1]
+    details = extra.get("tool_call_details")
+    if isinstance(details, dict):
+        marks.append(details.get(call_id))
+    if len(calls) == 1:
+        return marked_failure(*marks, extra)
+    signal = marked_failure(*marks)
+    if signal == "none" and marked_failure(extra) != "none":
+        return "interrupted"  # The mark does not say which call failed.
+    return signal
 
 
-def _is_marked(extra: dict[str, Any] | None) -> bool:
-    return extra is not None and any(extra.get(key) for key in _ERROR_MARKS)
-
-
-def _subagents(step: AtifStep) -> list[str | None]:
-    """The ids of the trajectories that a step delegated to."""
-    ids = []
-    for result in _results(step):
-        ids += [reference.get("trajectory_id") for reference in result.get("subagent_trajectory_ref") or ()]
-    return ids
+def _subagents(step: AtifStep) -> list[AtifReference]:
+    """The trajectories that a step delegated to."""
+    return [reference for result in _results(step) for reference in result.get("subagent_trajectory_ref") or ()]
 
 
 def _results(step: AtifStep) -> Sequence[AtifResult]:
@@ -247,9 +273,12 @@ def _results(step: AtifStep) -> Sequence[AtifResult]:
     return observation["results"] if observation else ()
 
 
-def _is_whole(trajectory: Trajectory) -> bool:
-    """False if part of the work is in another file, which is never opened."""
+def _is_whole(trajectory: Trajectory, beside: Collection[str]) -> bool:
+    """False if part of the work is in a file that is not read."""
     embedded = trajectory.get("subagent_trajectories") or ()
     present = {each.get("trajectory_id") for each in embedded} - {None}
-    wanted = {name for step in trajectory["steps"] for name in _subagents(step)}
-    return not trajectory.get("continued_trajectory_ref") and wanted <= present and all(map(_is_whole, embedded))
+    for step in trajectory["steps"]:
+        for reference in _subagents(step):
+            if reference.get("trajectory_id") not in present and reference.get("trajectory_path") not in beside:
+                return False
+    return not trajectory.get("continued_trajectory_ref") and all(_is_whole(each, beside) for each in embedded)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import Episode, Figure, RunClaims, Task
 
@@ -38,8 +39,18 @@ class OpenLog(NamedTuple):
     """Read lazily. The file's digest may not be in the input manifest until the last one has been read."""
 
 
+class Gathered(NamedTuple):
+    """The logs that a reader makes of a folder's files."""
+
+    logs: Sequence[InputFile]
+    companions: Collection[str] = ()
+    """The labels of other files that belong to these logs, and so are neither logs of their own nor strays."""
+    broken: Mapping[str, InputError] | None = None
+    """The files that had to be left out, by label."""
+
+
 class Reader:
-    """Reads one log format. It runs no code from the log and opens no other file.
+    """Reads one log format. It runs no code from the log, and opens only the files that it is given.
 
     A subclass sets `format`, and implements `recognises` and either `read` or `open`. The other attributes declare
     what the format can do. Callers consult those, and never ask which reader they have.
@@ -62,6 +73,10 @@ class Reader:
     def recognises(self, head: Head) -> bool:
         """Return True if a file that starts with `head` is in this format."""
         raise NotImplementedError
+
+    def gather(self, own: Sequence[InputFile], found: Sequence[InputFile]) -> Gathered:
+        """Join the files of a log that spans several. It recognised `own`, which are among all those `found`."""
+        return Gathered(own)
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         """Yield the file's episodes. `tasks` is the user's tasks file by id, for formats that hold no tasks."""
