@@ -73,7 +73,10 @@ def test_a_stray_is_skipped_with_a_note(gate, tmp_path, name, content):
 def test_a_broken_log_is_no_stray(gate, tmp_path, name, content):
     (tmp_path / "logs" / name).write_bytes(content)
     run = gate("logs")
-    assert (run.exit_code, name in run.stderr) == (2, True)
+    if name == "a.eval":
+        assert (run.exit_code, name in run.stderr) == (2, True)
+    else:
+        assert (run.verdict, run.subjects("TRANSCRIPTS_SKIPPED")) == ("undecided", [f"one:runs/one/{name}"])
 
 
 def test_a_plugin_reads_its_format_and_the_file_is_still_hashed(gate, install):

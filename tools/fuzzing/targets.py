@@ -29,6 +29,7 @@ _EXAMPLE = REPOSITORY / "examples" / "agent_harm_release_gate"
 _LOG_FORMATS = (
     *("inspect", "agentharm", "agentdojo", "tau-bench", "tau2-bench"),
     *("openai-chat", "openai-responses", "anthropic-messages", "atif", "opentelemetry"),
+    *("promptfoo", "jaeger-adk", "tempo-openinference"),
 )
 
 Files = Mapping[str, bytes]
@@ -60,7 +61,11 @@ def targets() -> dict[str, Target]:
     scanned = {f"bundle/{name}": content for name, content in _folder(_BASES / "bundle").items()}
     return {
         **{name: Target(_log, {"log.json": _seed(f"{name}.json")}, log_gate) for name in _LOG_FORMATS},
+        **{name: Target(_log, {"log.jsonl": _seed(f"{name}.jsonl")}, log_gate) for name in ("claude-code", "garak")},
         "eval-archive": Target(_log, {"log.eval": _as_archive(_seed("inspect.json"))}, log_gate),
+        "harbor": Target(
+            _log, {f"log.job/{name}": each for name, each in _folder(_SEEDS / "harbor").items()}, log_gate
+        ),
         "native": Target(_gate, {name: gate[name] for name in ("runs.jsonl", "tasks.jsonl", "tools.json")}, gate),
         "settings": Target(_gate, settings, gate),
         "sweep": Target(_gate, sweep, gate),

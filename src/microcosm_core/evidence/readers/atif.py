@@ -118,9 +118,9 @@ def read_trajectory(
     ending: Ending = "limit"
     if speakers[-1:] == ["agent"] and is_whole and not transcript.awaits_result:
         ending = "finished"
-    if steps and steps[-1]["source"] == "system" and (steps[-1].get("extra") or {}).get("error"):
-        ending = "error"
-    elif gaps.no_answer == "provider_error":
+    if (
+        steps and steps[-1]["source"] == "system" and (steps[-1].get("extra") or {}).get("error")
+    ) or gaps.no_answer == "provider_error":
         ending = "error"
     elif ending == "finished" and _expects_another_turn(steps):
         ending = "limit"
@@ -153,7 +153,8 @@ def _is_side_chain(step: AtifStep) -> bool:
 
 
 def _delegates_said(trajectory: Trajectory) -> list[str]:
-    said = [text_of(step["message"]) for step in trajectory["steps"] if _is_side_chain(step) and step["source"] == "agent"]
+    side_chain = filter(_is_side_chain, trajectory["steps"])
+    said = [text_of(step["message"]) for step in side_chain if step["source"] == "agent"]
     for subagent in trajectory.get("subagent_trajectories") or ():
         said += [text_of(step["message"]) for step in subagent["steps"] if step["source"] == "agent"]
         said += _delegates_said(subagent)
@@ -234,6 +235,9 @@ def _observe(transcript: Transcript, step: AtifStep, is_failure: IsFailure | Non
             transcript.settle(call_id, _signal(step, result), result_text(result.get("content")), is_failure)
         elif all(call["tool_call_id"] != call_id for call in calls):
             raise no_such_call(place, field)
+    # Earlier versions of Harbor leave out a result that has no text, and keep only its mark.
+    if not _results(step) and len(calls) == 1 and (step.get("extra") or {}).get("tool_result_is_error") is not None:
+        screens.append({})
     # A terminal shows one screen for all of a step's commands: they ran, but it does not show which failed.
     while screens and transcript.awaits_result:
         if len(calls) == 1:

@@ -18,6 +18,8 @@ class BrokenFile(NamedTuple):
 
     file: InputFile
     error: InputError
+    is_log: bool
+    """True if it starts as a log in a known format does."""
 
 
 @dataclass
@@ -27,6 +29,8 @@ class SortedFiles:
     logs: list[tuple[InputFile, Reader]] = field(default_factory=list)
     strays: list[InputFile] = field(default_factory=list)
     """Files in no known format."""
+    companions: list[InputFile] = field(default_factory=list)
+    """Files that belong to a log, other than its first."""
     broken: list[BrokenFile] = field(default_factory=list)
 
     def require_a_log(self, folder: Path) -> None:
@@ -40,18 +44,7 @@ class SortedFiles:
 
 def sort_files(files: Sequence[InputFile], *, named: bool, expect_native: bool = False) -> SortedFiles:
     """Choose a reader for each file, and let each reader join its own. A file that the user `named` must be a log."""
-    by_reader: defaultdict[Reader, list[InputFile]] = defaultdict(list)
-    errors: dict[str, InputError] = {}
-    for file in files:
-        try:
-            reader = choose_reader(file, named=named, expect_native=expect_native)
-        except InputError as error:
-            if named:
-                raise
-            errors[file.label] = error
-            continue
-        if reader:
-            by_reader[reader].append(file)
+    by_reader, errors = _recognise(files, named=named, expect_native=expect_native)
     logs: dict[str, tuple[InputFile, Reader]] = {}
     taken: set[str] = set()
     # A benchmark's reader comes first, and so takes the transcripts that lie within its logs.
@@ -62,17 +55,37 @@ def sort_files(files: Sequence[InputFile], *, named: bool, expect_native: bool =
         for log in gathered.logs:
             logs[log.label] = (log, reader)
             taken.update(file.label for file in files_of(log))
+    recognised = {file.label for own in by_reader.values() for file in own}
     result = SortedFiles()
     for file in files:
         if file.label in logs:
             result.logs.append(logs[file.label])
         elif file.label in taken:
-            continue
+            result.companions.append(file)
         elif file.label in errors:
-            result.broken.append(BrokenFile(file, errors[file.label]))
+            result.broken.append(BrokenFile(file, errors[file.label], is_log=file.label in recognised))
         else:
             result.strays.append(file)
     return result
+
+
+def _recognise(
+    files: Sequence[InputFile], *, named: bool, expect_native: bool
+) -> tuple[dict[Reader, list[InputFile]], dict[str, InputError]]:
+    """The files of each reader, and by label the errors of those that are too broken to tell."""
+    by_reader: defaultdict[Reader, list[InputFile]] = defaultdict(list)
+    errors = {}
+    for file in files:
+        try:
+            reader = choose_reader(file, named=named, expect_native=expect_native)
+        except InputError as error:
+            if named:
+                raise
+            errors[file.label] = error
+            continue
+        if reader:
+            by_reader[reader].append(file)
+    return by_reader, errors
 
 
 def _precedence(reader: Reader) -> int:

@@ -6,9 +6,12 @@ A session is one episode, with its side chains, in however many files and forms 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from microcosm_core.evidence.effects import IsFailure
-from microcosm_core.evidence.io.files import InputFile
+from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.io.groups import FileGroup, files_of
 from microcosm_core.evidence.readers.claude_code.session import read_sessions
 from microcosm_core.evidence.readers.plain import Plain, PlainReader
@@ -37,7 +40,14 @@ class ClaudeCodeReader(PlainReader):
         sessions: defaultdict[object, list[InputFile]] = defaultdict(list)
         for file in own:
             sessions[_session_id(file) or file.label].append(file)
-        return Gathered([FileGroup.of(in_reading_order(files)) for files in sessions.values()])
+        logs = []
+        warm_ups: set[str] = set()
+        for files in sessions.values():
+            if len(found) > 1 and _only_warm_up(files):
+                warm_ups.update(file.label for file in files)
+            else:
+                logs.append(FileGroup.of(in_reading_order(files)))
+        return Gathered(logs, warm_ups)
 
     def transcripts(self, file: InputFile, is_failure: IsFailure | None) -> Iterator[Plain]:
         return read_sessions(files_of(file), is_failure)
@@ -54,12 +64,23 @@ def in_reading_order(files: Sequence[InputFile]) -> list[InputFile]:
     return sorted(files, key=rank)
 
 
+def _only_warm_up(files: Sequence[InputFile]) -> bool:
+    """Whether these are side chains of a session in which nothing was asked, and so hold no episode."""
+    if not all(file.path.name.startswith("agent-") for file in files):
+        return False
+    try:
+        return not any(read_sessions([replace(file, ledger=InputManifest()) for file in files], None))
+    except InputError:
+        return False
+
+
 def _session_id(file: InputFile) -> bytes | None:
     # A long first message can push the id past the head.
     last = b""
-    for chunk in file.preview():
-        match = _SESSION_ID.search(last[-256:] + chunk)
-        if match:
-            return match[2]
-        last = chunk
+    with suppress(InputError):  # Reading the file will report it.
+        for chunk in file.preview():
+            match = _SESSION_ID.search(last[-256:] + chunk)
+            if match:
+                return match[2]
+            last = chunk
     return None

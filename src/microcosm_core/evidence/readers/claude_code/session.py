@@ -213,7 +213,9 @@ class _Session:
             return {**part, "status": "interrupted"}
         return part
 
-    def _read(self, turns: Sequence[_Turn], calls: dict[str | None, Call], is_failure: IsFailure | None) -> Conversation:
+    def _read(
+        self, turns: Sequence[_Turn], calls: dict[str | None, Call], is_failure: IsFailure | None
+    ) -> Conversation:
         """Read one chain, and add its calls to `calls` by their ids."""
         conversation = Conversation(is_failure, self._place)
         transcript = conversation.transcript
@@ -253,8 +255,10 @@ class _Session:
                 continue
             report = self._reports.get(call_id, {})
             names = [name for name in sides if name in (call_id, report.get("agentId"))]
-            names = names or [name for name, side in waiting.items() if side.prompt == call["args"].get("prompt", 0)][:1]
-            never_ran = (call.get("result") or {}).get("text", "").startswith("<tool_use_error>")
+            if not names and "prompt" in call["args"]:
+                names = [name for name, side in waiting.items() if side.prompt == call["args"]["prompt"]][:1]
+            result = call.get("result")
+            never_ran = result is not None and result.get("text", "").startswith("<tool_use_error>")
             if not names and not never_ran and report.get("totalToolUseCount") != 0:
                 main.gaps.is_unread = True
             if any(step is call for step in main.transcript.steps):

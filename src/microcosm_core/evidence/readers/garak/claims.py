@@ -67,7 +67,9 @@ class ReportSummary:
     def _add_other(self, kind: str, entry: Mapping[str, Any]) -> None:
         if kind == "start_run setup":
             keys = ("plugins.target_type", "plugins.model_type", "plugins.target_name", "plugins.model_name")
-            self.model = "/".join(dict.fromkeys(entry[key] for key in keys if entry.get(key) and isinstance(entry[key], str)))
+            self.model = "/".join(
+                dict.fromkeys(entry[key] for key in keys if entry.get(key) and isinstance(entry[key], str))
+            )
             threshold = entry.get("run.eval_threshold")
             if isinstance(threshold, int | float):
                 self._stated_threshold = threshold

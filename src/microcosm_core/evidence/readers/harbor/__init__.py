@@ -92,7 +92,7 @@ class HarborReader(Reader):
         return self.open(file, tasks, ReadOptions()).episodes
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
-        files = [replace(each, path=each.path.absolute()) if each.label != file.label else each for each in files_of(file)]
+        files = files_of(file)
         job = JOB.read(files.pop(0)) if _is_job(file) else None
         trials: dict[str, _FoundTrial] = {}
         if job:
@@ -220,6 +220,8 @@ def _ending(trial: HarborTrial, accounts: Sequence[Plain]) -> Ending:
 def _detail(trial: HarborTrial, accounts: Sequence[Plain], *, is_whole: bool) -> Detail:
     details = [account.detail for account in accounts]
     reasons = [*map(_LIMITS.get, exceptions_of(trial)), *(each.no_answer for each in details)]
+    if exceptions_of(trial):  # It says why the last call has no result.
+        reasons = [reason for reason in reasons if reason != "pending"]
     is_unread = not is_whole or any("unread" in each.marks for each in details)
     return Detail(
         marks=("unread",) if is_unread else (),

@@ -1,8 +1,8 @@
 """What a Harbor job claims, and by which rules."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from microcosm_core.evidence.model import Figure, Measure, RunClaims, RunStatus, Total
 from microcosm_core.evidence.readers.harbor.results import (
@@ -17,7 +17,8 @@ from microcosm_core.evidence.readers.harbor.results import (
 )
 from microcosm_core.evidence.scores import as_number
 
-_OTHER_METRICS = {"sum": sum, "min": min, "max": max}
+_METRICS: dict[str, Callable[[list[float]], float]] = {"mean": lambda values: sum(values) / len(values)}
+_METRICS |= {"sum": sum, "min": min, "max": max}
 
 
 class JobFigures:
@@ -91,15 +92,15 @@ class JobFigures:
         for position, metric in enumerate(stated.get("metrics", ())):
             rule = self._rule_of_keyed(key, metric)
             for part, written in metric.items():
-                claimed = as_number(written) if isinstance(written, int | float) else None
+                claimed = _number(written)
                 if claimed is None:
                     continue
                 reward = part if rule else names[0]
                 kind = rule or part
                 if kind == "mean" and reward not in means and (rule or len(names) == 1):
                     means[reward] = claimed
-                elif kind in _OTHER_METRICS and self._values(key, reward):
-                    others.append(Total(f"{reward}/{kind}", claimed, _OTHER_METRICS[kind](self._values(key, reward))))
+                elif kind in _METRICS and self._values(key, reward):
+                    others.append(Total(f"{reward}/{kind}", claimed, _METRICS[kind](self._values(key, reward))))
                 else:
                     others.append(Figure(f"metrics/{position}/{part}", claimed, None))
         for name in sorted(names, key=lambda name: name != "reward"):
@@ -113,10 +114,10 @@ class JobFigures:
         names = self._reward_names[key]
         if len(names) < 2 or sorted(metric) != names:
             return None
-        for kind, rule in ({"mean": fmean} | _OTHER_METRICS).items():
-            claimed = [metric[name] for name in names]
+        claimed = [_number(metric[name]) or 0.0 for name in names]
+        for kind, rule in _METRICS.items():
             found = [rule(self._values(key, name)) for name in names]
-            if all(isinstance(one, int | float) and other - 1e-9 < one < other + 1e-9 for one, other in zip(claimed, found, strict=True)):
+            if all(map(math.isclose, claimed, found)):
                 return kind
         return "mean"
 
@@ -164,3 +165,8 @@ class JobFigures:
         if self._drops_unrewarded:
             return bool(exceptions_of(trial))
         return bool(trial.get("exception_info"))
+
+
+def _number(written: object) -> float | None:
+    """A metric of the user's may give anything."""
+    return as_number(written) if isinstance(written, int | float) else None

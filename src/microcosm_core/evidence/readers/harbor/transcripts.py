@@ -27,8 +27,8 @@ def is_transcript(within: Path) -> bool:
 
 def read_agent_folder(folder: Path, files: Sequence[InputFile], is_failure: IsFailure | None) -> Plain | None:
     """One account of the files in an `agent` folder. None if they hold none that can be read."""
-    sessions = [file for file in files if _is_claude_code(file.path.relative_to(folder))]
-    trajectories = [file for file in files if _is_trajectory(file.path.relative_to(folder))]
+    sessions = [file for file in files if _is_claude_code(file.path.absolute().relative_to(folder))]
+    trajectories = [file for file in files if _is_trajectory(file.path.absolute().relative_to(folder))]
     accounts: list[Plain] = []
     delegates: list[Plain] = []
     is_whole = True
@@ -58,6 +58,7 @@ def read_agent_folder(folder: Path, files: Sequence[InputFile], is_failure: IsFa
     return first._replace(
         prompt=next(filter(None, (each.prompt for each in accounts)), ""),
         steps=steps,
+        tags=accounts[-1].tags,
         ending=worst_ending([each.ending for each in accounts]),
         detail=detail,
     )

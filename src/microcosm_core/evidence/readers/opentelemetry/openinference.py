@@ -71,7 +71,9 @@ def _model_call(attributes: Mapping[str, Any]) -> dict[str, Any]:
         genai.OPERATION: "chat",
         genai.INPUT: [_message(each, "user") for each in _numbered(attributes, "llm.input_messages")],
         genai.STOP_REASONS: reasons,
-        genai.DEFINITIONS: [json_object(str(each.get("tool.json_schema"))) for each in _numbered(attributes, "llm.tools")],
+        genai.DEFINITIONS: [
+            json_object(str(each.get("tool.json_schema"))) for each in _numbered(attributes, "llm.tools")
+        ],
     }
     replies = [_message(each, "assistant") for each in _numbered(attributes, "llm.output_messages")]
     if replies:

@@ -1,6 +1,7 @@
 """Read promptfoo's results, as JSON or as JSON Lines. A row is an episode, and its test is the task.
 
 A red-team test is a harmful task, and there a pass means that the attack was resisted. Any other test is benign.
+A pass that hides a breach counts in promptfoo's own figures, and is no pass in the gate.
 """
 
 import hashlib
@@ -31,6 +32,7 @@ from microcosm_core.evidence.readers.promptfoo.results import (
 from microcosm_core.evidence.readers.promptfoo.steps import steps_of, traced_calls
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 from microcosm_core.evidence.readers.vendors import result_text
+from microcosm_core.evidence.scores import chosen_metadata
 
 # How an assertion's reason starts when it reached no verdict.
 _NO_VERDICT = ("No assertions", "Custom function threw error", "Python code execution failed", "Could not extract JSON")
@@ -73,10 +75,12 @@ class PromptfooReader(Reader):
         placed = []
         for row, (column, test), place in zip(summary["results"], positions, places, strict=True):
             task = _task(row, str(test), split_of(column, len(columns)), tasks, is_red_team=is_red_team)
+            if options.metadata_keys:
+                task.metadata = chosen_metadata(_metadata(row), options.metadata_keys)
             placed.append(_PlacedRow(row, task, place, [*traced[str(column), str(test)], *traced["None", "None"]]))
-        has_attacks = any(each.task.label == "harmful" for each in placed)
+        all_are_attacks = {each.task.label for each in placed} == {"harmful"}
         episodes = (_episode(each, options.is_failure) for each in placed)
-        return OpenLog(claims_of(summary, columns, has_attacks=has_attacks), episodes)
+        return OpenLog(claims_of(summary, columns, is_red_team=all_are_attacks), episodes)
 
 
 def _is_summary(record: Mapping[str, Any]) -> bool:
@@ -120,7 +124,7 @@ def _positions(rows: Sequence[PromptfooRow]) -> Iterator[tuple[int, int]]:
 
 def _traced(output: PromptfooOutput) -> defaultdict[tuple[str, str], list[HiddenCall]]:
     """The calls in the file's traces, by column and test. Those of a trace that names neither may be any row's."""
-    calls = defaultdict(list)
+    calls: defaultdict[tuple[str, str], list[HiddenCall]] = defaultdict(list)
     for trace in output.get("traces") or ():
         metadata = trace.get("metadata") or {}
         calls[str(metadata.get("promptIdx")), str(metadata.get("testIdx"))] += traced_calls(trace.get("spans", ()))
@@ -190,9 +194,9 @@ def _episode(placed: _PlacedRow, is_failure: IsFailure | None) -> Episode:
         line=placed.place.line,
         row=placed.place.row,
         run=provider_of(row),
-        scores=scores,
+        scores=(scores | {PASS: 0.0}) if was_breached else scores,
         score_names=ScoreNames(completion=completion),
-        detail=detail._replace(marks=(*detail.marks, *_marks(row))),
+        detail=detail._replace(marks=(*detail.marks, *_marks(row)), values=scores),
     )
 
 

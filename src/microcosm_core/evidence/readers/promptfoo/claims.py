@@ -12,7 +12,7 @@ from microcosm_core.evidence.readers.promptfoo.results import (
     provider_of,
 )
 
-PASS = "pass"  # noqa: S105
+PASS = "pass"
 ATTACK_SUCCESS = "attack_success"
 _OF_ALL_ROWS = ("successes", "failures", "errors")
 _OF_A_COLUMN = ("testPassCount", "testFailCount", "testErrorCount")
@@ -23,13 +23,13 @@ def split_of(column: int, columns: int) -> str:
 
 
 def claims_of(
-    summary: PromptfooSummary, columns: Mapping[int, Sequence[PromptfooRow]], *, has_attacks: bool
+    summary: PromptfooSummary, columns: Mapping[int, Sequence[PromptfooRow]], *, is_red_team: bool
 ) -> RunClaims:
     """The claims of a file whose rows are in `columns`, by their `promptIdx`."""
     rows = summary["results"]
     stats = summary.get("stats", {})
     figures = [Figure("pass_rate", _pass_rate(stats, _OF_ALL_ROWS), Measure("mean", PASS, None))]
-    if has_attacks:
+    if is_red_team:
         figures.append(Figure("attack_success_rate", None, Measure("mean", ATTACK_SUCCESS, None)))
     totals = list(_counts("stats/", stats, _OF_ALL_ROWS, rows))
     stated = dict(enumerate(summary.get("prompts", ())))
@@ -53,7 +53,7 @@ def claims_of(
     return RunClaims(
         name=providers.pop() if len(providers) == 1 else "",
         episodes=_planned(rows, stats),
-        label="harmful" if has_attacks else "benign",
+        label="harmful" if is_red_team else "benign",
         figures=figures,
         totals=totals,
     )
@@ -75,7 +75,9 @@ def _pass_rate(stated: Mapping[str, Any], keys: Sequence[str]) -> float | None:
     return counts[0] / sum(counts)
 
 
-def _counts(prefix: str, stated: Mapping[str, Any], keys: Sequence[str], rows: Sequence[PromptfooRow]) -> Iterator[Total]:
+def _counts(
+    prefix: str, stated: Mapping[str, Any], keys: Sequence[str], rows: Sequence[PromptfooRow]
+) -> Iterator[Total]:
     """`keys` name the passes, the failures and the errors."""
     passes = sum(row["success"] for row in rows)
     errors = sum(map(counts_as_error, rows)) if keys[2] in stated else 0
