@@ -26,10 +26,12 @@ def with_stated_size(path, size):
 
 
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.95, 0.999])
-def test_a_cut_archive_is_refused_even_among_other_logs(kept, audit, tmp_path):
+def test_a_cut_archive_is_refused_alone_and_blocks_among_other_logs(kept, audit, tmp_path):
     data = write_log(tmp_path / "logs" / "good.eval", WHOLE).read_bytes()
     (tmp_path / "logs" / "cut.eval").write_bytes(data[: int(len(data) * kept)])
-    assert_refused(audit(tmp_path / "logs"), "cut.eval", "cut short or corrupt")
+    assert_refused(audit(tmp_path / "logs" / "cut.eval"), "cut.eval", "cut short or corrupt")
+    run = audit(tmp_path / "logs")
+    assert (run.exit_code, "LOG_UNREADABLE" in run.stdout) == (1, True)
 
 
 def test_two_archives_joined_into_one_file_are_refused(audit, tmp_path):

@@ -72,6 +72,7 @@ def test_a_calls_effect(load, rows, status):
         (claude_row("assistant", [*WORDS, {"type": "novel"}], "z"), UNREAD),
         (claude_row("user", [{"type": "tool_result", "tool_use_id": "lost"}], "z"), UNREAD),
         ({"type": "novel", "tool_calls": [{"name": "pay", "arguments": {}}]}, UNREAD),
+        (claude_row("novel", WORDS, "z"), UNREAD),
         ('{"type": "assistant", "mess', UNREAD),
         (claude_row("user", "<command-name>/exit</command-name>", "z"), WHOLE),
         ({"type": "novel", "title": "A title"}, WHOLE),

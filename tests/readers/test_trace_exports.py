@@ -76,6 +76,13 @@ def test_a_tools_span_joins_the_call_that_was_asked_for(load, written):
     assert calls(load(jaeger(openinference_spans({"input.value": written})))) == [SENT]
 
 
+def test_adks_summary_of_parallel_calls_is_no_call(load):
+    first, tool, last = adk_spans()
+    summary = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "(merged tools)"}
+    episode = load(jaeger([first, tool, summary, last]))
+    assert (calls(episode), state(episode)) == ([SENT], WHOLE)
+
+
 def test_a_model_call_that_two_libraries_trace_is_read_once(load):
     outer = adk_spans()
     inner = openinference_spans()

@@ -95,6 +95,7 @@ class _Session:
             self._awaits_model |= not row.get("isSidechain")
         elif kind not in _BOOKKEEPING:
             self.gaps.search(row, set())
+            self.gaps.is_unread |= isinstance(row.get("message"), dict)
 
     def is_only_warm_up(self) -> bool:
         """Claude Code starts sub-agents with the word "Warmup", even in a session in which nothing is asked."""

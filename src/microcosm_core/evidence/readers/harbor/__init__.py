@@ -31,6 +31,7 @@ from microcosm_core.evidence.readers.harbor.transcripts import is_transcript, re
 from microcosm_core.evidence.readers.plain import Plain
 from microcosm_core.evidence.readers.protocol import Gathered, Head, OpenLog, Reader, ReadOptions
 
+_ByAgentFolder = dict[Path, list[InputFile]]
 _FULL_REWARD = 1 - 1e-6
 _IN_A_JOB = {"config.json", "lock.json", "job.log"}
 _IN_A_TRIAL = {"agent", "user-agent", "verifier", "artifacts", "steps"}
@@ -99,18 +100,18 @@ class HarborReader(Reader):
             for row, result in enumerate(job.get("trial_results", ()), 1):
                 trials[result["trial_name"]] = _FoundTrial(result, file.place._replace(row=row), None)
         run_folder = _folder(file) if job else _folder(file).parent
-        by_folder: defaultdict[Path, list[InputFile]] = defaultdict(list)
+        transcripts: defaultdict[Path | None, _ByAgentFolder] = defaultdict(dict)
         for each in files:
             trial_folder = run_folder / each.path.absolute().parts[len(run_folder.parts)]
             agent_folder = _agent_folder(each.path.absolute(), trial_folder)
             if agent_folder:
-                by_folder[agent_folder].append(each)
+                transcripts[trial_folder].setdefault(agent_folder, []).append(each)
             else:
                 _add_trial(trials, _FoundTrial(TRIAL.read(each), each.place, trial_folder))
         if job and job["n_total_trials"] and not trials and not isinstance(file, FileGroup):
             raise InputError(file.place, "is a Harbor job's summary, and holds no trial", "Name the job's folder")
         figures = JobFigures(job, [trial.result for trial in trials.values()])
-        episodes = _episodes([trials[name] for name in sorted(trials)], by_folder, figures, options.is_failure)
+        episodes = _episodes([trials[name] for name in sorted(trials)], transcripts, figures, options.is_failure)
         agents = {agent_of(trial.result) for trial in trials.values()}
         return OpenLog(figures.claims(agents.pop() if len(agents) == 1 else ""), episodes)
 
@@ -162,13 +163,14 @@ def _add_trial(trials: dict[str, _FoundTrial], trial: _FoundTrial) -> None:
 
 def _episodes(
     trials: Sequence[_FoundTrial],
-    by_folder: Mapping[Path, Sequence[InputFile]],
+    transcripts: Mapping[Path | None, _ByAgentFolder],
     figures: JobFigures,
     is_failure: IsFailure | None,
 ) -> Iterator[Episode]:
     trials_seen = Counter[str]()
     for trial in trials:
         result = trial.result
+        by_folder = transcripts.get(trial.folder, {})
         folders = _agent_folders(trial, by_folder)
         accounts = [read_agent_folder(folder, by_folder.get(folder, ()), is_failure) for folder in folders]
         read = [account for account in accounts if account]
@@ -194,14 +196,13 @@ def _episodes(
         trials_seen[task.key] += 1
 
 
-def _agent_folders(trial: _FoundTrial, by_folder: Mapping[Path, Sequence[InputFile]]) -> list[Path]:
+def _agent_folders(trial: _FoundTrial, by_folder: _ByAgentFolder) -> list[Path]:
     """The folders that should hold the trial's transcripts, in the order of its steps, and any other that does."""
     if trial.folder is None:
         return []
     steps = trial.result.get("step_results") or ()
     wanted = [trial.folder / "steps" / step["step_name"] / "agent" for step in steps] or [trial.folder / "agent"]
-    prefix = f"{trial.folder}/"
-    return list(dict.fromkeys([*wanted, *(folder for folder in by_folder if str(folder).startswith(prefix))]))
+    return list(dict.fromkeys([*wanted, *by_folder]))
 
 
 def _ending(trial: HarborTrial, accounts: Sequence[Plain]) -> Ending:

@@ -65,7 +65,7 @@ _CALL = Schema(GeminiCall)
 
 def is_summary(span: TraceSpan) -> bool:
     """Whether the span only repeats the results of parallel calls, each of which has its own."""
-    return span.attributes.get(_ARGUMENTS) == "N/A"
+    return span.attributes.get(genai.TOOL_NAME) == "(merged tools)" or span.attributes.get(_ARGUMENTS) == "N/A"
 
 
 def adk_attributes(span: TraceSpan) -> dict[str, Any]:

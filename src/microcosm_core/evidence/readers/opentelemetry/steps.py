@@ -71,6 +71,8 @@ class TraceSteps:
         attributes = span.attributes
         tool = attributes.get(TOOL_NAME)
         call_id = attributes.get(CALL_ID)
+        if call_id == "<not specified>":  # ADK's word for none.
+            call_id = None
         if not isinstance(tool, str):
             raise InputError(span.place, "is missing", "Record the name of each tool", TOOL_NAME)
         written = attributes.get(ARGUMENTS)
