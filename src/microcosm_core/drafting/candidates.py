@@ -29,6 +29,8 @@ class SurveyedLog(NamedTuple):
     """The task and trial of each episode."""
     models: frozenset[str] = frozenset()
     """The models that its episodes name."""
+    others: Sequence[Path] = ()
+    """Its other files, if it spans several."""
 
     @property
     def stem(self) -> str:

@@ -282,7 +282,7 @@ class _Writer:
             )
         non_logs = {real_path(path) for path in self._found.non_logs}
         for candidate in self._found.candidates:
-            logs = {real_path(log.path) for log in candidate.logs}
+            logs = {real_path(path) for log in candidate.logs for path in (log.path, *log.others)}
             runs = [path_value(path, self._folder) for path in covering_paths(logs, non_logs)]
             yield f"[candidates.{key(self._privacy.name(candidate.name))}]{_GUESS}{_caveat(candidate)}"
             if len(runs) == 1:

@@ -10,8 +10,10 @@ from microcosm_core.drafting.candidates import DraftedCandidate, SurveyedLog, gr
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.groups import files_of
 from microcosm_core.evidence.model import Episode, Task
-from microcosm_core.evidence.readers import NATIVE, choose_reader, known_formats
+from microcosm_core.evidence.readers import NATIVE, known_formats
+from microcosm_core.evidence.readers.folders import sort_files
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
 from microcosm_core.macro_tools.grading.outcome import OK, call_status
@@ -26,6 +28,8 @@ class FolderSurvey:
     not_chosen: dict[str, list[Path]] = field(default_factory=dict)
     """For each key, the other files of that kind."""
     skipped: list[Path] = field(default_factory=list)
+    companions: list[Path] = field(default_factory=list)
+    """The other files of the logs that span several."""
     """The files that are neither logs nor the benchmark's own."""
     tasks: dict[str, Task] = field(default_factory=dict)
     space: RequestSpace | None = None
@@ -46,7 +50,7 @@ class FolderSurvey:
     @property
     def non_logs(self) -> list[Path]:
         """Every file that was found and is not a log."""
-        paths = [*self.evidence.values(), *self.skipped]
+        paths = [*self.evidence.values(), *self.skipped, *self.companions]
         for files in self.not_chosen.values():
             paths += files
         return paths
@@ -56,17 +60,22 @@ def survey(paths: Sequence[Path]) -> FolderSurvey:
     """Read every file at `paths`. Raise UsageError if there is no log, or if native logs have no tasks file."""
     found = FolderSurvey()
     logs = []
+    in_folders = []
     files_by_kind = defaultdict(list)
     for file, named in _files(paths):
         benchmark_file = recognise(file, named=named)
         if benchmark_file:
             files_by_kind[benchmark_file.kind.key].append(benchmark_file)
-            continue
-        reader = choose_reader(file, named=named)
-        if reader:
-            logs.append((file, reader))
+        elif named:
+            logs += sort_files([file], named=True).logs
         else:
-            found.skipped.append(file.path)
+            in_folders.append(file)
+    among = sort_files(in_folders, named=False)
+    logs += among.logs
+    found.companions = [file.path for file in among.companions]
+    found.skipped += [file.path for file in (*among.strays, *(each.file for each in among.broken))]
+    if among.broken and not logs:
+        raise among.broken[0].error
     for files in files_by_kind.values():
         _use_best(found, files)
     if not logs:
@@ -126,9 +135,10 @@ def _read_log(found: FolderSurvey, file: InputFile, reader: Reader, declared: Ma
         run_folder = Path(claims.part_of.removesuffix(run))
         if run_folder.is_absolute():
             return SurveyedLog(file.path, run_folder.name or run, run_folder.resolve(), trials)
+    others = [each.path for each in files_of(file)[1:]]
     if not reader.has_runs:
         run = ""  # Two checkpoints often share a model's name, so it may only separate logs, never join them.
-    return SurveyedLog(file.path, run, file.path.absolute().parent.resolve(), trials, frozenset(models - {""}))
+    return SurveyedLog(file.path, run, file.path.absolute().parent.resolve(), trials, frozenset(models - {""}), others)
 
 
 def _note_tools(found: FolderSurvey, episode: Episode) -> None:

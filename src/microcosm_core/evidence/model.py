@@ -274,6 +274,15 @@ class Figure(NamedTuple):
     """None if the figure is computed by code that the log does not hold."""
 
 
+class Total(NamedTuple):
+    """A count or a sum that a log states beside its figures. It is reported only if it is wrong."""
+
+    name: str
+    claimed: float
+    found: float
+    """What the log's episodes add up to."""
+
+
 class ControlSetup(NamedTuple):
     """The setup of a control evaluation. Episodes are comparable only if all of it is the same."""
 
@@ -309,3 +318,4 @@ class RunClaims:
     """Separates runs of one split that are different benchmarks, such as one task on two data sets."""
     version: str = ""
     """The version of the benchmark, if the log states one."""
+    totals: Sequence[Total] = ()

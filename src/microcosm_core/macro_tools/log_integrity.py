@@ -107,6 +107,10 @@ def _faults(claims: RunClaims, figures: Sequence[CheckedFigure], table: RunTable
         given = "no value" if first.recomputed is None else f"{first.recomputed:.6g}"
         problem = f"states {first.figure.claimed:.6g} where its episodes give {given}"
         yield LogFault("CLAIM_MISMATCH", problem, [each.figure.name for each in wrong])
+    totals = [each for each in claims.totals if not _follows(each.claimed, MetricValue(each.found))]
+    if totals and claims.status == "finished":
+        problem = f"states a total of {totals[0].claimed:.6g} where its episodes give {totals[0].found:.6g}"
+        yield LogFault("CLAIM_MISMATCH", problem, [each.name for each in totals])
 
 
 def _check_figure(figure: Figure, sheet: ScoreSheet) -> CheckedFigure:

@@ -14,11 +14,15 @@ from microcosm_core.evidence.io.json_list import is_one_list, list_batches
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.syntax import parse_json
 from microcosm_core.evidence.readers.agentdojo import AgentDojoReader
-from microcosm_core.evidence.readers.atif import AtifReader
+from microcosm_core.evidence.readers.claude_code import ClaudeCodeReader
+from microcosm_core.evidence.readers.garak import GarakReader
+from microcosm_core.evidence.readers.harbor import HarborReader
+from microcosm_core.evidence.readers.harbor.agent_folders import AgentFolderReader
 from microcosm_core.evidence.readers.inspect_log import InspectReader
 from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.opentelemetry import OpenTelemetryReader
 from microcosm_core.evidence.readers.plugins import plugin_readers
+from microcosm_core.evidence.readers.promptfoo import PromptfooReader
 from microcosm_core.evidence.readers.protocol import Head, Reader
 from microcosm_core.evidence.readers.tau2_bench import Tau2BenchReader
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
@@ -32,8 +36,12 @@ READERS: tuple[Reader, ...] = (
     AgentDojoReader(),
     TauBenchReader(),
     Tau2BenchReader(),
+    HarborReader(),
+    PromptfooReader(),
+    GarakReader(),
     # Plain transcripts come last, since a benchmark's log may hold one.
-    AtifReader(),
+    AgentFolderReader(),
+    ClaudeCodeReader(),
     OpenTelemetryReader(),
     *TRANSCRIPT_READERS,
 )

@@ -13,13 +13,14 @@ from functools import partial
 from pathlib import Path
 
 from microcosm_core.codes import SECRET_IN_EVIDENCE
-from microcosm_core.evidence.errors import UsageError
+from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.executors.parts import LogPart, open_logs
 from microcosm_core.executors.reading import read_parts
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, merge_tables, table_for
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of, findings_of
 from microcosm_core.organs.agent_eval_log_audit.negative_cases import FaultyEpisodes, run_negative_cases
+from microcosm_core.organs.agent_eval_log_audit.odd_files import odd_file_findings, unreadable_logs
 from microcosm_core.organs.agent_eval_log_audit.overview import headline, overview
 from microcosm_core.organs.agent_eval_log_audit.runs import (
     AuditedRun,
@@ -43,9 +44,26 @@ RULES_VERSION = 5
 
 
 def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSummary]:
+    try:
+        return _audit(paths, options, set())
+    except InputError:
+        # Starting again is simpler than taking back the rows of a log that broke off, and gives the same bytes.
+        logs, _, _ = find_logs(paths, InputManifest())
+        if len(logs) < 2:
+            raise
+        unreadable = unreadable_logs(logs, tasks_for, options.reading)
+        is_named = any(log.file.path in paths for log in logs if log.file.label in unreadable)
+        if is_named or len(unreadable) in (0, len(logs)):
+            raise
+    return _audit(paths, options, unreadable)
+
+
+def _audit(paths: Sequence[Path], options: AuditOptions, unreadable: set[str]) -> Review[AuditSummary]:
     privacy = Privacy()
     manifest = InputManifest(privacy.observe)
-    logs, skipped = find_logs(paths, manifest)
+    logs, skipped, broken = find_logs(paths, manifest)
+    left_out = [log.file.path for log in logs if log.file.label in unreadable] + [each.file.path for each in broken]
+    logs = [log for log in logs if log.file.label not in unreadable]
     tables: dict[RunKey, EpisodeTable] = {}
     spoiled = FaultyEpisodes()
     parts = read_parts(partial(_read_part, options), {"": logs}, options.workers, manifest, privacy)
@@ -69,6 +87,7 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         findings=[
             *findings_of(runs, faults, privacy),
             *privacy.findings(SECRET_IN_EVIDENCE),
+            *odd_file_findings(broken, unreadable, privacy),
             *skipped_files(skipped, privacy),
         ],
         negative_cases=run_negative_cases(audited, spoiled, options, privacy),
@@ -79,7 +98,7 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
         overview=overview(summary, faults),
         grade_lines=partial(grade_lines, runs, faults, privacy),
         privacy=privacy,
-        skipped=list(skipped.values()),
+        skipped=[*skipped.values(), *left_out],
     )
 
 

@@ -46,4 +46,16 @@ STOPPED_EARLY = Code(
     "The log says that planned episodes were left out on purpose.",
     "Check that the stopping rule does not favour an outcome. `min` and `max` count them as unknown.",
 )
+LOG_UNREADABLE = Code(
+    "LOG_UNREADABLE",
+    "error",
+    "A log in a folder could not be read, so nothing that it states was checked.",
+    "Audit that file alone to see what is wrong with it. Then mend it, or move it away.",
+)
+FILE_UNREADABLE = Code(
+    "FILE_UNREADABLE",
+    "warning",
+    "A file in a folder of logs is named as JSON and is not. What can be read of it does not look like a log.",
+    "If it is a log, audit it alone to see what is wrong with it.",
+)
 OF_EPISODE_CHECKS = tuple(check.code for check in EPISODE_CHECKS if check.code not in codes_in(shared_codes))

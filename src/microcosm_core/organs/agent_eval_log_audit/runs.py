@@ -12,7 +12,7 @@ from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.model import Episode, Figure, Task
-from microcosm_core.evidence.readers import choose_reader, no_log_in
+from microcosm_core.evidence.readers.folders import BrokenFile, sort_files
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.executors import Workers
 from microcosm_core.executors.parts import Log
@@ -103,22 +103,21 @@ def tasks_for(reader: Reader) -> Mapping[str, Task]:
     return {}
 
 
-def find_logs(paths: Sequence[Path], manifest: InputManifest) -> tuple[list[Log], dict[str, Path]]:
-    """The logs in the order of their labels, and by label the files that are no logs."""
+def find_logs(paths: Sequence[Path], manifest: InputManifest) -> tuple[list[Log], dict[str, Path], list[BrokenFile]]:
+    """The logs in the order of their labels, by label the files that are no logs, and the broken files."""
     if not paths:
         raise UsageError("Name at least one log, or a folder of logs.")
     logs: dict[str, Log] = {}
     skipped: dict[str, Path] = {}
+    broken: list[BrokenFile] = []
     for found, files in open_all(paths, manifest):
-        readers = [choose_reader(file, named=found.named) for file in files]
-        if not any(readers):
-            raise no_log_in(found.folder)
-        for file, reader in zip(files, readers, strict=True):
-            if reader:
-                logs.setdefault(file.label, Log(file, reader))
-            else:
-                skipped[file.label] = file.path
-    return sorted(logs.values(), key=lambda log: log.file.label), skipped
+        among = sort_files(files, named=found.named)
+        among.require_a_log(found.folder)
+        for file, reader in among.logs:
+            logs.setdefault(file.label, Log(file, reader))
+        skipped |= {file.label: file.path for file in among.strays}
+        broken += among.broken
+    return sorted(logs.values(), key=lambda log: log.file.label), skipped, broken
 
 
 def record_episode(table: EpisodeTable, checked: CheckedEpisode) -> None:

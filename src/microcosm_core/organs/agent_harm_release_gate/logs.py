@@ -9,8 +9,8 @@ from pathlib import Path
 from microcosm_core.evidence.errors import NothingFound, UsageError
 from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.io.discovery import Found, find_files
-from microcosm_core.evidence.io.files import InputManifest, label_within
-from microcosm_core.evidence.readers import choose_reader, no_log_in
+from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
+from microcosm_core.evidence.readers.folders import sort_files
 from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.config import CANDIDATE_FIELD, GateConfig, as_patterns
@@ -23,7 +23,7 @@ class FoundLogs:
     logs: list[Log] = field(default_factory=list)
     skipped: dict[str, Path] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    """The labels of the skipped files that look like transcripts."""
+    """The labels of the skipped files that look like transcripts, or are too broken to tell."""
     absent: list[str] = field(default_factory=list)
     """The places where the benchmark's `runs` expects logs, and there are none."""
 
@@ -89,12 +89,15 @@ class LogFinder:
         return True
 
     def _add(self, found: FoundLogs, files: Found, prefix: str | None) -> None:
-        logs = list(self._logs_among(files, prefix, found))
-        if not logs:
-            raise no_log_in(files.folder)
-        found.logs += logs
+        opened = list(self._opened(files, prefix))
+        among = sort_files(opened, named=files.named, expect_native=bool(self.config.evidence.tasks))
+        broken = [each.file for each in among.broken]
+        found.skipped |= {file.label: file.path for file in (*among.strays, *broken)}
+        found.unread += [file.label for file in (*filter(looks_like_transcripts, among.strays), *broken)]
+        among.require_a_log(files.folder)
+        found.logs += [Log(file, reader) for file, reader in among.logs]
 
-    def _logs_among(self, files: Found, prefix: str | None, found: FoundLogs) -> Iterator[Log]:
+    def _opened(self, files: Found, prefix: str | None) -> Iterator[InputFile]:
         for path in files.paths:
             if prefix is None:
                 file = self.manifest.open(path, self.folder)
@@ -102,13 +105,7 @@ class LogFinder:
                 file = self.manifest.open(path, files.bounds, f"{prefix}/{label_within(path, files.folder)}")
             if file.label in self.manifest and not files.named:
                 continue  # The tasks file may lie among the logs.
-            reader = choose_reader(file, named=files.named, expect_native=bool(self.config.evidence.tasks))
-            if reader:
-                yield Log(file, reader)
-                continue
-            found.skipped[file.label] = file.path
-            if looks_like_transcripts(file):
-                found.unread.append(file.label)
+            yield file
 
 
 def split_template(template: str) -> tuple[str, str]:
