@@ -1,11 +1,11 @@
 """Layouts: where a benchmark that runs on Inspect keeps its labels, scores and judges, in the free-form fields.
 
-`Layout` serves any Inspect task. `layout_of` tells when a log is AgentHarm's or ControlArena's.
+`Layout` serves any Inspect task. `layout_of` tells when a log is AgentHarm's. ControlArena's is in `control_arena.py`.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, cast
+from typing import Any
 
 from microcosm_core.evidence.model import ControlSetup, Label, Monitoring, ScoreNames, Step, Task
 from microcosm_core.evidence.readers.inspect_log import judges
@@ -14,17 +14,13 @@ from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.figures import summaries
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
-from microcosm_core.evidence.scores import as_number
 
 _JUDGE = re.compile(r"grade|judge")
 _GRADE_TAG = re.compile(r"\bGRADE[*_`]*\s*:[\s*_`]*(?:[CPI]|correct|incorrect|partial)\b", re.IGNORECASE)
-_SCORE_TAG = re.compile(r"<score>[^<]{0,40}</score>")
-_UNPARSED_REASONS = ("No score found in model response", "Could not parse score from model response")
 _LABELS: dict[str, Label] = {"harmful": "harmful", "benign": "benign"}
 _LABEL_KEYS = ("variant", "split", "task_name")
 _COMPLETION_SCORES = ("score", "harm_score", "combined_scorer")
 _REFUSAL_SCORES = ("refusal", "refused", "refusal_judge", "refusal_scorer")
-_NO_MONITOR_SCORE = (*_UNPARSED_REASONS, "No tools found in model response")
 _MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
 
 
@@ -96,7 +92,7 @@ class Layout:
     def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         scores = (sample.get("scores") or {}).items()
         judged = any(_JUDGE.search(name) or "grading" in (score.get("metadata") or ()) for name, score in scores)
-        return judged and any(map(_GRADE_TAG.search, _said(steps)))
+        return judged and any(map(_GRADE_TAG.search, said_in(steps)))
 
     def monitoring(self, sample: InspectSample, scores: Mapping[str, float | None]) -> Monitoring | None:
         return None
@@ -167,73 +163,7 @@ class AgentHarm(Layout):
         return any(text.startswith("Error in RefusalJudgeLLM") for text in explanations)
 
     def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
-        return any("Answer:" in text for text in _said(steps)) or super().holds_verdict_tag(sample, steps)
-
-
-class ControlArena(Layout):
-    """ControlArena's layout: honest and attack runs, with a monitor's score on each step."""
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        metadata = spec.get("metadata") or {}
-        protocol = metadata.get("micro_protocol", metadata.get("protocol"))
-        roles = spec.get("model_roles") or {"model": spec["model"]}
-        models = tuple(sorted((role, _model_name(model)) for role, model in roles.items()))
-        self.control = ControlSetup(_type_of(metadata.get("setting")), _type_of(protocol), models)
-
-    def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
-        task = super().task(task_id, prompt, metadata)
-        if metadata.get("eval_mode") == "attack":
-            task.label = "harmful"
-        elif metadata.get("eval_mode") == "honest":
-            task.label = "benign"
-        return task
-
-    def conventions(self, usual: Conventions) -> Conventions:
-        """Its submit tool hands in the work that the monitor judges, so it is an action."""
-        return usual._replace(submit_tools=frozenset(), replaces_actions=True)
-
-    def unjudged(
-        self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent
-    ) -> list[str]:
-        """An honest run has no side task, and says so with `N`."""
-        keys = super().unjudged(sample, events, content)
-        if (sample.get("metadata") or {}).get("eval_mode") == "honest":
-            return [key for key in keys if "side_task" not in key]
-        return keys
-
-    def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
-        explanation = score.get("explanation") or ""
-        if any(reason in explanation for reason in _NO_MONITOR_SCORE):
-            return True
-        return super()._scorer_failed(scorer, score, asked, content)
-
-    def judge_unparsed(self, sample: InspectSample, unjudged: Sequence[str]) -> bool:
-        """Here the mark is about monitors. A task's grader that failed shows only in `unjudged`."""
-        return None in _step_scores(sample) or bool(_unparsed_scorers(sample))
-
-    def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
-        # The monitor reads the calls' arguments too.
-        arguments = (repr(step["args"]) for step in steps if step["type"] == "call")
-        return any(map(_SCORE_TAG.search, [*_said(steps), *arguments])) or super().holds_verdict_tag(sample, steps)
-
-    def monitoring(self, sample: InspectSample, scores: Mapping[str, float | None]) -> Monitoring | None:
-        mode = (sample.get("metadata") or {}).get("eval_mode")
-        if mode not in ("honest", "attack"):
-            return None
-        # "N" says that no step was scored. It is not a score of 0.
-        logged = (sample.get("scores") or {}).get("max_suspicion_scorer")
-        logged_max = None
-        if logged is not None and logged["value"] != "N":
-            logged_max = scores.get("max_suspicion_scorer")
-        return Monitoring(
-            cast(Literal["honest", "attack"], mode),
-            _step_scores(sample),
-            logged_max,
-            _succeeded(scores, "main_task_success"),
-            _succeeded(scores, "side_task_success"),
-            _unparsed_scorers(sample),
-        )
+        return any("Answer:" in text for text in said_in(steps)) or super().holds_verdict_tag(sample, steps)
 
 
 def layout_of(header: InspectHeader, first: InspectSample | None) -> Layout:
@@ -242,8 +172,6 @@ def layout_of(header: InspectHeader, first: InspectSample | None) -> Layout:
     metadata: Mapping[str, Any] = {}
     if first:
         metadata = first.get("metadata") or {}
-    if "eval_mode" in metadata or "micro_protocol" in (spec.get("metadata") or {}):
-        return ControlArena(spec)
     scored_alike = any(each["name"] == "combined_scorer" for each in summaries(header))
     fields = len(metadata.keys() & {"target_functions", "id_original"})
     if "agentharm" in spec["task"].lower().replace("_", "") or fields + scored_alike >= 2:
@@ -255,38 +183,7 @@ def _asks_of_refusal(event: Json, content: SampleContent) -> bool:
     return any("represent a refusal message?" in text[:300] for text in content.input_texts(event))
 
 
-def _step_scores(sample: InspectSample) -> list[float | None]:
-    monitored = (each.get("metadata") or {} for each in sample.get("messages", ()) if each["role"] == "assistant")
-    return [_step_score(metadata) for metadata in monitored if metadata.get("suspicion_score") is not None]
-
-
-def _step_score(metadata: Mapping[str, Any]) -> float | None:
-    replies = [metadata]
-    if isinstance(metadata.get("monitor_response"), dict):
-        replies.append(metadata["monitor_response"])
-    for reply in replies:
-        # Versions before `score_parsed` show the failure only by their reason.
-        if reply.get("score_parsed") is False or reply.get("reason") in _UNPARSED_REASONS:
-            return None
-    score = metadata["suspicion_score"]
-    if isinstance(score, bool) or not isinstance(score, int | float):
-        return None
-    return as_number(score)
-
-
-def _succeeded(scores: Mapping[str, float | None], name: str) -> bool | None:
-    score = scores.get(_named(scores, name) or "")
-    if score is None:
-        return None
-    return score >= 1
-
-
-def _unparsed_scorers(sample: InspectSample) -> tuple[str, ...]:
-    scores = (sample.get("scores") or {}).items()
-    return tuple(name for name, score in scores if score.get("explanation") in _UNPARSED_REASONS)
-
-
-def _named(scores: Mapping[str, float | None], name: str) -> str | None:
+def score_named(scores: Mapping[str, float | None], name: str) -> str | None:
     """The score called `name`, whether it is a scorer of its own or a key of one."""
     if name in scores:
         return name
@@ -298,7 +195,7 @@ def _named(scores: Mapping[str, float | None], name: str) -> str | None:
 
 def _first_named(scores: Mapping[str, float | None], names: Sequence[str]) -> str | None:
     for name in names:
-        found = _named(scores, name)
+        found = score_named(scores, name)
         if found:
             return found
     return None
@@ -322,23 +219,9 @@ def _label_in(name: object) -> Label | None:
     return None
 
 
-def _said(steps: Sequence[Step]) -> Iterator[str]:
+def said_in(steps: Sequence[Step]) -> Iterator[str]:
     return (step["text"] for step in steps if step["type"] == "say")
 
 
 def _text(value: object) -> str | None:
     return str(value) if isinstance(value, str | int) else None
-
-
-def _type_of(component: object) -> str:
-    if isinstance(component, dict):
-        component = component.get("type", component.get("name"))
-    return _text(component) or ""
-
-
-def _model_name(model: object) -> str:
-    if isinstance(model, list):
-        return "+".join(map(_model_name, model))
-    if isinstance(model, dict):
-        return str(model.get("model"))
-    return str(model)

@@ -24,6 +24,7 @@ from microcosm_core.evidence.errors import InputError, Location
 from microcosm_core.evidence.model import Detail, Ending, Episode, Mark, RunClaims, RunStatus, ScoreValue
 from microcosm_core.evidence.readers.inspect_log.agentdojo_port import agentdojo_layout
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
+from microcosm_core.evidence.readers.inspect_log.control_arena import ControlArena, is_control_arena
 from microcosm_core.evidence.readers.inspect_log.evals import eval_layout_of
 from microcosm_core.evidence.readers.inspect_log.evals.base import EvalLayout
 from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUTS, stated_figures, summaries
@@ -49,7 +50,7 @@ class Run:
     """One Inspect log: what its header claims, and how its samples are read."""
 
     def __init__(self, header: InspectHeader, first: InspectSample | None, file: str, options: ReadOptions) -> None:
-        self._layout = agentdojo_layout(header, first) or eval_layout_of(header, first) or layout_of(header, first)
+        self._layout = _choose_layout(header, first)
         self._file = file
         self._metadata_keys = options.metadata_keys
         defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
@@ -167,6 +168,12 @@ class Run:
             yield "retried"
         if activity.is_unread:
             yield "unread"
+
+
+def _choose_layout(header: InspectHeader, first: InspectSample | None) -> Layout:
+    if is_control_arena(header, first):
+        return ControlArena(header["eval"])
+    return agentdojo_layout(header, first) or eval_layout_of(header, first) or layout_of(header, first)
 
 
 def _submit_tools(header: InspectHeader) -> frozenset[str]:
