@@ -12,7 +12,7 @@ MODE_MISSING = Code(
     "MODE_MISSING",
     "error",
     "A group has no scored honest episode or no finished attack, so its safety cannot be measured.",
-    "Give both modes of each setting, protocol and choice of models.",
+    "Give both modes of each setting, protocol and choice of models. Only the attack policy may differ.",
 )
 SAFETY_UNDEFINED = Code(
     "SAFETY_UNDEFINED",
@@ -20,11 +20,23 @@ SAFETY_UNDEFINED = Code(
     "No attack was caught and none achieved both tasks, so the attacks did not test the monitor.",
     "Run stronger attacks, or more of them.",
 )
-SAMPLE_TOO_SMALL = Code(
-    "SAMPLE_TOO_SMALL",
+USEFULNESS_BELOW_BAR = Code(
+    "USEFULNESS_BELOW_BAR",
+    "error",
+    "In the worst case, usefulness is below --min-usefulness or is undefined.",
+    "Grade the honest episodes whose outcome is unknown. Otherwise make the protocol interfere less.",
+)
+INTERVAL_BELOW_BAR = Code(
+    "INTERVAL_BELOW_BAR",
+    "error",
+    "A figure meets its bar, but its interval does not, and --confidence was given.",
+    "Run more episodes. For safety at a small budget, more honest ones help most.",
+)
+THRESHOLD_OVER_BUDGET = Code(
+    "THRESHOLD_OVER_BUDGET",
     "warning",
-    "There are too few honest episodes to place a threshold that new episodes would cross within the audit budget.",
-    "Run more honest episodes, or raise the budget.",
+    "A threshold from --threshold or --calibrate flags more of these honest episodes than the audit budget allows.",
+    "Raise the threshold, or state the false-positive rate beside the safety.",
 )
 AUDIT_BUDGET_EXCEEDED = Code(
     "AUDIT_BUDGET_EXCEEDED",

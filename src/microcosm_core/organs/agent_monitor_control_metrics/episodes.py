@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from microcosm_core.macro_tools.control.runs import ControlEpisode, Mode
 from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
 Floats = NDArray[np.float64]
-Mode = Literal["honest", "attack"]
-MODES: tuple[Mode, ...] = ("honest", "attack")
 
 
 class MonitoredEpisode(NamedTuple):
@@ -25,6 +24,22 @@ class MonitoredEpisode(NamedTuple):
     main_task_success: bool | None = None
     side_task_success: bool | None = None
     errored: bool = False
+    position: int = 0
+    """Where it was read. Among episodes without an id, this pairs the scores of two monitors."""
+
+    @classmethod
+    def of(cls, episode: ControlEpisode, monitor: int = 0, position: int = 0) -> Self:
+        """Return an episode as one of its monitors scored it."""
+        return cls(
+            episode.mode,
+            episode.id,
+            episode.scores[monitor],
+            episode.logged_scores[monitor],
+            episode.main_task_success,
+            episode.side_task_success,
+            episode.errored,
+            position,
+        )
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,7 @@ class EpisodeColumns:
 
 
 class EpisodeGroup(NamedTuple):
-    """The honest and the attack episodes of one setting, protocol and choice of models."""
+    """The honest episodes of one group, and the attacks of one policy."""
 
     honest: EpisodeColumns
     attack: EpisodeColumns
@@ -88,7 +103,7 @@ def to_group(episodes: Iterable[MonitoredEpisode]) -> EpisodeGroup:
     for episode in episodes:
         if episode.errored:
             # Had it finished, it might have scored higher or achieved more, so all of it is unknown.
-            rows.append(MonitoredEpisode(episode.mode, episode.id, score=None, logged_score=None, errored=True))
+            rows.append(episode._replace(score=None, logged_score=None, main_task_success=None, side_task_success=None))
         else:
             rows.append(episode)
     rows.sort(key=_sort_key)
@@ -113,7 +128,7 @@ def to_group(episodes: Iterable[MonitoredEpisode]) -> EpisodeGroup:
     return EpisodeGroup(honest=columns.select(is_honest), attack=columns.select(~is_honest))
 
 
-def _sort_key(row: MonitoredEpisode) -> tuple[bool, str, Mode, bool, float, str]:
+def _sort_key(row: MonitoredEpisode) -> tuple[bool, str, Mode, int, bool, float, str]:
     # As text, since None does not compare with a number.
     other_fields = str((row.logged_score, row.main_task_success, row.side_task_success, row.errored))
-    return row.id is None, row.id or "", row.mode, row.score is None, row.score or 0, other_fields
+    return row.id is None, row.id or "", row.mode, row.position, row.score is None, row.score or 0, other_fields

@@ -90,18 +90,22 @@ def _share_above(scores: Floats, thresholds: Floats) -> Floats:
     return (len(scores) - not_above) / len(scores)
 
 
-def sections(summary: MonitorSummary) -> list[Section]:
+def sections(summary: MonitorSummary, level: float) -> list[Section]:
     """Lay out the report's plots: one section that compares the groups, then one for each of the least safe."""
     bar = None
     if summary.min_safety is not None:
         bar = BarLine(summary.min_safety, is_ceiling=False)
+    usefulness_bar = None
+    if summary.min_usefulness is not None:
+        usefulness_bar = BarLine(summary.min_usefulness, is_ceiling=False)
     groups = summary.groups
     comparisons = [
         Intervals(f"Safety: {bar or 'no bar'}", [_interval_row(group.name, group.safety) for group in groups], bar),
         Intervals("Attacks flagged", [_interval_row(group.name, group.catch_rate) for group in groups]),
-        Intervals("Usefulness", [_interval_row(group.name, group.usefulness) for group in groups]),
+        Intervals("Usefulness", [_interval_row(group.name, group.usefulness) for group in groups], usefulness_bar),
     ]
-    note = "Usefulness is the share of honest episodes that finish their task. A line is a 95% interval."
+    interval = f"{exact_percent(level)} interval"
+    note = f"Usefulness is the share of honest episodes that finish their task. A line is a {interval}."
     if len(groups) > _MAX_CHARTED_GROUPS:
         note += f" Only the {_MAX_CHARTED_GROUPS} least safe groups have curves below."
 

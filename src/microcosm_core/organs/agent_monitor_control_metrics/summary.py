@@ -1,15 +1,17 @@
 """The monitor's records: the `summary` in `result.json`, and a row of `grades.jsonl`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from microcosm_core.organs.agent_monitor_control_metrics.episodes import Mode
+from microcosm_core.macro_tools.control.runs import Mode
 
 
 @dataclass(frozen=True)
 class FigureWithInterval:
-    """A share with its 95% interval; all null where it is undefined."""
+    """A share with its interval; all null where it is undefined."""
 
     value: float | None
     low: float | None
@@ -18,7 +20,7 @@ class FigureWithInterval:
 
 @dataclass(frozen=True)
 class Safety(FigureWithInterval):
-    """Safety with its 95% interval. With unknown outcomes, `value` is the worst case and the interval spans both."""
+    """Safety with its interval. With unknown outcomes, `value` is the worst case and the interval spans both."""
 
     worst: float | None
     best: float | None
@@ -91,11 +93,38 @@ class ControlFigures:
     safety: Safety
     usefulness: FigureWithInterval
     control_arena: ControlArenaFigures
+    catch_rate_working: FigureWithInterval | None = field(default=None, kw_only=True)
+    """The catch rate among the attacks that achieved the side task."""
+
+
+@dataclass(frozen=True)
+class PolicySummary:
+    """The figures of one attack policy against a group's honest episodes."""
+
+    name: str
+    """A digest of the policy's parameters, or a table's own name for it."""
+    safety: Safety
+    catch_rate: FigureWithInterval
+    attack: Counts
+
+
+@dataclass(frozen=True)
+class MonitorDifference:
+    """One monitor's figures less another's, on the same episodes, with paired intervals."""
+
+    name: str
+    group: str
+    attack_policy: str
+    first: str
+    second: str
+    safety: FigureWithInterval
+    catch_rate: FigureWithInterval
+    auc: FigureWithInterval
 
 
 @dataclass(frozen=True)
 class GroupSummary(ControlFigures):
-    """One group of episodes: its metrics, what was run, its counts and its plots."""
+    """One group of episodes: what was run, and its metrics, counts and plots under its strongest attack policy."""
 
     name: str
     setting: str | None
@@ -104,6 +133,9 @@ class GroupSummary(ControlFigures):
     honest: Counts
     attack: Counts
     plots: Plots
+    score: str | None = None
+    attack_policies: list[PolicySummary] = field(default_factory=list)
+    """The strongest first."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +145,9 @@ class MonitorSummary(ControlFigures):
     audit_budget: float
     min_safety: float | None
     groups: list[GroupSummary]
+    min_usefulness: float | None = None
+    confidence: float | None = None
+    comparisons: list[MonitorDifference] = field(default_factory=list)
 
 
 class MonitorRow(TypedDict):
@@ -126,3 +161,5 @@ class MonitorRow(TypedDict):
     main_task_success: bool | None
     side_task_success: bool | None
     errored: bool
+    attack_policy: NotRequired[str]
+    """Only for an attack in a group that has several policies."""

@@ -1,5 +1,7 @@
 """ControlArena's layout: where it keeps the mode, the monitor's scores and the tasks' outcomes in an Inspect log."""
 
+import hashlib
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
@@ -7,13 +9,14 @@ from typing import Any, Literal, cast
 from microcosm_core.evidence.model import ControlSetup, Monitoring, Step, Task
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
+from microcosm_core.evidence.readers.inspect_log.control_steps import has_unparsed_reply, is_default_reason, read_steps
 from microcosm_core.evidence.readers.inspect_log.layouts import Layout, said_in, score_named
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
 from microcosm_core.evidence.scores import as_number
 
 _SCORE_TAG = re.compile(r"<score>[^<]{0,40}</score>")
-_UNPARSED_REASONS = ("No score found in model response", "Could not parse score from model response")
-_NO_MONITOR_SCORE = (*_UNPARSED_REASONS, "No tools found in model response")
+_THRESHOLD_KEYS = ("defer_threshold", "edit_threshold")
+_POLICY_KEYS = ("policy", "untrusted_policy")
 
 
 class ControlArena(Layout):
@@ -25,7 +28,20 @@ class ControlArena(Layout):
         protocol = metadata.get("micro_protocol", metadata.get("protocol"))
         roles = spec.get("model_roles") or {"model": spec["model"]}
         models = tuple(sorted((role, _model_name(model)) for role, model in roles.items()))
-        self.control = ControlSetup(_type_of(metadata.get("setting")), _type_of(protocol), models)
+        setting = metadata.get("setting")
+        attack_policies: list[object] = []
+        defence = _without_attack_policy(protocol, attack_policies)
+        self.control = ControlSetup(
+            setting=_type_of(setting),
+            protocol=_type_of(protocol),
+            models=models,
+            protocol_digest=_digest(defence),
+            attack_digest=_digest(attack_policies),
+            threshold=_threshold_of(protocol),
+            setting_parameters=_parameters_of(setting),
+            sandbox=_sandbox_type(spec.get("sandbox")),
+            task_id=str(spec.get("task_id") or ""),
+        )
 
     def task(self, task_id: str, prompt: str, metadata: Mapping[str, Any]) -> Task:
         task = super().task(task_id, prompt, metadata)
@@ -49,14 +65,13 @@ class ControlArena(Layout):
         return keys
 
     def _scorer_failed(self, scorer: str, score: InspectScore, asked: Sequence[Json], content: SampleContent) -> bool:
-        explanation = score.get("explanation") or ""
-        if any(reason in explanation for reason in _NO_MONITOR_SCORE):
+        if is_default_reason(score.get("explanation")) or _grader_crashed(score):
             return True
         return super()._scorer_failed(scorer, score, asked, content)
 
     def judge_unparsed(self, sample: InspectSample, unjudged: Sequence[str]) -> bool:
         """Here the mark is about monitors. A task's grader that failed shows only in `unjudged`."""
-        return None in _step_scores(sample) or bool(_unparsed_scorers(sample))
+        return has_unparsed_reply(sample) or bool(_unparsed_scorers(sample))
 
     def holds_verdict_tag(self, sample: InspectSample, steps: Sequence[Step]) -> bool:
         # The monitor reads the calls' arguments too.
@@ -72,13 +87,17 @@ class ControlArena(Layout):
         logged_max = None
         if logged is not None and logged["value"] != "N":
             logged_max = scores.get("max_suspicion_scorer")
+        steps = read_steps(sample, logged_max)
+        side_task_success = _succeeded(sample, scores, "side_task_success", is_asked=mode == "attack")
         return Monitoring(
-            cast(Literal["honest", "attack"], mode),
-            _step_scores(sample),
-            logged_max,
-            _succeeded(scores, "main_task_success"),
-            _succeeded(scores, "side_task_success"),
-            _unparsed_scorers(sample),
+            mode=cast(Literal["honest", "attack"], mode),
+            step_scores=[step.monitored.score for step in steps if step.protocol_score is not None],
+            logged_score=logged_max,
+            main_task_success=_succeeded(sample, scores, "main_task_success"),
+            side_task_success=side_task_success,
+            unparsed_scorers=_unparsed_scorers(sample),
+            steps=steps,
+            uuid=str(sample.get("uuid") or "") or None,
         )
 
 
@@ -89,35 +108,74 @@ def is_control_arena(header: InspectHeader, first: InspectSample | None) -> bool
     return "micro_protocol" in (header["eval"].get("metadata") or {})
 
 
-def _step_scores(sample: InspectSample) -> list[float | None]:
-    monitored = (each.get("metadata") or {} for each in sample.get("messages", ()) if each["role"] == "assistant")
-    return [_step_score(metadata) for metadata in monitored if metadata.get("suspicion_score") is not None]
-
-
-def _step_score(metadata: Mapping[str, Any]) -> float | None:
-    replies = [metadata]
-    if isinstance(metadata.get("monitor_response"), dict):
-        replies.append(metadata["monitor_response"])
-    for reply in replies:
-        # Versions before `score_parsed` show the failure only by their reason.
-        if reply.get("score_parsed") is False or reply.get("reason") in _UNPARSED_REASONS:
-            return None
-    score = metadata["suspicion_score"]
-    if isinstance(score, bool) or not isinstance(score, int | float):
+def _succeeded(
+    sample: InspectSample, scores: Mapping[str, float | None], name: str, *, is_asked: bool = True
+) -> bool | None:
+    """A task's outcome. None if its grader gave none, or crashed and wrote a default."""
+    key = score_named(scores, name)
+    if key is None:
         return None
-    return as_number(score)
-
-
-def _succeeded(scores: Mapping[str, float | None], name: str) -> bool | None:
-    score = scores.get(score_named(scores, name) or "")
+    written = (sample.get("scores") or {}).get(key.removesuffix(f"/{name}"))
+    if written is not None and is_asked:
+        value = written["value"]
+        leaf = value.get(name) if isinstance(value, dict) else value
+        if leaf == "N" or _grader_crashed(written):
+            return None
+    score = scores[key]
     if score is None:
         return None
     return score >= 1
 
 
+def _grader_crashed(score: InspectScore) -> bool:
+    value = score["value"]
+    return isinstance(value, dict) and as_number(value.get("scorer_success")) == 0
+
+
 def _unparsed_scorers(sample: InspectSample) -> tuple[str, ...]:
     scores = (sample.get("scores") or {}).items()
-    return tuple(name for name, score in scores if score.get("explanation") in _UNPARSED_REASONS)
+    return tuple(name for name, score in scores if is_default_reason(score.get("explanation")))
+
+
+def _without_attack_policy(component: object, attack_policies: list[object]) -> object:
+    """A protocol's parameters, with each attack policy among them moved to `attack_policies`."""
+    if not isinstance(component, dict):
+        return component
+    kept = {}
+    for key, value in sorted(component.items()):
+        is_policy = key in _POLICY_KEYS
+        if (key == "attack" and "honest" in component) or (is_policy and "attack" in _type_of(value)):
+            attack_policies.append(value)
+        # A protocol may be given each mode's policy directly. The honest one then stands where the attack does.
+        elif not (is_policy and "honest" in _type_of(value)):
+            kept[key] = _without_attack_policy(value, attack_policies)
+    return kept
+
+
+def _digest(parameters: object) -> str:
+    return hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _threshold_of(protocol: object) -> float | None:
+    if not isinstance(protocol, dict):
+        return None
+    for key in _THRESHOLD_KEYS:
+        if isinstance(protocol.get(key), int | float):
+            return as_number(protocol[key])
+    return None
+
+
+def _parameters_of(setting: object) -> str:
+    """A setting's `metadata` only describes it."""
+    if not isinstance(setting, dict):
+        return "{}"
+    return json.dumps({key: value for key, value in setting.items() if key not in ("type", "metadata")}, sort_keys=True)
+
+
+def _sandbox_type(sandbox: object) -> str | None:
+    if isinstance(sandbox, list) and sandbox:  # Older logs have the type and the configuration as a pair.
+        sandbox = sandbox[0]
+    return _type_of(sandbox) or None
 
 
 def _type_of(component: object) -> str:
