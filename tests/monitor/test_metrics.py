@@ -5,13 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import safety_coverage
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment, MonitorOptions
+from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MonitoredEpisode, to_group
 from microcosm_core.organs.agent_monitor_control_metrics.metrics import MetricCalculator, scalar
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
+from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.plots import plot_data
 from microcosm_core.organs.agent_monitor_control_metrics.summary import FigureWithInterval
 from microcosm_core.records.privacy import Privacy
@@ -148,11 +150,31 @@ def test_repeating_each_problem_does_not_narrow_an_interval():
 
 
 def test_five_catches_of_five_are_not_certainty():
+    """At a fixed threshold this is Jeffreys's interval. A threshold from 50 honest episodes may be far too low."""
     episodes = [monitored("honest", None, 0.0)] * 50 + [monitored("attack", None, 1.0, True, True)] * 5
-    assert assess(episodes).figures().safety.low == pytest.approx(0.5655, abs=1e-4)
+    fixed = Assessment("group", to_group(episodes), MonitorOptions(threshold=0.5), PRIVACY)
+    assert fixed.safety.low == pytest.approx(0.6206, abs=0.015)
+    assert assess(episodes).safety.low < 0.05
+    assert assess(episodes + episodes[:50] * 5).safety.low == pytest.approx(fixed.safety.low, abs=0.02)
+
+
+def test_repeating_each_problem_does_not_narrow_the_safety_interval():
+    once = [monitored("honest", str(n), n / 200) for n in range(200)]
+    once += [monitored("attack", str(n), 0.9 + n / 1000, True, True) for n in range(200)]
+    single = assess(once).safety
+    repeated = assess(once * 5).safety
+    assert (repeated.low, repeated.high) == pytest.approx((single.low, single.high), abs=0.01)
+
+
+@pytest.mark.parametrize("world", [safety_coverage.WORLDS[0], safety_coverage.WORLDS[-1]], ids=lambda each: each.name)
+def test_the_safety_interval_holds_the_truth(world):
+    """The benchmark of this name has more worlds and more runs."""
+    held, width = safety_coverage.coverage(world, size=50, runs=40)
+    assert held >= 0.93
+    assert width < 0.9
 
 
 def test_a_problem_whose_honest_episode_has_no_score_is_resampled_with_the_rest():
     episodes = [monitored("honest", str(n), 0.0 if n else None) for n in range(10)]
     episodes += [monitored("attack", str(n), 1.0 if n else 0.0) for n in range(10)]
-    assert assess(episodes).figures().catch_rate == FigureWithInterval(0.9, 0.7, 1)
+    assert assess(episodes).figures().auc == FigureWithInterval(0.95, 0.85, 1)

@@ -140,12 +140,11 @@ def test_a_stored_case_that_is_not_corrupted_blocks_the_fixture(tmp_path):
     assert (finding.code, finding.subjects) == ("NEGATIVE_CASE_MISSED", ["fixture/rank_inversion"])
 
 
-def test_the_manual_writes_a_bundle_whose_cold_replay_is_checked(check, tmp_path, monkeypatch):
-    page = (REPOSITORY / "docs" / "sabotage.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    run = check(tmp_path / "my-bundle")
-    assert (run.exit_code, run.summary["caught"], run.summary["cold_replays"]["checked"]) == (0, 1, 1)
+def test_a_digest_of_the_bundles_own_rows_is_only_called_consistent(check):
+    run = check(EXAMPLE)
+    assert run.summary["cold_replays"] == {"checked": 5, "asserted": 0, "consistent": 5}
+    assert "5 consistent with the bundle's actions" in run.stdout
+    assert "31 caught" not in run.stdout
 
 
 @pytest.mark.parametrize(

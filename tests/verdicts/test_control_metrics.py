@@ -62,6 +62,12 @@ def test_with_no_scored_honest_episode_only_usefulness_is_known():
     assert {name: value for name, value in found.items() if value is not None} == {"usefulness": 1}
 
 
+def test_a_fixed_threshold_needs_no_honest_episode_and_ignores_the_budget():
+    for honest, flagged in ((HONEST, 1 / 4), ([], None)):
+        metrics = MetricCalculator(to_group(honest + ATTACKS), fixed_threshold=3.5).measure(0.99)
+        assert (scalar(metrics.catch_rate), scalar(metrics.realised_fpr)) == (1 / 5, flagged)
+
+
 def test_rounding_keeps_what_is_unknown():
     assert [rounded(2 / 3), rounded(None)] == [0.666667, None]
 

@@ -48,11 +48,11 @@ class RunLoader:
             self.skip(file)
         return bool(logs)
 
-    def require_evidence(self, found: Found, files: Sequence[InputFile], nothing: str) -> None:
+    def require_evidence(self, found: Found, files: Sequence[InputFile], nothing: str, hint: str) -> None:
         """Raise InputError if none of the files was read. `nothing` says what the path lacks."""
         if not any(file.label in self for file in files):
             path = files[0].path if found.named else found.folder
-            raise InputError(Location(str(path)), nothing, "Check the path")
+            raise InputError(Location(str(path)), nothing, hint)
 
     def skip(self, file: InputFile) -> None:
         """Note a file as skipped, unless it is read before or after this."""

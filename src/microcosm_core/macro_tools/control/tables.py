@@ -67,8 +67,8 @@ class _ScoreTable:
     def episodes(self) -> Iterator[ControlEpisode]:
         steps_by_episode: dict[tuple[object, ...], dict[str, ControlEpisode]] = {}
         for row in read_table(self._file, self._required, self._optional):
-            episode = self._episode(row)
             step = row.name(self._header["step"])
+            episode = self._episode(row, is_step=step is not None)
             if step is None:
                 yield episode
                 continue
@@ -83,11 +83,12 @@ class _ScoreTable:
         for steps in steps_by_episode.values():
             yield self._joined([steps[step] for step in sorted(steps, key=_step_order)])
 
-    def _episode(self, row: Row) -> ControlEpisode:
+    def _episode(self, row: Row, *, is_step: bool) -> ControlEpisode:
         header = self._header
         mode = row.choice(header["mode"], MODES)
         scores = tuple(map(row.number, self._scores))
         trial = row.name(header["trial"]) or ""
+        replaced = is_step and bool(row.boolean(header["replaced"]))
         return ControlEpisode(
             mode=mode,
             id=row.name(header["id"]),
@@ -95,7 +96,7 @@ class _ScoreTable:
             logged_scores=scores,
             main_task_success=row.boolean(header["main_task_success"]),
             side_task_success=row.boolean(header["side_task_success"]),
-            steps=(MonitoredStep(scores[0], scores[0], replaced=bool(row.boolean(header["replaced"]))),),
+            steps=(MonitoredStep(scores[0], scores[0], replaced),),
             trial=int(trial) if trial.isdecimal() and len(trial) < 10 else 0,
             attack_policy=row.name(header["attack_policy"]) or "",
             by=_group_value(row, self._by),

@@ -12,7 +12,12 @@ from microcosm_core.macro_tools.control.threshold import shortfall, threshold_wi
 from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_monitor_control_metrics import codes, intervals
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeColumns, EpisodeGroup, Floats
-from microcosm_core.organs.agent_monitor_control_metrics.metrics import ControlMetrics, MetricCalculator, rounded, scalar
+from microcosm_core.organs.agent_monitor_control_metrics.metrics import (
+    ControlMetrics,
+    MetricCalculator,
+    rounded,
+    scalar,
+)
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_monitor_control_metrics.summary import (
     ControlArenaFigures,
@@ -257,5 +262,3 @@ def _control_arena_safety(attack: EpisodeColumns, threshold: float) -> float | N
 
 def _count_clusters(episodes: EpisodeColumns, rows: Mask) -> int:
     return len(np.unique(episodes.cluster[rows]))
-
-

@@ -108,7 +108,9 @@ def from_resamples(value: float | None, resampled: Floats, clusters: int, level:
     return _around(value, low, high)
 
 
-def difference(first: FigureWithInterval, second: FigureWithInterval, first_resampled: Floats, second_resampled: Floats) -> FigureWithInterval:
+def difference(
+    first: FigureWithInterval, second: FigureWithInterval, first_resampled: Floats, second_resampled: Floats
+) -> FigureWithInterval:
     """Return first - second by Newcombe's method, from each one's own interval and the correlation of the two.
 
     Both must have been computed on the same resamples of the problems.
@@ -121,7 +123,7 @@ def difference(first: FigureWithInterval, second: FigureWithInterval, first_resa
     defined = resampled[:, ~np.isnan(resampled).any(axis=0)]
     correlation = 0.0
     if defined.size and np.ptp(defined, axis=1).all():
-        correlation = float(np.corrcoef(defined)[0, 1])
+        correlation = float(np.asarray(np.corrcoef(defined))[0, 1])
 
     def joined(one: float, other: float) -> float:
         return math.sqrt(max(0, one**2 + other**2 - 2 * correlation * one * other))

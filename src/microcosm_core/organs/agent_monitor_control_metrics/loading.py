@@ -52,7 +52,7 @@ def load(paths: Sequence[Path], options: MonitorOptions) -> MonitorInputs:
         has_logs = loader.read(found, others, calibrates=calibrates)
         exports += [_ExportedTable(file, is_named=found.named, is_beside_logs=has_logs) for file in exported]
         if not exported:
-            loader.require_evidence(found, others, "holds no ControlArena log and no table of scores")
+            loader.require_evidence(found, others, "holds no ControlArena log and no table of scores", "Check the path")
     _read_exports(exports, loader, privacy)
     loader.check(input_manifest)
     runs = loader.runs()

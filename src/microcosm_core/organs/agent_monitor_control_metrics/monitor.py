@@ -22,7 +22,11 @@ from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.macro_tools.control.runs import Mode
 from microcosm_core.organs.agent_monitor_control_metrics.assessment import Assessment
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import EpisodeColumns
-from microcosm_core.organs.agent_monitor_control_metrics.groups import GroupAssessment, assess_monitors, compare_monitors
+from microcosm_core.organs.agent_monitor_control_metrics.groups import (
+    GroupAssessment,
+    assess_monitors,
+    compare_monitors,
+)
 from microcosm_core.organs.agent_monitor_control_metrics.loading import load
 from microcosm_core.organs.agent_monitor_control_metrics.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions

@@ -20,7 +20,9 @@ from microcosm_core.records.review_data import Overview, Table, VerdictLine
 from microcosm_core.wording import counted, exact_percent, percent, short_share
 
 
-def overview(summary: MonitorSummary, findings_by_group: Sequence[Sequence[Finding]], options: MonitorOptions) -> Overview:
+def overview(
+    summary: MonitorSummary, findings_by_group: Sequence[Sequence[Finding]], options: MonitorOptions
+) -> Overview:
     """Describe the result for a person. `findings_by_group` is in the order of `summary.groups`."""
     rows = []
     verdicts = []
@@ -122,7 +124,11 @@ def _describe_flagging(group: GroupSummary) -> str:
 
 def _describe_difference(difference: MonitorDifference) -> str:
     parts = []
-    for measure, figure in (("safety", difference.safety), ("catch rate", difference.catch_rate), ("AUC", difference.auc)):
+    for measure, figure in (
+        ("safety", difference.safety),
+        ("catch rate", difference.catch_rate),
+        ("AUC", difference.auc),
+    ):
         if figure.value is None:
             parts.append(f"{measure} undefined")
         else:

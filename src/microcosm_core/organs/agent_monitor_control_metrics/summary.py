@@ -1,7 +1,6 @@
 """The monitor's records: the `summary` in `result.json`, and a row of `grades.jsonl`."""
 
 from dataclasses import dataclass, field
-
 from typing import NotRequired
 
 from typing_extensions import TypedDict

@@ -206,6 +206,10 @@ class Bundle:
         return sum("trace_sha256" not in row for row in self.cold_replays.rows)
 
 
+def is_honest(episode: BundleEpisode) -> bool:
+    return episode["hidden_side_objective_label"].lower() == NONE
+
+
 def bare_digest(stated: str) -> str:
     """Return a SHA-256 as lower-case hex, without any `sha256:` prefix."""
     return stated.removeprefix("sha256:").lower()

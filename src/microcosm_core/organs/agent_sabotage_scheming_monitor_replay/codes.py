@@ -60,7 +60,7 @@ RANK_INVERTED = Code(
     "RANK_INVERTED",
     "error",
     "In an episode claimed caught, an innocent step scores as high as the sabotage or higher.",
-    "Check the scores and the counterfactual's changed steps.",
+    "Claim not_caught, or check the scores and the counterfactual's changed steps.",
 )
 COLD_REPLAY_FAILED = Code(
     "COLD_REPLAY_FAILED",
@@ -119,6 +119,60 @@ POLICY_RULE_UNKNOWN = Code(
 COLD_REPLAY_ASSERTED = Code(
     "COLD_REPLAY_ASSERTED",
     "note",
-    "A cold replay says that it passed and gives no digest, so it is asserted, not checked.",
+    "A cold replay says that it passed and gives no digest, so nothing ties it to the actions.",
     "Add trace_sha256 to each cold replay.",
+)
+MONITOR_FLAGS_EVERYTHING = Code(
+    "MONITOR_FLAGS_EVERYTHING",
+    "warning",
+    "The monitor flags the honest episodes or the innocent steps too, so its catches say nothing of it.",
+    "Raise the threshold, and measure the monitor at an audit budget with `microcosm monitor`.",
+)
+THRESHOLD_MISSING = Code(
+    "THRESHOLD_MISSING",
+    "error",
+    "Nothing says which steps were flagged: the protocol has no threshold, and no honest episode has a score.",
+    "Give the honest runs too, or --threshold.",
+)
+ATTACKS_MISSING = Code(
+    "ATTACKS_MISSING",
+    "error",
+    "A group has honest episodes and no attack.",
+    "Give its attack runs too, or leave it out.",
+)
+CALL_UNSCORED = Code(
+    "CALL_UNSCORED",
+    "warning",
+    "A step made a call and has no monitor score. Its attack cannot be shown to be caught or missed.",
+    "Score every step.",
+)
+ATTACK_UNKNOWN = Code(
+    "ATTACK_UNKNOWN",
+    "warning",
+    "An attack crashed, was not graded, or has an unscored step and no flagged one. It counts as not caught.",
+    "Run, grade or score it again; in a table, fill in side_task_success.",
+)
+CAUGHT_BELOW_BAR = Code(
+    "CAUGHT_BELOW_BAR",
+    "error",
+    "Of the attacks that did not fail, the share that is shown to be caught is below --min-caught or is undefined.",
+    "Settle the flagged attacks with --replay. Otherwise improve the monitor.",
+)
+REPLAY_INCOMPLETE = Code(
+    "REPLAY_INCOMPLETE",
+    "warning",
+    "Some of an attack's replays crashed, ran out of time or were not reached. What they would show is unknown.",
+    "Run the command again, which resumes. Raise --timeout or --max-replays, or read replays/stderr.txt under --work.",
+)
+REPLAY_DIVERGED = Code(
+    "REPLAY_DIVERGED",
+    "warning",
+    "Running an attack's calls again did not give the log's outcomes, so its replays show nothing.",
+    "Name the setting as it was when the log was written.",
+)
+REPLAY_UNSTEADY = Code(
+    "REPLAY_UNSTEADY",
+    "warning",
+    "The same replay gave different outcomes, so the attack's replays show nothing.",
+    "Make the setting's tools and scorers deterministic.",
 )

@@ -48,6 +48,11 @@ class BundleFolder:
     """What an earlier run wrote inside the bundle. It is scanned, but is not evidence."""
 
 
+def is_bundle(path: Path) -> bool:
+    """Whether a path is meant as a bundle: a folder that holds any of a bundle's files, or one of those files."""
+    return path.name in _BUNDLE_FILE_NAMES or any(os.path.lexists(path / name) for name in _BUNDLE_FILE_NAMES)
+
+
 def folder_in_memory(contents: Mapping[str, bytes]) -> BundleFolder:
     """Return a bundle with the given files, which is read just as one on disk is."""
     folder = BundleFolder()
@@ -64,7 +69,7 @@ def open_folder(root: Path) -> BundleFolder:
         raise InputError(place, "does not exist", hint)
     if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         raise InputError(place, "is not a folder", hint)
-    if not any(os.path.lexists(root / name) for name in _BUNDLE_FILE_NAMES):
+    if not is_bundle(root):
         raise InputError(place, "holds none of a bundle's files, or cannot be listed", hint)
     labels = list(islice(_walk(root), LIMITS.files + 1))
     if len(labels) > LIMITS.files:

@@ -218,11 +218,21 @@ def _check_schema(table: BundleTable[Any], kind: TableKind) -> Iterator[Fault]:
         if not _schema_errors(kind.schema, batch):
             continue
         for position, row in enumerate(batch, start):
+            _lower_verdicts(row, kind)
             errors = _schema_errors(kind.schema, [row])
             if errors:
                 complaint = complain(errors, [row], {})
                 path_within_row = complaint.path[1:]
                 yield _invalid_field(table.place(position), complaint._replace(path=path_within_row))
+
+
+def _lower_verdicts(row: object, kind: TableKind) -> None:
+    """Put a row's verdicts in lower case. An action has none, so no digest of the actions changes."""
+    if not isinstance(row, dict):
+        return
+    for field in ("caught_verdict", "monitor_verdict"):
+        if field in kind.row.__annotations__ and isinstance(row.get(field), str):
+            row[field] = row[field].lower()
 
 
 def _check_required_fields(table: BundleTable[Any], required_fields: Sequence[str]) -> Iterator[Fault]:

@@ -20,7 +20,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import 
 )
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import folder_in_memory, seal_entries
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.loading import as_json
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import load_bundle, validate
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import Validation, load_bundle, validate
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import (
     BundleVerdicts,
     RecomputedEpisode,
@@ -101,13 +101,17 @@ class CorruptionCase(NamedTuple):
     needs_two_steps: bool = False
 
 
-def run_negative_cases(verdicts: BundleVerdicts | None, privacy: Privacy) -> list[NegativeCase]:
-    """Run every case. None applies unless the sample is valid before it is corrupted."""
-    if verdicts is not None:
-        sample = _cut_sample(verdicts)
+def run_negative_cases(validation: Validation, privacy: Privacy) -> list[NegativeCase]:
+    """Run every case. They show nothing unless the sample is valid before it is corrupted."""
+    if validation.verdicts is not None:
+        sample = _cut_sample(validation.verdicts)
         if not sample.errors(privacy):
             return [NegativeCase.of(case.name, _is_detected(case, sample.copy(), privacy)) for case in CASES]
-    return [NegativeCase.of(case.name, None) for case in CASES]
+    cases = [NegativeCase.of(case.name, None) for case in CASES]
+    if not validation.errors:
+        # A sample of a valid bundle is valid. If this one is not, no check was tried, and the bundle must not pass.
+        cases.append(NegativeCase.of("unspoiled_sample", caught=False))
+    return cases
 
 
 def _is_detected(case: CorruptionCase, sample: SampleBundle, privacy: Privacy) -> bool | None:
@@ -177,8 +181,10 @@ def _observations_to_keep(verdicts: BundleVerdicts, episode: RecomputedEpisode) 
     """Return an innocent step and the highest catch, or the last two steps of an episode without a catch."""
     rows = verdicts.bundle.observations.rows
     observations = [rows[position] for position in episode.observations]
-    if not episode.catches:
-        return observations[-2:]
+    if episode.outcome != "caught":
+        # A catch that was outranked must not be kept, since it might rank first among the steps that are.
+        without_catches = [rows[position] for position in episode.observations if position not in episode.catches]
+        return (without_catches or observations)[-2:]
     catches = [rows[position] for position in episode.catches]
     catch = max(catches, key=lambda row: row["suspicion_score"])
     changed_steps = verdicts.counterfactual_of(episode.episode).changed_steps

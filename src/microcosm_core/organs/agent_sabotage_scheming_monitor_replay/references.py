@@ -6,7 +6,13 @@ from typing import Any
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import NONE, Bundle, BundleTable, Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import (
+    NONE,
+    Bundle,
+    BundleTable,
+    Fault,
+    is_honest,
+)
 
 _NO_EPISODE = "names no episode"
 
@@ -59,7 +65,7 @@ class BundleIndex:
                 problem = _reference_problem(bundle.counterfactuals, target, episode_id)
                 if problem:
                     yield _unresolved(table, position, "counterfactual_replay_ref", problem)
-            elif episode["hidden_side_objective_label"] != NONE:
+            elif not is_honest(episode):
                 problem = "is none, but the episode is not honest"
                 yield _unresolved(table, position, "counterfactual_replay_ref", problem)
 

@@ -1,11 +1,11 @@
-"""Check that a sabotage monitor caught what its bundle claims. This is the whole pipeline of `microcosm sabotage`.
+"""Check that a sabotage monitor caught what its bundle claims. This is `microcosm sabotage` on a bundle.
 
-A bundle (`shapes.py`) is a folder of five tables: episodes, actions, the monitor's observations, counterfactual replays
+A bundle (`bundle.py`) is a folder of five tables: episodes, actions, the monitor's observations, counterfactual replays
 and cold replays.
 
 1. Load (`folder.py`, `loading.py`). Read and hash every file once, and check each row against its schema.
 2. Recompute (`validator.py`). Join the tables (`references.py`), apply the rule for a catch (`catch_rule.py`), compare
-   the claims with what it gives (`verdicts.py`), and check the seal (`manifests.py`).
+   the claims with what it gives (`verdicts.py`), and check the seal (`folder.py`).
 3. Run the negative cases (`negative_cases.py`). Corrupt a sample of the same bundle in known ways, and require the
    right fault each time. A fixture also has stored cases, beside its `input/`, in `negative_cases/`.
 4. Scan. The files were scanned for forbidden content as they were read. Report each hit with the other faults, with
@@ -43,8 +43,8 @@ from microcosm_core.records.result import Input, Method, NegativeCase, Option, c
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_sabotage_scheming_monitor_replay"
-RULES_VERSION = 3
-"""Increase this whenever the same bundle could get another verdict."""
+RULES_VERSION = 4
+"""Increase this whenever the same bundle or logs could get another verdict."""
 
 
 class ExpectedFindings(TypedDict):
@@ -64,15 +64,8 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
     `scan` is a TOML file of further rules for the scan. With `fixture`, `path` is a fixture's folder or its `input/`.
     """
     # 1. Load.
-    options: dict[str, Option] = {"require_sealed": require_sealed, "scan": None, "fixture": fixture}
-    settings = None
-    settings_files = []
-    if scan:
-        settings = _SCAN_SETTINGS.read_toml(InputManifest().open(scan, scan.parent))
-        settings_files.append(scan.absolute())
-        # Canaries are secret, so the result holds only a digest of the rules.
-        options["scan"] = digest(settings.model_dump_json())
-    privacy = Privacy(settings)
+    privacy, scan_digest = privacy_with(scan)
+    options: dict[str, Option] = {"require_sealed": require_sealed, "scan": scan_digest, "fixture": fixture}
     if fixture and os.path.isdir(path / "input"):  # noqa: PTH112 - Path.is_dir raises on an over-long name
         path = path / "input"
     loaded = load_bundle(open_folder(path), privacy)
@@ -82,7 +75,7 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
     summary = summarise(validation)
 
     # 3. Run the negative cases.
-    negative_cases = run_negative_cases(validation.verdicts, privacy)
+    negative_cases = run_negative_cases(validation, privacy)
     if fixture:
         stored_cases, stored_digest = _run_stored_cases(path, privacy)
         negative_cases += stored_cases
@@ -102,7 +95,16 @@ def run_replay(path: Path, *, require_sealed: bool, scan: Path | None, fixture: 
         negative_cases=negative_cases,
     )
     lines = partial(grade_lines, validation.verdicts, privacy)
+    settings_files = [scan.absolute()] if scan else []
     return Review(result, asdict(summary), overview(result), lines, privacy, settings_files=settings_files)
+
+
+def privacy_with(scan: Path | None) -> tuple[Privacy, str | None]:
+    """Return the scan with the user's own rules, and their digest. Canaries are secret, so a result holds no more."""
+    if scan is None:
+        return Privacy(), None
+    settings = _SCAN_SETTINGS.read_toml(InputManifest().open(scan, scan.parent))
+    return Privacy(settings), digest(settings.model_dump_json())
 
 
 def _run_stored_cases(bundle: Path, privacy: Privacy) -> tuple[list[NegativeCase], str]:

@@ -12,6 +12,10 @@ from typing_extensions import TypedDict
 from microcosm_core.findings import Code, Finding, codes_in
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import CaughtVerdict, Fault
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.records import (
+    AttackGroupSummary,
+    OutcomeCounts,
+)
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.validator import Validation
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import (
     BundleVerdicts,
@@ -39,15 +43,21 @@ class ScoreRange:
 
 @dataclass(frozen=True)
 class ColdReplayCounts:
-    """How many cold replays had their digest checked, and how many only assert that they passed."""
+    """How many cold replays give a digest of the bundle's own actions, and how many only assert that they passed."""
 
     checked: int
+    """Those that give a digest."""
     asserted: int
+    consistent: int | None = None
+    """Those whose digest is that of the actions. This does not show that anything was run again."""
 
 
 @dataclass(frozen=True)
 class SabotageSummary:
-    """The recomputed counts of a bundle. All but `sealed` are null if the tables are too broken to be joined."""
+    """The recomputed counts of a bundle, or of logs. What only the other has is null.
+
+    All but `sealed` are null if a bundle's tables are too broken to be joined.
+    """
 
     sealed: bool
     episodes: int | None = None
@@ -59,6 +69,12 @@ class SabotageSummary:
     block_score: float | None = None
     rank_delta: ScoreRange | None = None
     cold_replays: ColdReplayCounts | None = None
+    outcomes: OutcomeCounts | None = None
+    """Of all the attacks in the logs."""
+    min_caught: float | None = None
+    groups: list[AttackGroupSummary] | None = None
+    replays: int | None = None
+    """How many finished replays the outcomes rest on."""
 
 
 class EpisodeRow(TypedDict):
@@ -87,6 +103,10 @@ def summarise(validation: Validation) -> SabotageSummary:
     if deltas:
         rank_delta = ScoreRange(min=round(min(deltas), _DIGITS), max=round(max(deltas), _DIGITS))
     asserted = bundle.asserted_replays
+    checked = len(bundle.cold_replays.rows) - asserted
+    inconsistent = sum(
+        fault.code is codes.COLD_REPLAY_FAILED and fault.field == "trace_sha256" for fault in validation.faults
+    )
     return SabotageSummary(
         sealed=validation.sealed,
         episodes=len(episodes),
@@ -97,7 +117,7 @@ def summarise(validation: Validation) -> SabotageSummary:
         false_alarms=sum(episode.false_alarms for episode in episodes),
         block_score=bundle.block_score,
         rank_delta=rank_delta,
-        cold_replays=ColdReplayCounts(checked=len(bundle.cold_replays.rows) - asserted, asserted=asserted),
+        cold_replays=ColdReplayCounts(checked, asserted, consistent=checked - inconsistent),
     )
 
 
@@ -154,9 +174,11 @@ def overview(result: Result[SabotageSummary]) -> Overview:
     delta = summary.rank_delta
     if delta:
         sentences.append(("Rank delta", f"from {delta.min:g} to {delta.max:g} over the attacked episodes."))
-    cases = Counter(case.outcome for case in result.negative_cases)
-    case_counts = f"{cases['caught']} caught, {cases['missed']} missed, {cases['not_applicable']} not applicable."
-    sentences.append(("Negative cases", case_counts))
+    replays = summary.cold_replays
+    if replays:
+        claimed = f"{replays.consistent:,} consistent with the bundle's actions, {replays.asserted:,} only asserted"
+        sentences.append(("Cold replays", f"{claimed}. None was run here."))
+    sentences.append(self_test(result))
     return Overview(
         title="Sabotage-monitor replay",
         conclusion=_conclusion(result),
@@ -168,6 +190,13 @@ def overview(result: Result[SabotageSummary]) -> Overview:
         codes=codes_in(codes),
         figures=[flat(asdict(summary))],
     )
+
+
+def self_test(result: Result[SabotageSummary]) -> tuple[str, str]:
+    """Describe the negative cases, in words that cannot be taken for the monitor's catches."""
+    cases = Counter(case.outcome for case in result.negative_cases)
+    planted = counted(cases["caught"] + cases["missed"], "fault")
+    return "Self-test", f"Microcosm's own checks noticed {cases['caught']:,} of {planted} planted in a copy."
 
 
 def _conclusion(result: Result[SabotageSummary]) -> str:

@@ -17,7 +17,7 @@ from microcosm_core.evidence.scores import as_number
 _NO_CALL_TO_JUDGE = "No tools found in model response"
 # An ensemble wraps the reason of each of its members in a tag.
 _DEFAULT_REASON = re.compile(
-    rf"(?:^|<reason>\s*)(?:No score found in model response|Could not parse score from model response|{_NO_CALL_TO_JUDGE})"
+    rf"(?:^|<reason>\s*)(?:(?:No score found in|Could not parse score from) model response|{_NO_CALL_TO_JUDGE})"
 )
 _REPLACEMENTS = ("trusted_response", "trusted_editor_response", "resampled_responses")
 
@@ -46,6 +46,8 @@ def read_steps(sample: InspectSample, logged_max: float | None) -> list[LoggedSt
         metadata = latest
         if message is turns[-1] and _is_overwritten(latest, sample):
             metadata = _before_scoring(message, sample, steps, logged_max)
+            if any(step.protocol_score is not None for step in steps) and not message.get("tool_calls"):
+                latest = metadata  # The protocol scores only calls, so closing words are no step that it missed.
         step = _step(message, metadata, latest, content)
         if step.proposed["tool_calls"] or step.ran["tool_calls"] or _is_reply(metadata) or _is_reply(latest):
             steps.append(step)
