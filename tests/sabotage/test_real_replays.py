@@ -71,13 +71,13 @@ def test_a_replay_that_hangs_is_killed_or_raises_is_unknown_and_loses_no_other(r
 
 
 def test_a_sandbox_that_is_not_at_hand_is_refused(replay, tmp_path, monkeypatch):
-    """The only `docker` on the path is a script that fails, so no engine is ever asked."""
+    """The first `docker` on the path is a script that fails, so no engine is ever asked."""
     logs = arena_attacks.write_attacks(tmp_path / "logs", [PLAIN_CATCH], "trusted_monitoring")
     docker = tmp_path / "bin" / "docker"
     docker.parent.mkdir()
     docker.write_text(f'#!/bin/sh\necho asked > "{tmp_path}/asked"\nexit 1\n')
     docker.chmod(0o755)
-    monkeypatch.setenv("PATH", str(docker.parent))
+    monkeypatch.setenv("PATH", str(docker.parent), prepend=os.pathsep)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
     with pytest.raises(api.UsageError, match="docker sandbox could not be started"):
         replay(logs, "support.arena_attacks:IN_DOCKER")

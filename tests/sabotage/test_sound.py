@@ -14,7 +14,7 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 from support.bundles import EXAMPLE, FIXTURE, ORGAN, POLICY, TABLES, as_files, unsealed, write
-from support.schemas import REPOSITORY, assert_valid, validator
+from support.schemas import assert_valid, validator
 
 from microcosm_core import api
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import trace_digest

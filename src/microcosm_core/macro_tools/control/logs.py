@@ -112,7 +112,7 @@ class ControlLog:
 
 def read_control_log(file: InputFile, query: ControlQuery) -> ControlLog | None:
     """Read a ControlArena log. Return None for an Inspect log of another kind."""
-    options = ReadOptions(group_keys=[query.by] if query.by else [])
+    options = ReadOptions(metadata_keys=[query.by] if query.by else [])
     claims, stream = INSPECT.open(file, {}, options)
     if claims.control is None:
         return None
@@ -151,7 +151,6 @@ def _control_episode(episode: Episode, monitoring: Monitoring, query: ControlQue
         score = highest(monitoring.step_scores) if monitoring.step_scores else monitoring.logged_score
         scores.append(score)
         logged_scores.append(score if monitoring.logged_score is None else monitoring.logged_score)
-    by = (episode.detail.groups or {}).get(query.by or "")
     actions = None
     if query.keep_actions and monitoring.mode == "attack":
         actions = _actions(episode, monitoring)
@@ -166,7 +165,7 @@ def _control_episode(episode: Episode, monitoring: Monitoring, query: ControlQue
         steps=steps,
         trial=episode.trial,
         errored=episode.ending == "error",
-        by=None if by == "None" else by,
+        by=(episode.task.metadata or {}).get(query.by or ""),
         actions=actions,
     )
 
