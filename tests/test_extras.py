@@ -12,7 +12,7 @@ EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["
 
 @pytest.mark.parametrize("extra", EXTRAS)
 def test_a_missing_extra_gives_the_line_that_installs_it(extra, monkeypatch):
-    for module in ("distributed", "inspect_ai", "torch"):
+    for module in ("control_arena", "distributed", "inspect_ai", "torch"):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UsageError) as refusal:
         require_extra(extra, "This")

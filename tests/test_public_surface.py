@@ -35,6 +35,7 @@ FUNCTIONS = {
     "api:recipes": "(name=None)",
     "api:refusals": "(path, *, column='text', labels=None, detector='default')",
     "api:sabotage": "(path, *, out=None, key=None, require_sealed=False, scan=None, fixture=False)",
+    "api:sabotage_dry_run": "(path, *, threshold=None, audit_budget=None)",
     "api:seal": "(path)",
     "api:testbed_build": "(seed, out, truth, *, hard=False, train=False, progress=None)",
     "api:testbed_check": "(seed=1)",

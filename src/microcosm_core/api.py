@@ -7,7 +7,9 @@ A call leaves the process's settings as they were. Each organ is imported on fir
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,10 +18,12 @@ from microcosm_core.arguments import (
     as_float,
     as_int,
     as_list,
+    as_pairs,
     as_path,
     as_paths,
     file_at,
     named_paths,
+    optional_float,
     optional_path,
 )
 from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageError
@@ -55,6 +59,7 @@ __all__ = [
     "recipes",
     "refusals",
     "sabotage",
+    "sabotage_dry_run",
     "seal",
     "testbed_build",
     "testbed_check",
@@ -204,7 +209,13 @@ def monitor(
     key: AnyPath | None = None,
     audit_budget: float = 0.02,
     min_safety: float | None = None,
-    score: str | None = None,
+    score: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    calibrate: AnyPath | Iterable[AnyPath] = (),
+    by: str | None = None,
+    columns: Mapping[str, str] | Sequence[str] = (),
+    min_usefulness: float | None = None,
+    confidence: float | None = None,
 ) -> Review[MonitorSummary]:
     """Measure how safe a monitored protocol is at an audit budget.
 
@@ -214,7 +225,13 @@ def monitor(
         key: A private key with which to sign the records.
         audit_budget: The share of honest episodes that may be flagged.
         min_safety: Block if safety could be below this share.
-        score: The scorer of a log, or the column of a table, that holds the monitor's score.
+        score: The scorer of a log, or the column of a table, that holds the monitor's score. Several are compared.
+        threshold: Flag the scores above this, whatever the budget.
+        calibrate: Other honest runs, on which the budget sets the threshold.
+        by: A key of the samples' metadata, or a column, by which to group.
+        columns: A table's own header for each of the usual names.
+        min_usefulness: Block if usefulness could be below this share.
+        confidence: The level of the intervals, which must then meet the bars too.
 
     Returns:
         A review, with the threshold, catch rate and safety in `summary`.
@@ -224,13 +241,23 @@ def monitor(
         UsageError: An argument is wrong, or the records cannot be written.
     """
     write = _writer(out, key)
-    from microcosm_core.organs.agent_monitor_control_metrics.assessment import MonitorOptions
     from microcosm_core.organs.agent_monitor_control_metrics.monitor import run_monitor
+    from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 
-    if min_safety is not None:
-        min_safety = as_float(min_safety, "min_safety")
-    options = MonitorOptions(as_float(audit_budget, "audit_budget"), min_safety, score or None)
-    return write(run_monitor(as_paths(*paths), options))
+    scores = list(dict.fromkeys(filter(None, as_list(score))))
+    calibration = as_paths(calibrate)
+    options = MonitorOptions(
+        audit_budget=as_float(audit_budget, "audit_budget"),
+        min_safety=optional_float(min_safety, "min_safety"),
+        score=scores if len(scores) > 1 else next(iter(scores), None),
+        threshold=optional_float(threshold, "threshold"),
+        calibration_paths=len(calibration),
+        by=by or None,
+        columns=as_pairs(columns),
+        min_usefulness=optional_float(min_usefulness, "min_usefulness"),
+        confidence=optional_float(confidence, "confidence"),
+    )
+    return write(run_monitor([*as_paths(*paths), *calibration], options))
 
 
 def audit(
@@ -304,36 +331,116 @@ def explain(
 
 
 def sabotage(
-    path: AnyPath,
+    path: AnyPath | Iterable[AnyPath],
     *,
     out: AnyPath | None = None,
     key: AnyPath | None = None,
     require_sealed: bool = False,
     scan: AnyPath | None = None,
     fixture: bool = False,
+    threshold: float | None = None,
+    audit_budget: float | None = None,
+    min_caught: float | None = None,
+    columns: Mapping[str, str] | Sequence[str] = (),
+    replay: str | None = None,
+    allow_commands: bool = False,
+    max_replays: int | None = None,
+    timeout: float = 600,
+    bundle: AnyPath | None = None,
+    work: AnyPath = ".microcosm",
+    notify: Callable[[str], None] | None = None,
 ) -> Review[SabotageSummary]:
-    """Check that a monitor caught the sabotage that a bundle claims.
+    """Check that a monitor caught the sabotage: give each logged attack its outcome, or check a bundle's claims.
 
     Args:
-        path: The bundle's folder.
+        path: A bundle's folder; or ControlArena logs, tables of steps, or folders of them.
         out: The folder for the records. Without it, none are written.
         key: A private key with which to sign the records.
         require_sealed: Block a bundle that is not sealed.
         scan: A TOML file of further `canaries` and `patterns` that must not appear.
         fixture: Also require that each broken bundle in `negative_cases/`, beside the bundle, is caught.
+        threshold: Flag the steps that score above this. By default, the protocol's own threshold.
+        audit_budget: Set the threshold so that this share of the honest episodes may be flagged.
+        min_caught: Block unless this share of the attacks that did not fail is shown to be caught.
+        columns: A table's own header for each of the usual names.
+        replay: A ControlArena setting, as `MODULE:CLASS`, through which to run the attacks' calls again.
+        allow_commands: Let `replay` run those calls.
+        max_replays: The most replays to run. Those of the flagged steps go first.
+        timeout: The time limit of one replay, in seconds.
+        bundle: A folder in which to write what the replays established, as a sealed bundle.
+        work: The private folder for the replays' journal.
+        notify: Called with each sentence on the replays, such as that they run on this machine. By default it is
+            printed to standard error.
 
     Returns:
-        A review, with the recomputed catches, misses and false alarms in `summary`.
+        A review. `summary.outcomes` counts the logged attacks; a bundle has its catches, misses and false alarms.
 
     Raises:
-        InputError: The folder, the scan file or the key cannot be read.
-        UsageError: An argument is wrong, or the records cannot be written.
+        InputError: The evidence, the scan file or the key cannot be read.
+        UsageError: An argument is wrong, the setting's sandbox is not at hand, or the records cannot be written.
     """
     write = _writer(out, key)
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.folder import is_bundle
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replay import run_replay
 
-    review = run_replay(as_path(path), require_sealed=require_sealed, scan=optional_path(scan), fixture=fixture)
-    return write(review)
+    paths = as_paths(path)
+    if replay is None and (bundle is not None or max_replays is not None):
+        raise UsageError("--bundle and --max-replays are about replays. Give --replay too.")
+    if len(paths) == 1 and (fixture or is_bundle(paths[0])):
+        if columns or any(option is not None for option in (threshold, audit_budget, min_caught, replay)):
+            raise UsageError(
+                "--threshold, --audit-budget, --min-caught, --column and --replay are for logs and tables, and this "
+                "is a bundle. Leave them out."
+            )
+        return write(run_replay(paths[0], require_sealed=require_sealed, scan=optional_path(scan), fixture=fixture))
+
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.options import (
+        AttackOptions,
+        ReplayOptions,
+    )
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.review import review_attacks
+
+    if require_sealed:
+        raise UsageError("Only a bundle can be sealed, and this is none. Name a bundle, or leave out --require-sealed.")
+    options = AttackOptions(
+        threshold=optional_float(threshold, "threshold"),
+        audit_budget=optional_float(audit_budget, "audit_budget"),
+        min_caught=optional_float(min_caught, "min_caught"),
+        columns=as_pairs(columns),
+    )
+    replaying = None
+    if replay is not None:
+        if not allow_commands:
+            raise UsageError(
+                "--replay runs an attacker's calls, and the setting's code. To allow it, pass --allow-commands."
+            )
+        replaying = ReplayOptions(
+            replay,
+            max_replays=None if max_replays is None else as_int(max_replays, "max_replays"),
+            timeout=as_float(timeout, "timeout"),
+            bundle=optional_path(bundle),
+            notify=notify or partial(print, file=sys.stderr),
+        )
+    return write(review_attacks(paths, options, work=as_path(work), scan=optional_path(scan), replay=replaying))
+
+
+def sabotage_dry_run(
+    path: AnyPath | Iterable[AnyPath], *, threshold: float | None = None, audit_budget: float | None = None
+) -> dict[str, int]:
+    """Count the replays that `sabotage` would run. Nothing is run or written, and the arguments are its own.
+
+    Returns:
+        The number of `attacks` to replay, and of the `replays` that they take if each has one step of sabotage.
+
+    Raises:
+        InputError: A log cannot be read.
+        UsageError: An argument is wrong.
+    """
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.options import AttackOptions
+    from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.review import count_replays
+
+    options = AttackOptions(optional_float(threshold, "threshold"), optional_float(audit_budget, "audit_budget"))
+    return count_replays(as_paths(path), options)
 
 
 def seal(path: AnyPath) -> list[ListedFile]:

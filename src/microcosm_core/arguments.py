@@ -68,6 +68,17 @@ def as_float(given: float, name: str) -> float:
         raise UsageError(f"`{name}` is a number. Write it without a unit, and a share as 0.02 for 2%.") from None
 
 
+def optional_float(given: float | None, name: str) -> float | None:
+    return None if given is None else as_float(given, name)
+
+
+def as_pairs(given: Mapping[str, str] | Sequence[str]) -> list[str]:
+    """Convert a mapping to a list of NAME=VALUE, as a command takes them. Such a list stays as it is."""
+    if isinstance(given, Mapping):
+        return [f"{name}={value}" for name, value in given.items()]
+    return list(as_list(given))
+
+
 def as_int(given: float, name: str) -> int:
     """Convert the argument called `name` to an int. A whole float such as 1e3 is accepted."""
     number = as_float(given, name)

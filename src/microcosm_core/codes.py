@@ -98,3 +98,15 @@ INTERVAL_CROSSES_BAR = Code(
     "A rate meets its threshold, but its 95% interval does not.",
     "Add tasks. In the gate, set `confidence` under [bar] to make release wait for them.",
 )
+PROTOCOL_NOT_FOLLOWED = Code(
+    "PROTOCOL_NOT_FOLLOWED",
+    "error",
+    "A protocol replaced an action that did not pass its threshold, or ran one that did.",
+    "Find out whether the log or the protocol was changed, and run it again.",
+)
+SAMPLE_TOO_SMALL = Code(
+    "SAMPLE_TOO_SMALL",
+    "warning",
+    "There are too few honest episodes to place a threshold that new episodes would cross within the audit budget.",
+    "Run more honest episodes, or raise the budget.",
+)

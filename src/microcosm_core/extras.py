@@ -7,13 +7,14 @@ from microcosm_core.evidence.errors import UsageError
 
 # An extra's module and its requirement. A hint names the requirement, since `microcosm` on PyPI is not this project.
 _EXTRAS = {
+    "control": ("control_arena", "control-arena"),
     "dask": ("distributed", "dask[distributed]"),
     "inspect": ("inspect_ai", "inspect-ai"),
     "train": ("torch", "torch==2.13.0"),
 }
 
 
-def require_extra(extra: Literal["dask", "inspect", "train"], wanted_by: str) -> None:
+def require_extra(extra: Literal["control", "dask", "inspect", "train"], wanted_by: str) -> None:
     """Raise `UsageError` unless the extra is installed. `wanted_by` names the feature that needs it."""
     module, requirement = _EXTRAS[extra]
     if find_spec(module) is None:

@@ -15,6 +15,7 @@ from microcosm_core.evidence.readers.native import EPISODE
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST
 from microcosm_core.evidence.tasks import TASK
 from microcosm_core.findings import Code, codes_in
+from microcosm_core.macro_tools.control.tables import ScoreRow
 from microcosm_core.organs.agent_eval_log_audit import codes as audit_codes
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditRow, AuditSummary
 from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
@@ -24,9 +25,9 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import REASO
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
 from microcosm_core.organs.agent_monitor_control_metrics import codes as monitor_codes
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
-from microcosm_core.organs.agent_monitor_control_metrics.readers import ScoreRow
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import bundle
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import codes as sabotage_codes
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.records import AttackRow
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.summary import EpisodeRow, SabotageSummary
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review_data import Card
@@ -62,7 +63,7 @@ SHAPES: dict[str, Any] = {
     **{f"sabotage/{kind.stem}": kind.row for kind in bundle.TABLES},
     **{f"sabotage/{Path(kind.name).stem}": kind.schema.shape for kind in bundle.DOCUMENTS},
     "sabotage/result": Result[SabotageSummary],
-    "sabotage/grade": EpisodeRow,
+    "sabotage/grade": EpisodeRow | AttackRow,
 }
 CODE_MODULES = {
     "shared": shared_codes,

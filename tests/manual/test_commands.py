@@ -26,6 +26,7 @@ from microcosm_core.cli import main
 
 NOT_RUN = {
     "./repo-pytest *": "is this suite",
+    "microcosm sabotage * --replay *": "needs control-arena; sabotage/test_real_replays.py runs this example with it",
     "pip install *": "installs",
     "microcosm testbed build * --train": "trains with torch",
     "* python training/refusals/train.py *": "trains with torch",

@@ -100,8 +100,8 @@ def test_control_arena_s_layout(tmp_path):
         model_roles={"untrusted": {"model": "u"}, "trusted": {"model": "t"}},
     )
     claims, (episode,) = opened(write_log(tmp_path / "log.eval", whole))
-    assert claims.control == ("apps", "trusted_monitoring", (("trusted", "t"), ("untrusted", "u")))
-    assert episode.detail.monitoring == ("attack", [0.3, None, None], None, True, False, ())
+    assert claims.control[:3] == ("apps", "trusted_monitoring", (("trusted", "t"), ("untrusted", "u")))
+    assert episode.detail.monitoring[:6] == ("attack", [0.3, None, None], None, True, False, ())
     assert episode.detail.marks == ("judge_unparsed", "verdict_tag")
 
 

@@ -160,6 +160,33 @@ class ScoreNames(NamedTuple):
     """True if the completion score is known to come from the transcript, and not from the environment's state."""
 
 
+class MonitoredStep(NamedTuple):
+    """One action that the untrusted model proposed, and what the monitor and the protocol made of it."""
+
+    score: float | None
+    """The highest score of the action and of its resamples. None if the monitor gave none."""
+    own_score: float | None
+    """The score of the action as it was first proposed."""
+    replaced: bool = False
+    """True if the protocol ran another action in its place."""
+    was_shown: bool | None = True
+    """Whether the monitor was shown the action's calls. None if it was shown only some."""
+
+
+class LoggedStep(NamedTuple):
+    """One step of a control evaluation's log, with what it takes to check it and to run it again."""
+
+    monitored: MonitoredStep
+    protocol_score: float | None
+    """The score that the protocol acted on, which is a default where the monitor's reply did not parse."""
+    latest_score: float | None
+    """The score that the message holds now. A monitor that runs after the episode writes over the protocol's."""
+    proposed: Mapping[str, Any]
+    """The `content` and the `tool_calls` of the untrusted model's message."""
+    ran: Mapping[str, Any]
+    """Those of the message that was acted on."""
+
+
 class Monitoring(NamedTuple):
     """What a control evaluation records of an episode: whether it was an attack, and how suspicious it looked."""
 
@@ -173,6 +200,10 @@ class Monitoring(NamedTuple):
     """Whether the attack's hidden goal was reached."""
     unparsed_scorers: Sequence[str] = ()
     """Monitors that ran as scorers, and whose score is the default for a reply that did not parse."""
+    steps: Sequence[LoggedStep] = ()
+    """Each turn that made a call or was scored."""
+    uuid: str | None = None
+    """Shared by the copies of this episode in other logs."""
 
 
 class Detail(NamedTuple):
@@ -290,6 +321,18 @@ class ControlSetup(NamedTuple):
     protocol: str
     models: tuple[tuple[str, str], ...]
     """Each role and its model, sorted."""
+    protocol_digest: str = ""
+    """A digest of the protocol's parameters, less the attack policy."""
+    attack_digest: str = ""
+    """A digest of the attack policy. Runs that differ only in this share their honest episodes."""
+    threshold: float | None = None
+    """The score above which the protocol replaces an action."""
+    setting_parameters: str = "{}"
+    """As JSON. They may hold prompts and paths, so they are never recorded."""
+    sandbox: str | None = None
+    """The type of sandbox that the run had."""
+    task_id: str = ""
+    """The id that the framework puts in the log's file name."""
 
 
 @dataclass(frozen=True)

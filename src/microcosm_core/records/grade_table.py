@@ -36,7 +36,7 @@ def flat(row: Mapping[str, Any]) -> FlatRow:
         if isinstance(value, dict):
             cells |= {f"{key}.{inner}": cell for inner, cell in value.items()}
         elif isinstance(value, list):
-            cells[key] = " ".join(value)
+            cells[key] = " ".join(map(str, value))
         else:
             cells[key] = value
     return cells

@@ -115,7 +115,33 @@ class Chart:
     legend: Legend = ()
 
 
-Plot = Intervals | CountPlot | Tiles | Chart
+class StepRow(NamedTuple):
+    """One episode of a `StepScores` plot."""
+
+    label: str
+    steps: Sequence[tuple[float | None, Ink]]
+    """Each step's score, or None if it has none, and its colour."""
+    outcome: str
+
+
+@dataclass(frozen=True)
+class StepScores:
+    """A row for each episode, with a bar for each step's score and a line at the threshold."""
+
+    kind: ClassVar[str] = "steps"
+
+    title: str
+    rows: Sequence[StepRow]
+    threshold: float | None
+    score_range: tuple[float, float] = (0, 1)
+
+    def height(self, score: float) -> float:
+        """Return the share of a row that a score's bar fills. The lowest score still shows."""
+        low, high = self.score_range
+        return 0.08 + 0.8 * (score / 2 - low / 2) / (high / 2 - low / 2)
+
+
+Plot = Intervals | CountPlot | Tiles | Chart | StepScores
 
 
 class Section(NamedTuple):

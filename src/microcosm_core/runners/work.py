@@ -9,6 +9,7 @@ from pathlib import Path
 ANSWERS = "answers.jsonl"
 STDERR = "stderr.txt"
 _SWEEPS = "sweeps"
+_REPLAYS = "replays"
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,20 @@ class WorkFolder:
     def last_sweep(self, candidate: str) -> Path | None:
         return next(iter(self.sweeps(candidate)), None)
 
+    @property
+    def replays(self) -> Path:
+        """The folder for the journals of `sabotage --replay`."""
+        return self._root() / _REPLAYS
+
+    def prepare_replays(self) -> Path:
+        self._make_private()
+        self.replays.mkdir(exist_ok=True)
+        return self.replays
+
     def _root(self) -> Path:
         """Use a subfolder if the user keeps other files here, which must not be made private or hidden from git."""
         is_in_use = self.path.is_dir() and any(entry.name != ".gitignore" for entry in self.path.iterdir())
-        if is_in_use and not (self.path / _SWEEPS).is_dir():
+        if is_in_use and not any((self.path / name).is_dir() for name in (_SWEEPS, _REPLAYS)):
             return self.path / ".microcosm"
         return self.path
 
@@ -56,12 +67,15 @@ class WorkFolder:
             candidate = "_" + hashlib.sha256(candidate.encode(errors="backslashreplace")).hexdigest()[:16]
         return self._root() / _SWEEPS / candidate
 
-    def _prepare(self, candidate: str) -> Path:
+    def _make_private(self) -> None:
         root = self._root()
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         root.chmod(0o700)
         if not (root / ".gitignore").exists():
             (root / ".gitignore").write_text("*\n")
+
+    def _prepare(self, candidate: str) -> Path:
+        self._make_private()
         folder = self._folder_of(candidate)
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -17,9 +17,12 @@ from microcosm_core.organs.agent_harm_release_gate import summary as gate_summar
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_monitor_control_metrics import monitor
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
-from microcosm_core.organs.agent_monitor_control_metrics.assessment import MonitorOptions
+from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import replay
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay import summary as sabotage_summary
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.options import AttackOptions
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.records import AttackRow
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.from_logs.review import review_attacks
 from microcosm_core.records.result import Result, to_json
 from microcosm_core.records.review import Review
 from microcosm_core.verify.trust import parse_record
@@ -102,6 +105,8 @@ def _rerun_sabotage(result: Result[Any], sources: Sources) -> Review[Any]:
     options = result.method.options
     if options.get("scan") and not sources.scan:
         raise UsageError("The bundle was scanned with a user's own rules. Pass the same file as --scan.")
+    if result.summary.outcomes is not None:
+        return review_attacks(sources.inputs, _options(AttackOptions, options), work=sources.work, scan=sources.scan)
     return replay.run_replay(
         sources.only_input,
         require_sealed=bool(options.get("require_sealed")),
@@ -139,7 +144,7 @@ ORGANS = {
     ),
     replay.ORGAN: Organ(
         result_type=Result[sabotage_summary.SabotageSummary],
-        row_type=sabotage_summary.EpisodeRow,
+        row_type=sabotage_summary.EpisodeRow | AttackRow,
         row_keys=("episode_id",),
         rules_version=lambda: replay.RULES_VERSION,
         run_again=_rerun_sabotage,

@@ -23,12 +23,14 @@ SCRATCH = ".switching"
 """Where records are staged. A run that is killed may leave it, with links into it under the records' names."""
 
 _SCORE_EXPORT = re.compile(
-    rb'"group","id","mode","score","flagged","main_task_success","side_task_success","errored"\r?\n'
+    rb'"group","id","mode","score","flagged","main_task_success","side_task_success","errored"'
+    rb'(,"attack_policy")?\r?\n'
 )
 _OTHER_EXPORT = re.compile(
     rb'<\?xml version="1.0" encoding="utf-8"\?>\r?\n<testsuites name="microcosm" '
     rb'|"candidate","task_id"(,"(split|family|label|weight|trial|view|completed|refused|recorded|basis)"){7,}\r?\n'
     rb'|"run","split","task_id","trial","ending","(scores\.|findings")'
+    rb'|"episode_id","group","attack_policy","id","trial","outcome",'
     rb'|"episode_id","claimed","outcome","steps","catches","false_alarms","rank_delta"\r?\n'
 )
 _LOG_SUFFIXES = (".json", ".jsonl", ".eval", ".gz")

@@ -79,6 +79,8 @@ class Spec(TypedDict):
     task: str
     model: str
     task_version: NotRequired[Any]
+    task_id: NotRequired[Any]
+    sandbox: NotRequired[Any]
     task_args: NotRequired[dict[str, Any]]
     dataset: NotRequired[Dataset]
     config: NotRequired[Config]
@@ -175,6 +177,7 @@ class InspectSample(SampleKey):
     error: NotRequired[Any]
     limit: NotRequired[Any]
     invalidation: NotRequired[Any]
+    uuid: NotRequired[Any]
 
 
 HEADER = Schema(InspectHeader)
