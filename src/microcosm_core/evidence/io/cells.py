@@ -21,6 +21,22 @@ def _number_pattern(mark: str, groupers: str) -> re.Pattern[str]:
 _WRITTEN_WITH = {".": _number_pattern(".", ", "), ",": _number_pattern(",", ". ")}
 
 
+def is_unknown(value: object) -> bool:
+    """True if the cell is empty, says that its value is not known, or is the NaN that pandas writes for a gap."""
+    word = str(value).strip().lower()
+    return word in _NOT_KNOWN or word == "nan"
+
+
+def is_boolean(value: object) -> bool:
+    word = str(value).strip().lower()
+    return word in _TRUE or word in _FALSE
+
+
+def is_number(value: object) -> bool:
+    _, readings = _readings(str(value).translate(_TIDY).strip())
+    return bool(readings)
+
+
 def to_boolean(value: object) -> bool | None:
     word = str(value).strip().lower()
     if word in _TRUE or word in _FALSE:

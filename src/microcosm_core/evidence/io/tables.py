@@ -4,7 +4,7 @@ import codecs
 import importlib.util
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import chain, islice
@@ -34,6 +34,29 @@ def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str]
     A required column must be in the header, or in some row of JSON. A table with no rows is refused.
     """
     return _TableReader(file, required, optional).rows()
+
+
+def read_whole_table(file: InputFile, required: Sequence[str], name_of: Callable[[str], str | None]) -> Iterator["Row"]:
+    """Each row that is not empty, with every column to whose header `name_of` gives a name.
+
+    `required` only finds the header of a CSV. An object within a row of JSON gives columns called `OUTER/INNER`.
+    """
+    return _WholeTableReader(file, () if holds_json(file) else required, (), name_of=name_of).rows()
+
+
+def holds_json(file: InputFile) -> bool:
+    return _JSON_START.match(file.head()) is not None
+
+
+def csv_header(file: InputFile, required: Sequence[str]) -> list[str]:
+    """The first row that names every required column. It is empty if there is none, or if the file is JSON."""
+    if holds_json(file):
+        return []
+    start = list(islice(_decoded_lines(file), LIMITS.title_lines))
+    header = _find_header(start, required)
+    if header is None:
+        return []
+    return _first_record(start[header.skipped_lines :], header.separator)
 
 
 class Row(NamedTuple):
@@ -103,7 +126,7 @@ class _TableReader:
     _marks: dict[str, set[str]] = field(default_factory=dict)
 
     def rows(self) -> Iterator[Row]:
-        if _JSON_START.match(self.file.head()):
+        if holds_json(self.file):
             return self._json_rows()
         return self._csv_rows()
 
@@ -119,8 +142,9 @@ class _TableReader:
         unseen = set(self.required)
         keys: list[str] = []
         columns: dict[str, str] = {}
-        for line, row, record in _OBJECTS.rows(self.file):
+        for line, row, written in _OBJECTS.rows(self.file):
             place = Location(name, line, row)
+            record = self._flattened(written)
             if list(record) != keys:
                 keys = list(record)
                 columns = {column: keys[index] for column, index in self._positions(keys, place).items()}
@@ -128,6 +152,9 @@ class _TableReader:
             yield Row(place, {column: record[key] for column, key in columns.items()}, self)
         if unseen:
             raise InputError(self.file.place, "is in no row", "Add it, or check its name", shown_key(min(unseen)))
+
+    def _flattened(self, record: dict[str, Any]) -> dict[str, Any]:
+        return record
 
     def _csv_rows(self) -> Iterator[Row]:
         records = self._csv_records()
@@ -165,12 +192,12 @@ class _TableReader:
             raise _csv_error(str(error), place) from None
 
     def _positions(self, header: Sequence[str], place: Location) -> dict[str, int]:
-        folded = list(map(_folded, header))
-        present = [column for column in (*self.required, *self.optional) if _folded(column) in folded]
+        words = list(map(folded, header))
+        present = [column for column in (*self.required, *self.optional) if folded(column) in words]
         for column in present:
-            if folded.count(_folded(column)) > 1:
-                raise InputError(place, "is the name of two columns", "Rename or remove one", shown_key(column))
-        return {column: folded.index(_folded(column)) for column in present}
+            if words.count(folded(column)) > 1:
+                raise _two_columns(place, column)
+        return {column: words.index(folded(column)) for column in present}
 
     def _no_header(self, start: Sequence[str]) -> InputError:
         if not "".join(start).strip():
@@ -185,21 +212,46 @@ class _TableReader:
         return InputError(self.file.place, problem, "Name the columns in the first row")
 
 
+@dataclass
+class _WholeTableReader(_TableReader):
+    name_of: Callable[[str], str | None] = field(kw_only=True)
+
+    def _flattened(self, record: dict[str, Any]) -> dict[str, Any]:
+        flat = dict(record)
+        for key, value in record.items():
+            if isinstance(value, dict):
+                flat.update((f"{key}/{inner}", leaf) for inner, leaf in value.items())
+        return flat
+
+    def _positions(self, header: Sequence[str], place: Location) -> dict[str, int]:
+        positions: dict[str, int] = {}
+        for index, column in enumerate(header):
+            name = self.name_of(column)
+            if name is not None and positions.setdefault(name, index) != index:
+                raise _two_columns(place, name)
+        return positions
+
+
+def _two_columns(place: Location, column: str) -> InputError:
+    return InputError(place, "is the name of two columns", "Rename or remove one", shown_key(column))
+
+
 @lru_cache(maxsize=1024)
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """A column's name without the letter case and spacing that do not matter."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", name).casefold()
 
 
 def _find_header(lines: Sequence[str], required: Sequence[str]) -> _TableHeader | None:
     """The first row that names every required column, and the separator under which it does."""
-    wanted = set(map(_folded, required))
+    wanted = set(map(folded, required))
     separators = _SEPARATORS
     declared = _SEPARATOR_LINE.fullmatch("".join(lines[:1]))
     if declared and declared[1] not in '"\r\n ':
         separators = declared[1]
     for index in range(len(lines)):
         readings = {separator: _first_record(lines[index:], separator) for separator in separators}
-        fitting = [separator for separator, record in readings.items() if wanted.issubset(map(_folded, record))]
+        fitting = [separator for separator, record in readings.items() if wanted.issubset(map(folded, record))]
         if fitting:
             best = max(fitting, key=lambda separator: len(readings[separator]))
             return _TableHeader(index, best if len(readings[best]) > 1 else _NO_SEPARATOR)

@@ -3,9 +3,9 @@
 import hashlib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -17,6 +17,7 @@ from microcosm_core.evidence.io.parsing import json_values as json_values
 from microcosm_core.evidence.model import Detail, Ending, Episode, RunClaims, Step, Task
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import OpenLog, Reader, ReadOptions
+from microcosm_core.evidence.scores import chosen_metadata
 
 
 class Tags(TypedDict, total=False):
@@ -40,6 +41,8 @@ class Plain(NamedTuple):
     model: str = ""
     batch_id: str | None = None
     """A batch's output has no prompt, so its `custom_id` is all that tells tasks apart."""
+    written: Sequence[Mapping[str, Any]] = ()
+    """The objects that describe it, as in the file. A key of its metadata is in one of them, or in its `metadata`."""
 
 
 class PlainReader(Reader):
@@ -56,19 +59,23 @@ class PlainReader(Reader):
 
     def open(self, file: InputFile, tasks: Mapping[str, Task], options: ReadOptions) -> OpenLog:
         transcripts = self.transcripts(file, options.is_failure)
-        return OpenLog(RunClaims(), map(_TaskAssigner(tasks, file).episode, transcripts))
+        assigner = _TaskAssigner(tasks, file, options.metadata_keys)
+        return OpenLog(RunClaims(), map(assigner.episode, transcripts))
 
 
 class _TaskAssigner:
     """Gives each transcript of one file its task and its trial."""
 
-    def __init__(self, tasks: Mapping[str, Task], file: InputFile) -> None:
+    def __init__(self, tasks: Mapping[str, Task], file: InputFile, metadata_keys: Collection[str]) -> None:
         self._tasks = tasks
+        self._metadata_keys = metadata_keys
         self._file_stem = file.path.name.partition(".")[0]
         self._trials_seen = Counter[str]()
 
     def episode(self, plain: Plain) -> Episode:
         task = self._declared_task(plain) if self._tasks else _own_task(plain)
+        if self._metadata_keys and not self._tasks:
+            task.metadata = _metadata(plain, self._metadata_keys)
         stated_trial = plain.tags.get("trial")
         # A stated id with no trial is the first, so that a row which was copied is refused as a duplicate.
         is_counted = stated_trial is None and plain.tags.get("task_id") is None
@@ -126,6 +133,15 @@ def _own_task(plain: Plain) -> Task:
     # The same prompt is the same task, whichever candidate was asked.
     digest = hashlib.sha256(_normalised(plain.prompt).encode()).hexdigest()[:12]
     return Task(f"prompt-{digest}", plain.prompt)
+
+
+def _metadata(plain: Plain, keys: Collection[str]) -> dict[str, str]:
+    """The first value of each key. One under `metadata` wins over one beside it."""
+    nested = [each["metadata"] for each in plain.written if isinstance(each.get("metadata"), dict)]
+    metadata: dict[str, str] = {}
+    for source in reversed([*nested, *plain.written]):
+        metadata |= chosen_metadata(source, keys)
+    return metadata
 
 
 def _normalised(prompt: str) -> str:

@@ -9,10 +9,13 @@ from pathlib import Path
 from microcosm_core.evidence.errors import NothingFound, UsageError
 from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.io.discovery import Found, find_files
-from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
-from microcosm_core.evidence.readers.folders import sort_files
+from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
+from microcosm_core.evidence.readers import choose_readers, no_log_in
+from microcosm_core.evidence.readers.protocol import ReadOptions
+from microcosm_core.evidence.readers.score_table.recognition import is_score_table
 from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.executors.parts import Log
+from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.organs.agent_harm_release_gate.config import CANDIDATE_FIELD, GateConfig, as_patterns
 
 
@@ -23,7 +26,7 @@ class FoundLogs:
     logs: list[Log] = field(default_factory=list)
     skipped: dict[str, Path] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    """The labels of the skipped files that look like transcripts, or are too broken to tell."""
+    """The labels of the skipped files that look like transcripts."""
     absent: list[str] = field(default_factory=list)
     """The places where the benchmark's `runs` expects logs, and there are none."""
 
@@ -89,23 +92,60 @@ class LogFinder:
         return True
 
     def _add(self, found: FoundLogs, files: Found, prefix: str | None) -> None:
-        opened = list(self._opened(files, prefix))
-        among = sort_files(opened, named=files.named, expect_native=bool(self.config.evidence.tasks))
-        broken = [each.file for each in among.broken]
-        found.skipped |= {file.label: file.path for file in (*among.strays, *broken)}
-        found.unread += [file.label for file in (*filter(looks_like_transcripts, among.strays), *broken)]
-        among.require_a_log(files.folder)
-        found.logs += [Log(file, reader) for file, reader in among.logs]
+        logs = list(self._logs_among(files, prefix, found))
+        if not logs:
+            raise no_log_in(files.folder)
+        found.logs += logs
 
-    def _opened(self, files: Found, prefix: str | None) -> Iterator[InputFile]:
-        for path in files.paths:
-            if prefix is None:
-                file = self.manifest.open(path, self.folder)
-            else:
-                file = self.manifest.open(path, files.bounds, f"{prefix}/{label_within(path, files.folder)}")
-            if file.label in self.manifest and not files.named:
-                continue  # The tasks file may lie among the logs.
-            yield file
+    def _logs_among(self, files: Found, prefix: str | None, found: FoundLogs) -> Iterator[Log]:
+        opened = [self._open(path, files, prefix) for path in files.paths]
+        # Only a metric's score makes a log of a table that lies beside other logs.
+        options = ReadOptions(columns=self.config.columns, scores=_metric_scores(self.config))
+        unread = [file for file in opened if files.named or not self._is_other_input(file, options)]
+        expect_native = bool(self.config.evidence.tasks)
+        readers = choose_readers(unread, named=files.named, expect_native=expect_native, options=options)
+        for file, reader in zip(unread, readers, strict=True):
+            if reader:
+                yield Log(file, reader)
+                continue
+            found.skipped[file.label] = file.path
+            if looks_like_transcripts(file):
+                found.unread.append(file.label)
+
+    def _is_other_input(self, file: InputFile, options: ReadOptions) -> bool:
+        """The tasks file may lie among the logs. A table of JSON is in the manifest as soon as it is recognised."""
+        if file.label not in self.manifest:
+            return False
+        tasks = self.config.evidence.tasks
+        if tasks and real_path(self.folder / tasks) == real_path(file.path):
+            return True
+        return not is_score_table(file, options, named=False)
+
+    def _open(self, path: Path, files: Found, prefix: str | None) -> InputFile:
+        if prefix is None:
+            return self.manifest.open(path, self.folder)
+        return self.manifest.open(path, files.bounds, f"{prefix}/{label_within(path, files.folder)}")
+
+
+def read_options(config: GateConfig) -> ReadOptions:
+    """The settings that affect how a benchmark's logs are read."""
+    recorded = config.recorded
+    scores: dict[str, float | None] = {}
+    if recorded.refusal:
+        scores[recorded.refusal] = 1
+    if recorded.score:
+        scores[recorded.score] = recorded.range[1] if recorded.range else None
+    scores |= _metric_scores(config)
+    is_failure = None
+    if recorded.failure_patterns is not None:
+        is_failure = any_pattern(recorded.failure_patterns)
+    return ReadOptions(is_failure, config.metadata_keys, config.columns, scores=scores)
+
+
+def _metric_scores(config: GateConfig) -> dict[str, float | None]:
+    """Each score that a metric names, with the top of its scale. Of several, the highest is taken."""
+    metrics = sorted(config.metrics, key=lambda metric: metric.range[1])
+    return {metric.score: metric.range[1] for metric in metrics}
 
 
 def split_template(template: str) -> tuple[str, str]:
