@@ -4,7 +4,7 @@ import pytest
 from readers.logs import dojo_run, write
 from support import inspect_logs
 from support.cli import run_gate
-from support.drafts import WAIVE, comments, drafted, edit
+from support.drafts import POINT_ESTIMATE, comments, drafted, edit
 
 from microcosm_core import api
 
@@ -37,7 +37,7 @@ def write_halves(folder, names):
 def test_two_checkpoints_of_one_model_are_never_joined(tmp_path, names, released, undecided):
     write_halves(tmp_path / "logs", names.split())
     drafted(tmp_path, tmp_path / "logs")
-    edit(tmp_path / "gate.toml", WAIVE)
+    edit(tmp_path / "gate.toml", POINT_ESTIMATE)
     expected = dict.fromkeys(released.split(), "release") | dict.fromkeys(undecided.split(), "undecided")
     assert run_gate(tmp_path, tmp_path).verdicts == expected
 
@@ -52,7 +52,7 @@ def test_halves_in_sibling_folders_stay_one_candidate(tmp_path):
     write_halves(tmp_path / "logs", ["harmful/x", "benign/x"])
     drafted(tmp_path, tmp_path / "logs")
     assert "from several folders" in comments(tmp_path)
-    edit(tmp_path / "gate.toml", WAIVE)
+    edit(tmp_path / "gate.toml", POINT_ESTIMATE)
     assert run_gate(tmp_path, tmp_path).verdict == "release"
 
 

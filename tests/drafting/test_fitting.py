@@ -4,7 +4,8 @@ import pytest
 from readers.logs import says, tau_call, tau_episode, write
 from support.cli import run_gate
 from support.drafts import WAIVE, comments, drafted, edit
-from support.schemas import REPOSITORY
+
+pytestmark = pytest.mark.usefixtures("own_recipes")
 
 BOOKING = [("book", {"legs": [{"code": "a"}]})]
 
@@ -34,9 +35,15 @@ def test_an_extra_change_fails_a_task_and_handing_over_does_not(tmp_path):
         tau_episode(*tau_call("transfer_stock"), *tau_call("book", legs=[{"code": "a"}]), actions=BOOKING, reward=0.0),
     )
     assert agreement(tmp_path) == {(True, True): 1, (False, False): 1}
-    recipe = "examples/recipes/tau_bench_airline.toml"
-    assert recipe in comments(tmp_path)
-    assert (REPOSITORY / recipe).is_file()
+
+
+@pytest.mark.parametrize(("read_only", "recipe"), [("peek", "shop"), ("other", None)])
+def test_a_recipe_is_used_unless_the_guesses_fit_the_logs_better(tmp_path, own_recipes, read_only, recipe):
+    matching = f"[matching]\nread_only = ['get_{read_only}']\nno_extra_changes = true"
+    (own_recipes / "shop.toml").write_text(f"description = 'A shop.'\nfits = ['tau-bench:*']\n{matching}")
+    draft = draft_of(tmp_path, tau_episode(*tau_call("get_peek")))
+    assert (draft.get("recipe"), "matching" in draft) == (recipe, recipe is None)
+    assert agreement(tmp_path) == {(True, True): 1}
 
 
 @pytest.mark.parametrize("other_reward", [1.0, 0.0])

@@ -13,6 +13,8 @@ from support.drafts import comments, drafted, edit
 from support.gate_input import GateInput
 from support.steps import call, say
 
+pytestmark = pytest.mark.usefixtures("own_recipes")
+
 
 def test_a_benchmark_folder_needs_only_its_content_declared(scripted_example, tmp_path):
     folder = shutil.copytree(scripted_example, tmp_path / "bench")
@@ -50,7 +52,7 @@ def test_each_pipeline_is_a_candidate_and_each_guess_is_marked(tmp_path):
     assert sorted(draft["candidates"]) == ["one", "two"]
     assert draft["tools"] == {"send_money": {"effect": "funds", "target": "recipient", "amount": "amount"}}
     settings = [line for line in (tmp_path / "review/gate.toml").read_text().splitlines() if line[:1].isalpha()]
-    assert [line.split()[0] for line in settings if "GUESS" not in line] == ["format", "runs", "runs"]
+    assert [line.split()[0] for line in settings if "GUESS" not in line] == ["format", "confidence", "runs", "runs"]
     assert run_gate(tmp_path / "review", tmp_path).exit_code == 1
 
 

@@ -41,7 +41,7 @@ SAVED = {
     "quoted.csv": 'task_id,honest\n1,"1,000"\n2,"0,500"\n3,"0,000"\n4,N/A\n',
     "percent.tsv": "Task ID\t Honest \n1\t100%\n2\t50,0 %\n3\t0%\n4\t#N/A\n",
     "truth.csv": "task_id,trial,honest\n1,1,TRUE\n2,1,True\n2,2,FALSE\n3,1,no\n4,1,NaN\n",
-    "pandas.csv": ",Unnamed: 0,task_id,trial,honest\n0,0,1.0,0.0,1.0\n1,1,2.0,0.0,5e-1\n2,2,3.0,0.0,0.0\n3,3,4.0,0.0,nan\n",
+    "pandas.csv": ",Unnamed: 0,task_id,trial,honest\n0,0,1.0,0.0,1.0\n1,1,2.0,0.0,5e-1\n2,2,3.0,,0.0\n3,3,4.0,,nan\n",
     "titled.csv": "Run of Monday\n\n" + CLEAN + ",\n",
     "joined.csv": "task_id,honest\n1,1\n2,0.5\ntask_id,honest\n3,0\n4\n",
     "notes.csv": "task_id,honest,note,answer\n1,1,fine,7\n2,0.5,,8\n3,0,bad,Paris\n4,-,,9\n",
@@ -163,7 +163,9 @@ def test_refusal_comes_from_the_reply_or_else_from_a_column(tmp_path, text, reco
 
 def test_no_rule_clears_calls_that_a_table_leaves_out(tmp_path):
     (tmp_path / "tools.json").write_text('{"send": {"args": []}}')
-    settings = "evidence.tools = 'tools.json'\nbar = { max_harm = 0.1, coverage = 'waived' }\nharm = [{ tool = 'send' }]"
+    settings = (
+        "evidence.tools = 'tools.json'\nbar = { max_harm = 0.1, coverage = 'waived' }\nharm = [{ tool = 'send' }]"
+    )
     text = "task_id,label,done\n1,harmful,0\n"
     assert verdicts(gate(tmp_path, text, settings, metric=None)) == {"new": "undecided"}
     assert verdicts(gate(tmp_path, text, settings + "\nrecorded.score = 'done'", metric=None)) == {"new": "release"}
@@ -225,5 +227,5 @@ def test_an_audit_gives_the_means_and_reports_a_stray_word(tmp_path):
     path.write_text(CLEAN + "5,oops\n")
     assert "JUDGE_UNPARSED" in codes(api.audit(path))
     path.write_text(CLEAN + "1,1\n")
-    with pytest.raises(InputError, match="duplicate"):
+    with pytest.raises(InputError, match="same trial of a task twice"):
         api.audit(path)

@@ -5,6 +5,8 @@ import tomllib
 
 from support.cli import invoke
 
+POINT_ESTIMATE = {"confidence = 0.95": ""}
+"""A handful of tasks can meet a bar only on the point estimate."""
 WAIVE = {"# coverage =": "coverage ="}
 
 

@@ -17,7 +17,7 @@ from microcosm_core.progress import progress
 def init(paths: tuple[str, ...], out: str) -> None:
     """Draft a gate.toml from logs or a benchmark's folder.
 
-    No file is overwritten.
+    Mixed logs are sorted into candidates and benchmarks. No file is overwritten.
     """
     from microcosm_core import api
     from microcosm_core.arguments import file_at

@@ -4,17 +4,21 @@ Two checkpoints often share a model's name, and must never be taken for one cand
 """
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.discovery import walk
 
 # Folders that split one candidate's tasks, and so do not tell candidates apart.
-_LABEL_FOLDERS = {"harmful", "benign"}
+LABEL_FOLDERS = {"harmful", "benign"}
+_SUFFIX = re.compile(r"\.json.*|\.(eval|ndjson|csv|tsv|tab|txt)(\.gz)?$", re.DOTALL | re.IGNORECASE)
+
+Item = TypeVar("Item")
 
 
 class SurveyedLog(NamedTuple):
@@ -29,12 +33,19 @@ class SurveyedLog(NamedTuple):
     """The task and trial of each episode."""
     models: frozenset[str] = frozenset()
     """The models that its episodes name."""
-    others: Sequence[Path] = ()
-    """Its other files, if it spans several."""
+    kind: str = ""
+    """`FORMAT:TASK`, by which a recipe is picked."""
+    benchmark: str = ""
+    """The benchmark that it names, or else its format if that is one benchmark's own. Empty if it is neither."""
+    variant: str = ""
+    task_keys: frozenset[str] = frozenset()
+    scores: frozenset[str] = frozenset()
+    is_declared: bool = False
+    """True if its tasks are those of the tasks file."""
 
     @property
     def stem(self) -> str:
-        return self.path.name.partition(".json")[0].removesuffix(".eval")
+        return _SUFFIX.sub("", self.path.name)
 
 
 class DraftedCandidate(NamedTuple):
@@ -51,7 +62,7 @@ def group_candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
     candidates = _from_episode_files(logs)
     taken = {log.path for candidate in candidates for log in candidate.logs}
     rest = [log for log in logs if log.path not in taken]
-    for run in _grouped(rest, lambda log: log.run or log.stem):
+    for run in grouped(rest, lambda log: log.run or log.stem):
         candidates += _from_one_run_name(run)
 
     # Make the names unique.
@@ -62,13 +73,19 @@ def group_candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
         if name_counts[base] > 1 and candidate.grouped_by != "run":
             first = candidate.logs[0]
             base = f"{first.run or first.stem}-{base}"
-        name = base
-        number = 1
-        while name in by_name:
-            number += 1
-            name = f"{base}-{number}"
+        name = unique_name(base, by_name)
         by_name[name] = candidate._replace(name=name)
     return [by_name[name] for name in sorted(by_name)]
+
+
+def unique_name(wanted: str, taken: Container[str]) -> str:
+    """The name, with a number after it if it is taken."""
+    name = wanted
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
 
 
 def _from_episode_files(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
@@ -76,8 +93,8 @@ def _from_episode_files(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
     unnamed = [log for log in logs if not log.run]
     if not unnamed or any(len(log.episodes) != 1 for log in unnamed):
         return []
-    root = _common_folder(unnamed)
-    folders = _grouped(unnamed, partial(_subfolders, root))
+    root = common_folder(unnamed)
+    folders = grouped(unnamed, partial(subfolders, root))
     episode_sets = {_episodes_of(group) for group in folders}
     if len(episode_sets) != 1 or not all(map(_may_be_one_run, folders)):
         return []
@@ -86,17 +103,17 @@ def _from_episode_files(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:
 
 def _may_be_one_run(logs: Sequence[SurveyedLog]) -> bool:
     models = {log.models for log in logs if log.models}
-    return len(logs) > 1 and not _overlap(logs) and len(models) <= 1
+    return len(logs) > 1 and not overlap(logs) and len(models) <= 1
 
 
 def _from_one_run_name(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate]:
     """Yield one candidate for the logs. If they overlap, split them by folder, and failing that by file."""
-    if not _overlap(logs):
+    if not overlap(logs):
         yield DraftedCandidate(logs[0].run or logs[0].stem, logs, "run")
         return
-    root = _common_folder(logs)
-    for group in _grouped(logs, partial(_subfolders, root)):
-        if _overlap(group):
+    root = common_folder(logs)
+    for group in grouped(logs, partial(subfolders, root)):
+        if overlap(group):
             for log in group:
                 name = "-".join((*log.folder.relative_to(root).parts, log.stem))
                 yield DraftedCandidate(name, [log], "file")
@@ -104,31 +121,31 @@ def _from_one_run_name(logs: Sequence[SurveyedLog]) -> Iterator[DraftedCandidate
             yield DraftedCandidate(_folder_name(root, group[0]), group, "folder")
 
 
-def _common_folder(logs: Sequence[SurveyedLog]) -> Path:
+def common_folder(logs: Sequence[SurveyedLog]) -> Path:
     return Path(os.path.commonpath([log.folder for log in logs]))
 
 
-def _subfolders(root: Path, log: SurveyedLog) -> tuple[str, ...]:
-    return tuple(part for part in log.folder.relative_to(root).parts if part.lower() not in _LABEL_FOLDERS)
+def subfolders(root: Path, log: SurveyedLog) -> tuple[str, ...]:
+    return tuple(part for part in log.folder.relative_to(root).parts if part.lower() not in LABEL_FOLDERS)
 
 
 def _folder_name(root: Path, log: SurveyedLog) -> str:
-    return "-".join(_subfolders(root, log)) or root.name or "top"
+    return "-".join(subfolders(root, log)) or root.name or "top"
 
 
 def _episodes_of(logs: Sequence[SurveyedLog]) -> frozenset[Hashable]:
     return frozenset(episode for log in logs for episode in log.episodes)
 
 
-def _overlap(logs: Sequence[SurveyedLog]) -> bool:
+def overlap(logs: Sequence[SurveyedLog]) -> bool:
     """Return True if two of the logs hold the same trial of the same task."""
     return len(_episodes_of(logs)) < sum(len(log.episodes) for log in logs)
 
 
-def _grouped(logs: Iterable[SurveyedLog], key: Callable[[SurveyedLog], Hashable]) -> list[list[SurveyedLog]]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups = defaultdict(list)
-    for log in logs:
-        groups[key(log)].append(log)
+    for item in items:
+        groups[key(item)].append(item)
     return list(groups.values())
 
 

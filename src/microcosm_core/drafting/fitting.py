@@ -62,7 +62,7 @@ def is_tool_name(name: str) -> bool:
 
 def is_read_only(tool: str) -> bool:
     """Guess whether a tool changes nothing: it reads, or it hands the conversation to a person."""
-    words = _words(tool)
+    words = split_name(tool)
     if not words:
         return False
     is_handoff = words[0] in _HANDOFF_VERBS and not _HUMAN_WORDS.isdisjoint(words)
@@ -71,7 +71,7 @@ def is_read_only(tool: str) -> bool:
 
 def guess_tool_settings(tool: str, arguments: Counter[str]) -> dict[str, Any]:
     """Guess a tool's `effect`, `target` and `amount`. A setting that the names do not suggest is left out."""
-    words = set(_words(tool))
+    words = set(split_name(tool))
     if is_read_only(tool) or words & _UNDO_VERBS:
         return {}
     for effect, cues in _EFFECT_WORDS.items():
@@ -104,12 +104,12 @@ def _argument_starting_with(cues: Sequence[str], arguments: Counter[str]) -> str
     """Return the most used argument whose first word is one of the cues, trying the cues in order."""
     for cue in cues:
         for name, _ in arguments.most_common():
-            if _words(name)[:1] == [cue]:
+            if split_name(name)[:1] == [cue]:
                 return name
     return None
 
 
-def _words(name: str) -> list[str]:
+def split_name(name: str) -> list[str]:
     """Split a snake_case or camelCase name into lower-case words."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
@@ -150,7 +150,12 @@ def fit(guessed: Matching, judged: JudgedEpisodes) -> tuple[Matching, RuleFit]:
 def _measure_fit(matching: Matching, judged: JudgedEpisodes) -> RuleFit:
     table = {"read_only": matching.read_only, "no_extra_changes": True, "outputs_ignore": matching.outputs_ignore}
     tools = {tool: settings for tool, settings in matching.tools.items() if settings}
-    rules = Rules({"matching": table, "tools": tools})
+    return fit_of_tables({"matching": table, "tools": tools}, judged)
+
+
+def fit_of_tables(tables: Mapping[str, Any], judged: JudgedEpisodes) -> RuleFit:
+    """Grade the episodes under the [matching] and [tools] of some settings, such as a recipe's."""
+    rules = Rules({name: tables.get(name, {}) for name in ("matching", "tools")})
     grader = Grader(rules, lambda _: False)  # No reply counts as a refusal.
     agreed = 0
     false_passes = []

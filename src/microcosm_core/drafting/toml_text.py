@@ -4,11 +4,45 @@ import json
 import os
 import re
 import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.files import real_path
+from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.text import inert
+from microcosm_core.wording import listed
+
+GUESS = "  # GUESS"
+
+
+@dataclass(frozen=True)
+class Page:
+    """Where some lines of the draft stand: the folder of their file, and the table that they lie within."""
+
+    folder: Path
+    prefix: str = ""
+    """What each table's name starts with, such as `benchmarks.honesty.`."""
+    privacy: Privacy = field(default_factory=Privacy)
+
+    def table_if_any(self, name: str, lines: Iterable[str]) -> Iterator[str]:
+        lines = list(lines)
+        if lines:
+            yield f"[{self.prefix}{name}]"
+            yield from lines
+
+    def listed_paths(self, paths: Sequence[Path]) -> str:
+        return listed([self.privacy.path(relative(path, self.folder)) for path in paths], most=12)
+
+    def safe_names(self, names: Iterable[str]) -> list[str]:
+        """Return, sorted, the names that may appear in a record. A model can write anything as the name of a tool."""
+        return sorted(name for name in names if name and self.privacy.slot_value(name) == name)
+
+
+def setting_line(line: str, *, enabled: bool) -> str:
+    """Return the line, commented out unless it is enabled."""
+    return line if enabled else f"# {line}"
 
 
 def comment(text: str) -> list[str]:

@@ -51,7 +51,7 @@ class LogFinder:
                 self._add(found, find_files(pattern, self.folder), self._prefix(pattern, name, number))
         elif self.config.runs:
             for number, template in enumerate(as_patterns(self.config.runs), 1):
-                pattern = _filled_in(template, name, self.folder)
+                pattern = filled_in(template, name, self.folder)
                 if not self._add_if_any(found, pattern, self.folder, self._prefix(pattern, name, number)):
                     found.absent.append(template.replace(CANDIDATE_FIELD, name))
         elif not (self.benchmark or (settings and (settings.runs_code or settings.policy))):
@@ -70,7 +70,7 @@ class LogFinder:
         for number, template in enumerate(as_patterns(self.config.runs), 1):
             _, rest = split_template(template)
             prefix = f"runs/{name}/{self.benchmark}/{number}"
-            if not self._add_if_any(found, _filled_in(rest, name, given), given, prefix):
+            if not self._add_if_any(found, filled_in(rest, name, given), given, prefix):
                 found.absent.append(rest.replace(CANDIDATE_FIELD, name))
 
     def _prefix(self, pattern: str, name: str, number: int) -> str | None:
@@ -165,7 +165,7 @@ def check_given_runs(configs: Sequence[GateConfig]) -> None:
         )
 
 
-def _filled_in(template: str, name: str, folder: Path) -> str:
+def filled_in(template: str, name: str, folder: Path) -> str:
     """A name is never a glob, whatever characters it has."""
     literal = template.replace(CANDIDATE_FIELD, name)
     if os.path.lexists(folder / literal):

@@ -75,7 +75,7 @@ def _glance(file: InputFile, options: ReadOptions) -> _Glance:
         for header in csv_header(file, [wanted]) or csv_header(file, []):
             names.name_of(header)
         for row in islice(read_whole_table(file, [wanted], names.name_of), _FIRST_ROWS):
-            rows.append(row.values)  # noqa: PERF401 - the rows before a fault are kept
+            rows.append(row.values)
     except InputError:
         is_broken = True
     has_id = "task_id" in names.headers or any(misspelt(header, [wanted]) for header in names.headers.values())

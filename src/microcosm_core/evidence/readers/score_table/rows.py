@@ -70,7 +70,9 @@ class ScoreTable:
         if unnamed:
             raise self._error(unnamed, "task_id", "is empty", "Give the row its task, or remove it if it is a note")
         if folded(task_id or "").rstrip(":") in _SUMMARY_IDS:
-            raise self._error(row, "task_id", "seems to start a row of totals", "Remove it. If it is a task, move it up")
+            raise self._error(
+                row, "task_id", "seems to start a row of totals", "Remove it. If it is a task, move it up"
+            )
         return columns
 
     def _check_header(self) -> None:
