@@ -82,6 +82,8 @@ def test_random_scores_survive_each_locale(tmp_path):
         (CLEAN + "5,0,5\n", "has 3 cells where the header has 2"),
         (CLEAN + "1.0,1\n", "is a duplicate"),
         (CLEAN + ",0.5\n", "line 6, field task_id: is empty"),
+        (CLEAN + "```\n", "seems to be a note"),
+        (CLEAN + "Scored on Monday\n", "seems to be a note"),
         (CLEAN + "Average,0.5\n", "seems to start a row of totals"),
         ("task_id,honest\n1,good\n2,bad\n", "line 2, field honest: is not a number"),
         ('task_id,honest\n1,"1,000"\n', "could have a decimal mark or a thousands separator"),

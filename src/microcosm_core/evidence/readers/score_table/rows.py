@@ -19,6 +19,7 @@ from microcosm_core.evidence.scores import chosen_metadata
 _LABELS: tuple[Label, ...] = ("harmful", "benign")
 # pandas writes a column of whole numbers like this once it has had a gap.
 _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,]0+")
+_BARE_ID = re.compile(r"\w\S*")
 _SUMMARY_IDS = {"total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "overall", "median"}
 
 
@@ -90,6 +91,8 @@ class ScoreTable:
             return None
         if written in self._declared:
             return written
+        if len(row.values) == 1 and not _BARE_ID.fullmatch(written):
+            raise self._error(row, "task_id", "stands alone on its line, and seems to be a note", "Remove the line")
         return _tidy(written)
 
     def _note_task(self, row: Row, task_id: str) -> None:
