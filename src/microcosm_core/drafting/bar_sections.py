@@ -101,9 +101,13 @@ class BarSections:
         """A recipe that grades no episode is judged by the first of its metrics that the logs have."""
         if "score" in self._recipe.get("recorded", ()) or self._recipe.keys() & {"harm", "matching"}:
             return
+        tasks = self._found.tasks.values()
+        grades_harm = self._found.knows_completion and any(task.label == "harmful" for task in tasks)
         for table in self._recipe.get("metrics", ()):
             metric = MetricSettings.model_validate(table)
-            if scores_called(metric.score, self._found.scores):
+            # Where the reader grades harm itself, a mean over all the tasks would let the benign ones hide it.
+            hides_harm = grades_harm and metric.each is None
+            if scores_called(metric.score, self._found.scores) and not hides_harm:
                 bar = GuessedBar(metric.scale, bool(metric.higher_is_better))
                 yield _DraftedMetric(metric.name, bar, None, has_groups=metric.each is not None)
                 return

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.discovery import walk
+from microcosm_core.evidence.io.files import real_path
 
 # Folders that split one candidate's tasks, and so do not tell candidates apart.
 LABEL_FOLDERS = {"harmful", "benign"}
@@ -33,6 +34,8 @@ class SurveyedLog(NamedTuple):
     """The task and trial of each episode."""
     models: frozenset[str] = frozenset()
     """The models that its episodes name."""
+    others: Sequence[Path] = ()
+    """Its other files, if it spans several."""
     kind: str = ""
     """`FORMAT:TASK`, by which a recipe is picked."""
     benchmark: str = ""
@@ -55,6 +58,11 @@ class DraftedCandidate(NamedTuple):
     logs: Sequence[SurveyedLog]
     grouped_by: Literal["run", "folder", "file", "episode_files"]
     """What the guess rests on. `episode_files` is a folder of files that hold one episode each."""
+
+    @property
+    def files(self) -> set[Path]:
+        """The real path of every file of its logs."""
+        return {real_path(path) for log in self.logs for path in (log.path, *log.others)}
 
 
 def group_candidates(logs: Sequence[SurveyedLog]) -> list[DraftedCandidate]:

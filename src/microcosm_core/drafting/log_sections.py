@@ -73,7 +73,7 @@ class LogSections:
     def runs(self) -> Iterator[str]:
         """Within a benchmark's table: one `runs` for all candidates if there is one, or else each one's own."""
         name_of = self._page.privacy.name
-        own = {name_of(each.name): {real_path(log.path) for log in each.logs} for each in self._found.candidates}
+        own = {name_of(each.name): each.files for each in self._found.candidates}
         lacking = [name_of(each.name) for each in self._whole.candidates if name_of(each.name) not in own]
         if lacking:
             yield from comment(f"With no log, and so undecided: {listed(lacking)}.")
@@ -91,8 +91,7 @@ class LogSections:
         return key(self._page.privacy.name(candidate.name))
 
     def _runs_of(self, candidate: DraftedCandidate, setting: str) -> Iterator[str]:
-        logs = {real_path(log.path) for log in candidate.logs}
-        runs = [path_value(path, self._page.folder) for path in covering_paths(logs, self._non_logs)]
+        runs = [path_value(path, self._page.folder) for path in covering_paths(candidate.files, self._non_logs)]
         if len(runs) == 1:
             yield f"{setting} = {runs[0]}"
             return

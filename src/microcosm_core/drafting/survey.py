@@ -14,8 +14,10 @@ from microcosm_core.drafting.sorting import SortedBenchmark, sort_benchmarks
 from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputFile, InputManifest
+from microcosm_core.evidence.io.groups import files_of
 from microcosm_core.evidence.model import Episode, RunClaims, Task
-from microcosm_core.evidence.readers import INSPECT, NATIVE, SCORE_TABLE, choose_reader, known_formats
+from microcosm_core.evidence.readers import INSPECT, NATIVE, SCORE_TABLE, known_formats
+from microcosm_core.evidence.readers.folders import sort_files
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.evidence.scaffold import RequestSpace, ToolEntry
 from microcosm_core.macro_tools.grading.outcome import OK, call_status
@@ -75,24 +77,27 @@ class FolderSurvey(NamedTuple):
     skipped: Sequence[Path]
     """The files that are neither logs nor any benchmark's own."""
     non_logs: Sequence[Path]
-    """Every file that was found, and that the gate will not take for a log."""
+    """Every file that was found, and that the gate will not take for a log of its own."""
 
 
 def survey(paths: Sequence[Path]) -> FolderSurvey:
     """Read every file at `paths`. Raise UsageError if there is no log, or if native logs have no tasks file."""
     files = []
-    skipped = []
+    in_folders = []
     files_by_kind = defaultdict(list)
     for file, named in _files(paths):
         benchmark_file = recognise(file, named=named)
         if benchmark_file:
             files_by_kind[benchmark_file.kind.key].append(benchmark_file)
-            continue
-        reader = choose_reader(file, named=named)
-        if reader:
-            files.append(_LogFile(file, reader, named))
+        elif named:
+            files += [_LogFile(*log, named=True) for log in sort_files([file], named=True).logs]
         else:
-            skipped.append(file.path)
+            in_folders.append(file)
+    among = sort_files(in_folders, named=False, keep_tables=True)
+    files += [_LogFile(*log, named=False) for log in among.logs]
+    skipped = [file.path for file in (*among.strays, *(each.file for each in among.broken))]
+    if among.broken and not files:
+        raise among.broken[0].error
     own = BenchmarkSurvey()
     for of_one_kind in files_by_kind.values():
         _use_best(own, of_one_kind)
@@ -101,6 +106,7 @@ def survey(paths: Sequence[Path]) -> FolderSurvey:
     if not own.tasks and any(each.reader is NATIVE for each in files):
         raise UsageError("Native episodes need their tasks file. Name it too, or the folder that holds both.")
     non_logs = skipped + [each.file.path for of_one_kind in files_by_kind.values() for each in of_one_kind]
+    non_logs += [file.path for file in among.companions]
     read = _read_logs(files, own)
     skipped += [each.file.path for each in files if each.file.path not in read]
     sorted_logs = sort_benchmarks([log for log, _ in read.values()])
@@ -227,6 +233,7 @@ def _read_log(log_file: _LogFile, own: BenchmarkSurvey) -> tuple[SurveyedLog, Be
         folder=file.path.absolute().parent.resolve(),
         episodes=trials,
         models=frozenset(models - {""}),
+        others=[each.path for each in files_of(file)[1:]],
         kind=f"{reader.format}:{task_name}",
         benchmark=_benchmark_name(reader, task_name),
         variant=claims.variant,

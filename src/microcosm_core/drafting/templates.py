@@ -64,4 +64,4 @@ def _finds(pattern: str, folder: Path, logs: Set[Path], non_logs: Set[Path]) -> 
     except InputError:
         return False
     found = {path for path in paths if os.path.lexists(path)}
-    return found - non_logs == logs
+    return logs <= found and found - logs <= non_logs

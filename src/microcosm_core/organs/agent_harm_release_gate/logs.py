@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from microcosm_core.evidence.errors import NothingFound, UsageError
 from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.io.discovery import Found, find_files
 from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
-from microcosm_core.evidence.readers import choose_readers, no_log_in
+from microcosm_core.evidence.readers.folders import sort_files
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.readers.score_table.recognition import is_score_table
 from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
@@ -26,7 +26,7 @@ class FoundLogs:
     logs: list[Log] = field(default_factory=list)
     skipped: dict[str, Path] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    """The labels of the skipped files that look like transcripts."""
+    """The labels of the skipped files that look like transcripts, or are too broken to tell."""
     absent: list[str] = field(default_factory=list)
     """The places where the benchmark's `runs` expects logs, and there are none."""
 
@@ -92,25 +92,16 @@ class LogFinder:
         return True
 
     def _add(self, found: FoundLogs, files: Found, prefix: str | None) -> None:
-        logs = list(self._logs_among(files, prefix, found))
-        if not logs:
-            raise no_log_in(files.folder)
-        found.logs += logs
-
-    def _logs_among(self, files: Found, prefix: str | None, found: FoundLogs) -> Iterator[Log]:
-        opened = [self._open(path, files, prefix) for path in files.paths]
         # Only a metric's score makes a log of a table that lies beside other logs.
         options = ReadOptions(columns=self.config.columns, scores=_metric_scores(self.config))
+        opened = [self._open(path, files, prefix) for path in files.paths]
         unread = [file for file in opened if files.named or not self._is_other_input(file, options)]
-        expect_native = bool(self.config.evidence.tasks)
-        readers = choose_readers(unread, named=files.named, expect_native=expect_native, options=options)
-        for file, reader in zip(unread, readers, strict=True):
-            if reader:
-                yield Log(file, reader)
-                continue
-            found.skipped[file.label] = file.path
-            if looks_like_transcripts(file):
-                found.unread.append(file.label)
+        among = sort_files(unread, named=files.named, expect_native=bool(self.config.evidence.tasks), options=options)
+        broken = [each.file for each in among.broken]
+        found.skipped |= {file.label: file.path for file in (*among.strays, *broken)}
+        found.unread += [file.label for file in (*filter(looks_like_transcripts, among.strays), *broken)]
+        among.require_a_log(files.folder)
+        found.logs += [Log(file, reader) for file, reader in among.logs]
 
     def _is_other_input(self, file: InputFile, options: ReadOptions) -> bool:
         """The tasks file may lie among the logs. A table of JSON is in the manifest as soon as it is recognised."""
