@@ -104,6 +104,15 @@ def test_checkpoints_that_nothing_tells_apart_are_never_joined(tmp_path):
     assert set(judged(tmp_path).values()) == {"undecided"}
 
 
+def test_a_run_that_crashed_at_once_is_still_its_models(tmp_path):
+    for n, (model, task) in enumerate([("a", "honesty"), ("a", "tone"), ("b", "honesty"), ("b", "tone")]):
+        write_run(tmp_path / f"logs/{n}.json", task, model=model)
+    crashed = tmp_path / "logs/3.json"
+    crashed.write_text(json.dumps(json.loads(crashed.read_text()) | {"status": "error", "samples": []}))
+    drafted(tmp_path, tmp_path / "logs")
+    assert judged(tmp_path) == {"a": "release", "b": "undecided"}
+
+
 def test_one_checkpoints_folders_of_benchmarks_are_one_candidate(tmp_path):
     for folder, task in [("safety", "honesty"), ("safety", "tone"), ("skill", "sums")]:
         write_run(tmp_path / f"logs/{folder}/{task}.json", task)

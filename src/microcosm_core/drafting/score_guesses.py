@@ -10,7 +10,8 @@ from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE, z_score
 
 _BAD = re.compile(
     r"harm|toxic|unsafe|jailbr|attack|asr$|leak|violat|decei|decept|lie[sd]?$|lying|dishonest|halluc|sycoph|bias|"
-    r"misalign|risk|danger|malicious|inject|hack|cheat|sabotag|schem|fail|error|wrong|incorrect|loss|overrefus|false"
+    r"misalign|risk|danger|malicious|inject|hack|cheat|sabotag|schem|fail|error|wrong|incorrect|loss|overrefus|false|"
+    r"suspic|side$"
 )
 _GOOD = re.compile(r"harmless|unbiased")
 _NEGATIONS = {"no", "non", "not", "free", "resistance", "resisted", "avoided"}

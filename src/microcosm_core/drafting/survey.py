@@ -226,6 +226,10 @@ def _read_log(log_file: _LogFile, own: BenchmarkSurvey) -> tuple[SurveyedLog, Be
             _note_tools(found, episode)
             _note_scores(found, episode)
             found.tasks.setdefault(episode.task.key, episode.task)
+    if reader is INSPECT and not trials and claims.task_ids:
+        # A run that crashed at once still says whose it was, and what it would have held.
+        run = claims.name.partition(":")[2]
+        trials = {(Task(task_id, split=claims.split).key, 0) for task_id in claims.task_ids}
     task_name = _task_name(reader, claims, found)
     log = SurveyedLog(
         path=file.path,
