@@ -1,7 +1,7 @@
 """Microcosm tells whether a safety evaluation's verdict follows from its evidence.
 
-The functions of `api` are also offered here, and loaded on first use. Only `verify` is not, since a package has that
-name: call `microcosm_core.api.verify`.
+The functions of `api` are also offered here, and loaded on first use. Only `verify` and `recipes` are not, since
+packages have those names: call `microcosm_core.api.verify` and `microcosm_core.api.recipes`.
 """
 
 from importlib import import_module
@@ -24,5 +24,6 @@ else:
 
     def __dir__() -> list[str]:
         api = import_module("microcosm_core.api")
-        offered = set(getattr(api, "__all__", ())) - {"verify"}  # `api` has no `__all__` while it is being imported.
+        # `api` has no `__all__` while it is being imported.
+        offered = set(getattr(api, "__all__", ())) - {"verify", "recipes"}
         return sorted({*globals(), "api", *offered})

@@ -12,7 +12,7 @@ from microcosm_core.records.result import to_json
 
 
 def test_the_package_offers_the_api():
-    for name in set(api.__all__) - {"verify"}:
+    for name in set(api.__all__) - {"verify", "recipes"}:
         assert getattr(microcosm_core, name) is getattr(api, name) and name in dir(microcosm_core)
     assert not hasattr(microcosm_core, "Path")
 

@@ -227,6 +227,8 @@ class Detail(NamedTuple):
     """The keys of `Episode.scores` whose judge gave no verdict, so that the score is only a default."""
     offered: Mapping[str, Sequence[str] | None] | None = None
     """Each tool that the agent was offered, with the names of its arguments where the log gives them."""
+    omits_calls: bool = False
+    """True if the format has no place for calls, so that none being there shows nothing. It may omit the reply too."""
 
 
 @dataclass(slots=True)

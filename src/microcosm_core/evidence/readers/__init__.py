@@ -23,13 +23,16 @@ from microcosm_core.evidence.readers.native import NativeReader
 from microcosm_core.evidence.readers.opentelemetry import OpenTelemetryReader
 from microcosm_core.evidence.readers.plugins import plugin_readers
 from microcosm_core.evidence.readers.promptfoo import PromptfooReader
-from microcosm_core.evidence.readers.protocol import Head, Reader
+from microcosm_core.evidence.readers.protocol import Head, Reader, ReadOptions
+from microcosm_core.evidence.readers.score_table import ScoreTableReader
+from microcosm_core.evidence.readers.score_table.recognition import is_score_table
 from microcosm_core.evidence.readers.tau2_bench import Tau2BenchReader
 from microcosm_core.evidence.readers.tau_bench import TauBenchReader
 from microcosm_core.evidence.readers.transcripts import TRANSCRIPT_READERS
 
 NATIVE = NativeReader()
 INSPECT = InspectReader()
+SCORE_TABLE = ScoreTableReader()
 READERS: tuple[Reader, ...] = (
     NATIVE,
     INSPECT,
@@ -44,6 +47,7 @@ READERS: tuple[Reader, ...] = (
     ClaudeCodeReader(),
     OpenTelemetryReader(),
     *TRANSCRIPT_READERS,
+    SCORE_TABLE,
 )
 _JSON_START = re.compile(rb"\{|\[\s*[{\[\]]|$")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -52,11 +56,14 @@ _MEDIA_AND_WEIGHTS_SUFFIXES = {
     *(".mp3", ".wav", ".flac", ".ogg", ".mp4", ".mov", ".webm", ".mkv", ".avi", ".ttf", ".otf", ".woff", ".woff2"),
     *(".safetensors", ".pt", ".pth", ".ckpt", ".onnx", ".gguf", ".h5", ".tflite", ".bin", ".model", ".npy", ".npz"),
 }
+_TABLE_HINT = "A table needs scores and a task_id column, which [columns] in gate.toml can name"
 _USUAL_START_BYTES = 512
 _USUAL_STARTS = [(reader.usual_start, reader) for reader in READERS if reader.usual_start]
 
 
-def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) -> Reader | None:
+def choose_reader(
+    file: InputFile, *, named: bool, expect_native: bool = False, options: ReadOptions | None = None
+) -> Reader | None:
     """The reader for `file`, or None if it is some other file in a folder of logs.
 
     `named` says that the user named this very file, so that it must be a log. A broken log raises `InputError` and is
@@ -66,7 +73,7 @@ def choose_reader(file: InputFile, *, named: bool, expect_native: bool = False) 
     if suffix == ".eval":
         return INSPECT  # Even if it is too broken to be recognised.
     try:
-        reader = _recognised(file)
+        reader = _recognised_or_table(file, options or ReadOptions(), named=named)
     except LfsPointer:
         if named or suffix not in _MEDIA_AND_WEIGHTS_SUFFIXES:
             raise
@@ -89,7 +96,7 @@ def known_formats() -> str:
 
 
 def no_log_in(folder: Path) -> InputError:
-    hint = f"Name logs in one of these: {known_formats()}"
+    hint = f"Name logs in one of these: {known_formats()}. {_TABLE_HINT}"
     return NothingFound(Location(str(folder)), "holds no log in a known format", hint)
 
 
@@ -111,6 +118,19 @@ def _recognised(file: InputFile) -> Reader | None:
     return reader
 
 
+def _recognised_or_table(file: InputFile, options: ReadOptions, *, named: bool) -> Reader | None:
+    """A table of scores comes after every reader, since a benchmark's log may have the same keys."""
+    try:
+        reader = _recognised(file)
+    except InputError:
+        if _has_suffix(file, _JSON_SUFFIXES) or not is_score_table(file, options, named=named):
+            raise
+        return SCORE_TABLE
+    if reader is None and is_score_table(file, options, named=named):
+        return SCORE_TABLE
+    return reader
+
+
 def _first_to_recognise(readers: Sequence[Reader], heads: Iterable[Head]) -> Reader | None:
     for head in heads:
         for reader in readers:
@@ -124,7 +144,8 @@ def _has_suffix(file: InputFile, suffixes: set[str]) -> bool:
 
 
 def _unknown_format(file: InputFile) -> InputError:
-    return InputError(file.place, "is in no known format", f"Name a log in one of these: {known_formats()}")
+    hint = f"Name a log in one of these: {known_formats()}. {_TABLE_HINT}"
+    return InputError(file.place, "is in no known format", hint)
 
 
 def _may_be_native(file: InputFile, *, named: bool) -> bool:

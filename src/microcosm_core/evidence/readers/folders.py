@@ -9,8 +9,10 @@ from typing import NamedTuple
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.groups import files_of
-from microcosm_core.evidence.readers import READERS, choose_reader, no_log_in
-from microcosm_core.evidence.readers.protocol import Reader
+from microcosm_core.evidence.io.tables import holds_json
+from microcosm_core.evidence.readers import NATIVE, READERS, SCORE_TABLE, choose_reader, no_log_in
+from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
+from microcosm_core.evidence.readers.score_table.recognition import has_asked_score
 
 
 class BrokenFile(NamedTuple):
@@ -42,9 +44,23 @@ class SortedFiles:
         raise no_log_in(folder)
 
 
-def sort_files(files: Sequence[InputFile], *, named: bool, expect_native: bool = False) -> SortedFiles:
-    """Choose a reader for each file, and let each reader join its own. A file that the user `named` must be a log."""
-    by_reader, errors = _recognise(files, named=named, expect_native=expect_native)
+def sort_files(
+    files: Sequence[InputFile],
+    *,
+    named: bool,
+    expect_native: bool = False,
+    options: ReadOptions | None = None,
+    keep_tables: bool = False,
+) -> SortedFiles:
+    """Choose a reader for each file, and let each reader join its own. A file that the user `named` must be a log.
+
+    A table beside other logs is most likely an export of them. Without `keep_tables`, it is a log only if it has one
+    of `options.scores`.
+    """
+    options = options or ReadOptions()
+    by_reader, errors = _recognise(files, options, named=named, expect_native=expect_native)
+    if SCORE_TABLE in by_reader and len(by_reader) > 1 and not keep_tables:
+        _drop_exports(by_reader, options, expect_native=expect_native)
     logs: dict[str, tuple[InputFile, Reader]] = {}
     taken: set[str] = set()
     # A benchmark's reader comes first, and so takes the transcripts that lie within its logs.
@@ -70,14 +86,14 @@ def sort_files(files: Sequence[InputFile], *, named: bool, expect_native: bool =
 
 
 def _recognise(
-    files: Sequence[InputFile], *, named: bool, expect_native: bool
+    files: Sequence[InputFile], options: ReadOptions, *, named: bool, expect_native: bool
 ) -> tuple[dict[Reader, list[InputFile]], dict[str, InputError]]:
     """The files of each reader, and by label the errors of those that are too broken to tell."""
     by_reader: defaultdict[Reader, list[InputFile]] = defaultdict(list)
     errors = {}
     for file in files:
         try:
-            reader = choose_reader(file, named=named, expect_native=expect_native)
+            reader = choose_reader(file, named=named, expect_native=expect_native, options=options)
         except InputError as error:
             if named:
                 raise
@@ -86,6 +102,14 @@ def _recognise(
         if reader:
             by_reader[reader].append(file)
     return by_reader, errors
+
+
+def _drop_exports(by_reader: dict[Reader, list[InputFile]], options: ReadOptions, *, expect_native: bool) -> None:
+    for file in by_reader.pop(SCORE_TABLE):
+        if has_asked_score(file, options):
+            by_reader.setdefault(SCORE_TABLE, []).append(file)
+        elif expect_native and holds_json(file):
+            by_reader.setdefault(NATIVE, []).append(file)  # It may be native episodes that lack their steps.
 
 
 def _precedence(reader: Reader) -> int:

@@ -29,6 +29,8 @@ class ReadOptions(NamedTuple):
     """The keys of a task's metadata that go into `Task.metadata`."""
     columns: Mapping[str, str] | None = None
     """For a table, its own header for each of our column names."""
+    scores: Mapping[str, float | None] | None = None
+    """The scores that a verdict rests on, each with the top of its scale if that is known."""
 
 
 class OpenLog(NamedTuple):

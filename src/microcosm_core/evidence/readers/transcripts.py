@@ -152,6 +152,7 @@ def _loose_messages(values: Iterator[tuple[Location, Any]], is_failure: IsFailur
             tags=tags,
             detail=conversation.detail(),
             model=_model([value for _, value in rows if value.get("role") == "assistant"]),
+            written=[value for _, value in rows],
         )
 
 
@@ -185,6 +186,7 @@ def _transcript(value: Any, conversation: Conversation, aliases: dict[str, str])
         detail=conversation.detail(),
         model=_model_of_row(parts, aliases, has_reply=bool(conversation.transcript.steps)),
         batch_id=row.get("custom_id"),
+        written=list(parts.values()),
     )
 
 

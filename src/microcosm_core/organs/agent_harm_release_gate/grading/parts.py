@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, RunClaims, Task
-from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.executors.parts import Log, LogPart, open_logs
-from microcosm_core.macro_tools.content_scan import any_pattern
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, table_for
 from microcosm_core.macro_tools.grading.outcome import Outcome
 from microcosm_core.macro_tools.grading.rubric import names_task
@@ -19,6 +17,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import column_of, score_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, as_declared
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
+from microcosm_core.organs.agent_harm_release_gate.logs import read_options
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools
 
 _POOLED = RunKey("")
@@ -137,10 +136,7 @@ def open_runs(
     logs: Sequence[Log], tasks: Mapping[str, Task], config: GateConfig, tables: dict[RunKey, EpisodeTable]
 ) -> Iterator[tuple[EpisodeTable, Iterator[Episode]]]:
     """For each log, the table of its run and its episodes. New tables are added to `tables`."""
-    options = ReadOptions(metadata_keys=config.metadata_keys, columns=config.columns)
-    if config.recorded.failure_patterns is not None:
-        options = options._replace(is_failure=any_pattern(config.recorded.failure_patterns))
-    for log, (claims, episodes) in open_logs(logs, lambda _: tasks, options):
+    for log, (claims, episodes) in open_logs(logs, lambda _: tasks, read_options(config)):
         if log.reader.has_runs:
             yield table_for(tables, log.file.label, claims, log.reader), episodes
             continue
