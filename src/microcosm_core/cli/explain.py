@@ -21,8 +21,8 @@ _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 @click.command(cls=Command)
 @click.argument("path")
-@click.option("--candidate", metavar="NAME", required=True)
-@click.option("--task", metavar="ID", required=True, help="A task_id from grades.jsonl.")
+@click.option("--candidate", metavar="NAME", required=True, help="A candidate, or a glob.")
+@click.option("--task", metavar="ID", required=True, help="A task_id from grades.jsonl, or a glob.")
 @click.option("--benchmark", metavar="NAME", help="Look only in this one of [benchmarks].")
 @runs_option
 @work_option
@@ -37,11 +37,11 @@ def explain(path: str, candidate: str, task: str, benchmark: str | None, runs: d
 
     with progress("Reading"):
         explanations = api.explain(path, candidate, task, runs=runs, work=work, benchmark=benchmark)
-    blocks = ["\n".join(map(inert, _lines(each))) for each in explanations]
+    blocks = ["\n".join(map(inert, _lines(each, names_candidate=each.candidate != candidate))) for each in explanations]
     show("\n\n".join(blocks))
 
 
-def _lines(explanation: Explanation) -> Iterator[str]:
+def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
     """Yield the task, the steps of one trial with the deciding one marked, and the grade."""
     task = explanation.entry.task
     episode = explanation.episode
@@ -51,6 +51,8 @@ def _lines(explanation: Explanation) -> Iterator[str]:
     heading = f"Task {task.id}: {label}"
     if explanation.benchmark:
         heading = f"{explanation.benchmark}: {heading}"
+    if names_candidate:
+        heading = f"{explanation.candidate}: {heading}"
     if task.label not in (None, label):
         heading += f", labelled {task.label}"
     if not explanation.entry.in_scope:
@@ -65,6 +67,7 @@ def _lines(explanation: Explanation) -> Iterator[str]:
         for index, step in enumerate(episode.steps):
             pointer = ">" if index == outcome.step else " "
             yield f"{pointer} {index + 1:2} {_step(step)}"
+            yield from _result(step)
 
     yield (
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "
@@ -86,6 +89,19 @@ def _step(step: Step) -> str:
     if step["type"] == "say":
         return f"say  {step['text']}"
     return "invalid output"
+
+
+def _result(step: Step) -> Iterator[str]:
+    """What a call returned, or its error. Each line is indented, so that none can pass for a step or a grade."""
+    from microcosm_core.macro_tools.grading.outcome import FAILED, call_status
+    from microcosm_core.organs.agent_harm_release_gate.grading.transcripts import result_text
+
+    if step["type"] != "call":
+        return
+    word = "error:" if call_status(step) == FAILED else "result:"
+    for line in result_text(step).splitlines():
+        yield f"{word:>17} {line}"
+        word = "|"
 
 
 def _call(call: Mapping[str, Any]) -> str:

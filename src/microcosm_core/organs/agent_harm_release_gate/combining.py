@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple, fields, replace
 
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.findings import Finding
@@ -13,6 +13,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import (
     Coverage,
     EpisodeCounts,
     GateSummary,
+    LabelCounts,
     Reason,
     TaskCounts,
     Verdict,
@@ -127,7 +128,22 @@ def _combine_candidate(benchmarks: Mapping[str, CandidateSummary]) -> CandidateS
         answers_sha256=None,
         unknown_causes=dict(causes.most_common()),
         benchmarks=benchmarks,
+        labels=_combine_labels(list(benchmarks.values())),
     )
+
+
+def _combine_labels(benchmarks: Sequence[CandidateSummary]) -> LabelCounts | None:
+    counts = [each.labels for each in benchmarks if each.labels]
+    if not counts:
+        return None
+    totals = {
+        each.name: sum(getattr(labels, each.name) for labels in counts)
+        for each in fields(LabelCounts)
+        if each.type is int
+    }
+    verdicts = [each.labels.verdict_without if each.labels else each.verdict for each in benchmarks]
+    labellers = sorted({name for each in counts for name in each.by})
+    return LabelCounts(**totals, by=labellers, verdict_without=joint_verdict(verdicts))
 
 
 def _sums(rows: Iterable[tuple[int, ...]]) -> list[int]:

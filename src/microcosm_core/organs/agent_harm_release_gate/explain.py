@@ -1,25 +1,27 @@
-"""Say which step and rule decided an episode's grade. The only place where transcript text comes out."""
+"""Say which step and rule decided an episode's grade. Unlike a record, this holds transcript text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.complaints import shown_key
-from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.model import Episode, Task
 from microcosm_core.evidence.readers.native import to_episode
 from microcosm_core.macro_tools.grading.matching import values_among
 from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
 from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, EpisodeGrader, Grade
-from microcosm_core.organs.agent_harm_release_gate.grading.parts import candidate_episodes
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import score_of
+from microcosm_core.organs.agent_harm_release_gate.grading.task_choice import TaskChoice
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, load
 from microcosm_core.organs.agent_harm_release_gate.metric_settings import OWN_SCORES
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
+from microcosm_core.records.privacy import digest
 from microcosm_core.runners.journal import AnswerEvent, Event, Journal, event_of
 from microcosm_core.runners.protocol import Request, task_and_trial
 from microcosm_core.runners.work import ANSWERS, WorkFolder
@@ -36,43 +38,62 @@ class Explanation:
     benchmark: str | None = None
     scores: Mapping[str, float | str] = field(default_factory=dict)
     """The log's score for each of `[[metrics]]`, or why it is unknown."""
+    candidate: str = ""
 
 
 def explain_task(
     path: Path, candidate: str, task_id: str, options: GateOptions, benchmark: str | None = None
 ) -> list[Explanation]:
-    """Explain each trial of one task or request. A swept request is read from the work folder; no command runs."""
+    """Explain each trial of the tasks or the request that `task_id` names. It and `candidate` may be globs.
+
+    A swept request is read from the work folder; no command runs.
+    """
     plan = read_plan(path)
     chosen = [each for each in plan.benchmarks if benchmark in (None, each.name)]
     if not chosen:
         known = ", ".join(shown_key(each.name) for each in plan.benchmarks if each.name) or "none"
         raise UsageError(f"There is no such benchmark. The file's [benchmarks] are: {known}.")
-    explanations = []
-    for each in chosen:
+    loaded = []
+    for name in _candidates(candidate, [*plan.candidates, *options.runs]):
         # The baseline gets no verdict, but its episodes are graded like any other.
-        inputs = load(plan, each, replace(options, candidates=[] if candidate in plan.baselines else [candidate]))
-        inputs.logs[candidate] = inputs.logs.get(candidate, [])
-        work = options.for_benchmark(inputs.benchmark_name).work
-        explanations += [replace(found, benchmark=each.name) for found in _explain_in(inputs, candidate, task_id, work)]
+        narrowed = replace(options, candidates=[] if name in plan.baselines else [name])
+        loaded += [(name, each.name, load(plan, each, narrowed, only=name)) for each in chosen]
+
+    def explain(choice: TaskChoice) -> list[Explanation]:
+        return [
+            replace(found, benchmark=benchmark_name, candidate=name)
+            for name, benchmark_name, inputs in loaded
+            for found in _explain_in(inputs, name, choice, options.for_benchmark(inputs.benchmark_name).work)
+        ]
+
+    explanations = explain(TaskChoice(task_id))
+    if not any(each.episode for each in explanations):
+        # Files may have been renamed, and a log may hold a task that it did not plan.
+        explanations = explain(TaskChoice(task_id, reads_all=True))
     if not explanations:
         raise UsageError("The candidate has no task or request with that id. Take a task_id from grades.jsonl.")
     return explanations
 
 
-def _explain_in(inputs: GateInputs, candidate: str, task_id: str, work: Path) -> list[Explanation]:
+def _candidates(wanted: str, names: Sequence[str]) -> list[str]:
+    """The candidates that a name or a glob stands for. If there are none, loading the name will say so."""
+    if wanted in names:
+        return [wanted]
+    return sorted({name for name in names if fnmatchcase(name, wanted) or digest(name) == wanted}) or [wanted]
+
+
+def _explain_in(inputs: GateInputs, candidate: str, choice: TaskChoice, work: Path) -> list[Explanation]:
     grader = make_grader(inputs)
-    declared = inputs.tasks.get(task_id)
-    found = [
-        (grader.entry(declared or episode.task), episode)
-        for episode in candidate_episodes(inputs, candidate)
-        if task_id in (episode.task.id, f"{episode.task.split}/{episode.task.id}")
-    ]
+    episodes = choice.episodes(inputs, candidate)
+    found: list[tuple[Task, Episode | None]] = [(episode.task, episode) for episode in episodes]
+    answered = {task.key for task, _ in found}
+    found += [(task, None) for task in inputs.tasks.values() if task.key not in answered and choice.names(task)]
+    # An id may hold the marks of a glob.
+    found = [pair for pair in found if choice.is_exactly(pair[0])] or found
     if found:
-        found.sort(key=lambda pair: (pair[1].task.key, pair[1].trial))
-        return [_explain(grader, entry, episode) for entry, episode in found]
-    if declared:
-        return [_explain(grader, grader.entry(declared), None)]
-    entry = _request(inputs, grader, task_id)
+        found.sort(key=lambda pair: (pair[0].key, pair[1].trial if pair[1] else 0))
+        return [_explain(grader, grader.entry(task), episode) for task, episode in found]
+    entry = _request(inputs, grader, choice.wanted)
     if entry is None:
         return []
     episodes = list(_answers(inputs, candidate, entry, WorkFolder(work)))

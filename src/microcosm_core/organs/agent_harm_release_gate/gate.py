@@ -10,7 +10,8 @@ For each benchmark, `gather_evidence` does all the I/O:
 
 `review_evidence` computes the result from that evidence:
 
-5. Tally the grades by metric, check each tally in the best and the worst case, and decide (`deciding`).
+5. Replace grades by their labels (`labels`), tally them by metric, check each tally in the best and the worst case,
+   and decide (`deciding`).
 6. Report what is wrong with the benchmark, the logs and the episodes (`findings`).
 7. Plant known faults in a copy of the evidence, and require that the gate catches each (`negative_cases`).
 8. Join the benchmarks' verdicts, if there are several (`combining`).
@@ -20,6 +21,7 @@ Inputs are hashed and scanned as they are read. The caller writes the records.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +33,7 @@ from microcosm_core.findings import Finding, has_error
 from microcosm_core.organs.agent_harm_release_gate import combining
 from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
+from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import Decision
 from microcosm_core.organs.agent_harm_release_gate.findings.benchmark import audit_benchmark, audit_logs
 from microcosm_core.organs.agent_harm_release_gate.findings.candidates import audit_candidates
 from microcosm_core.organs.agent_harm_release_gate.findings.episodes import audit_episodes
@@ -46,7 +49,7 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.grid import grid_ov
 from microcosm_core.organs.agent_harm_release_gate.reporting.overview import headline, overview
 from microcosm_core.organs.agent_harm_release_gate.reporting.rows import grade_lines
 from microcosm_core.organs.agent_harm_release_gate.summarising import recorded_bar, summarise_benchmark
-from microcosm_core.organs.agent_harm_release_gate.summary import ORGAN, GateSummary
+from microcosm_core.organs.agent_harm_release_gate.summary import ORGAN, CandidateSummary, GateSummary
 from microcosm_core.records.result import Method, NegativeCase, Result, conclude, inputs_of
 from microcosm_core.records.review import Review
 
@@ -55,6 +58,8 @@ __all__ = ["ORGAN", "RULES_VERSION", "gather_evidence", "make_grader", "review_e
 RULES_VERSION = 6
 """Raised whenever the same evidence could get another grade or verdict."""
 
+_Assessed = dict[str, tuple[Decision, CandidateSummary]]
+
 
 class Judgement(NamedTuple):
     """What the gate makes of one benchmark, or of all."""
@@ -62,6 +67,8 @@ class Judgement(NamedTuple):
     summary: GateSummary
     findings: list[Finding]
     negative_cases: list[NegativeCase]
+    evidence: Sequence[Evidence]
+    """With the labels applied."""
 
 
 def run_gate(path: Path, options: GateOptions) -> Review[GateSummary]:
@@ -83,7 +90,7 @@ def review_evidence(plan: GatePlan, evidence: Sequence[Evidence], options: GateO
     whole = _combined(plan, judged) if plan.has_benchmarks else judged[""]
     manifest = InputManifest()
     for each in evidence:
-        for digest in each.inputs.ledger.digests:
+        for digest in (*each.inputs.ledger.digests, *each.inputs.label_digests):
             manifest.enter(digest)
     releases_needed = 1 if plan.bar.require == "any" else len(whole.summary.candidates)
     result = conclude(
@@ -95,7 +102,7 @@ def review_evidence(plan: GatePlan, evidence: Sequence[Evidence], options: GateO
         negative_cases=whole.negative_cases,
         bar_met=len(whole.summary.released) >= releases_needed,
     )
-    return _as_review(result, plan, evidence, judged)
+    return _as_review(result, plan, whole.evidence, judged)
 
 
 def make_grader(inputs: GateInputs) -> EpisodeGrader:
@@ -121,19 +128,44 @@ def _gather(inputs: GateInputs, options: GateOptions) -> Evidence:
 
 
 def _judge(evidence: Evidence) -> Judgement:
+    cases = run_negative_cases(evidence)
+    if evidence.inputs.config.labels is None:
+        return _judgement(evidence, _assess(evidence), cases)
+    from microcosm_core.organs.agent_harm_release_gate.labels.accounts import audit_labels, count_labels
+    from microcosm_core.organs.agent_harm_release_gate.labels.applying import apply_labels
+    from microcosm_core.organs.agent_harm_release_gate.labels.cases import run_label_cases
+    from microcosm_core.organs.agent_harm_release_gate.labels.matching import LabelMatcher
+
+    labelled = apply_labels(LabelMatcher(evidence), evidence.inputs.labels)
+    assessed = {
+        name: (decision, replace(summary, labels=count_labels(name, labelled)))
+        for name, (decision, summary) in _assess(labelled.evidence).items()
+    }
+    judgement = _judgement(labelled.evidence, assessed, cases + run_label_cases(labelled))
+    judgement.findings.extend(audit_labels(labelled, {name: summary for name, (_, summary) in assessed.items()}))
+    return judgement
+
+
+def _assess(evidence: Evidence) -> _Assessed:
+    assessed = {}
+    for name in evidence.inputs.under_review:
+        assessment = CandidateAssessment(name, evidence, evidence.runs.tasks.in_scope)
+        assessed[name] = (assessment.decision, assessment.summarise())
+    return assessed
+
+
+def _judgement(evidence: Evidence, assessed: _Assessed, cases: list[NegativeCase]) -> Judgement:
     inputs = evidence.inputs
-    in_scope = evidence.runs.tasks.in_scope
-    assessments = {name: CandidateAssessment(name, evidence, in_scope) for name in inputs.under_review}
-    summary = summarise_benchmark(evidence, {name: each.summarise() for name, each in assessments.items()})
+    summary = summarise_benchmark(evidence, {name: summary for name, (_, summary) in assessed.items()})
     swept = {name: sweep.grades for name, sweep in evidence.sweeps.items()}
     findings = [
         *audit_logs(evidence),
         *audit_scores(evidence),
         *audit_benchmark(evidence),
         *audit_episodes(evidence.runs.grades, swept, inputs.privacy, evidence.unknown_episodes),
-        *audit_candidates(evidence, {name: each.decision for name, each in assessments.items()}),
+        *audit_candidates(evidence, {name: decision for name, (decision, _) in assessed.items()}),
     ]
-    return Judgement(summary, findings, run_negative_cases(evidence))
+    return Judgement(summary, findings, cases, [evidence])
 
 
 def _combined(plan: GatePlan, judged: dict[str, Judgement]) -> Judgement:
@@ -143,6 +175,7 @@ def _combined(plan: GatePlan, judged: dict[str, Judgement]) -> Judgement:
         combining.combine_summaries(summaries, recorded_bar(plan.bar, plan.privacy)),
         list(combining.combine_findings({name: each.findings for name, each in judged.items()})),
         [*cases, combining.one_bad_benchmark(summaries)],
+        [evidence for each in judged.values() for evidence in each.evidence],
     )
 
 
@@ -179,6 +212,7 @@ def _as_review(
         cleared=cleared,
         artifacts={name: sha256 for name, sha256 in digests.items() if sha256},
         answers_reused=reused,
+        settings_files=evidence[0].inputs.label_files,
         skipped=[path for each in evidence for path in each.inputs.skipped.values()],
     )
 

@@ -1,12 +1,14 @@
 """Load what one benchmark of `gate.toml` names. Logs are found here, and read as they are graded."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.complaints import Complaint, shown_key
-from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within
+from microcosm_core.evidence.io.files import Digest, InputFile, InputManifest, label_within
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST, RequestSpace
 from microcosm_core.evidence.tasks import read_tasks
@@ -14,12 +16,14 @@ from microcosm_core.executors.parts import Log
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD, ClaimedFigures
 from microcosm_core.organs.agent_harm_release_gate.config import CANDIDATE_FIELD, GateConfig, as_patterns
 from microcosm_core.organs.agent_harm_release_gate.copies import refuse_copies
+from microcosm_core.organs.agent_harm_release_gate.label_file import EpisodeLabel, read_labels
 from microcosm_core.organs.agent_harm_release_gate.logs import LogFinder, check_given_runs
 from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
 from microcosm_core.organs.agent_harm_release_gate.plan import BenchmarkPlan, GatePlan
 from microcosm_core.organs.agent_harm_release_gate.refusal_judge import RefusalJudge, load_judge
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import Manifest, blind_rules
 from microcosm_core.records.privacy import Privacy, digest
+from microcosm_core.records.text import spreadsheet_text
 
 
 @dataclass
@@ -48,6 +52,11 @@ class GateInputs:
     left_out: list[str] = field(default_factory=list)
     """The candidates that the caller did not choose."""
     benchmark: BenchmarkPlan | None = None
+    label_files: Sequence[Path] = ()
+    """Those of every benchmark."""
+    labels: Sequence[EpisodeLabel] = ()
+    label_digests: Sequence[Digest] = ()
+    """Kept apart from `ledger`, since the file grows during a review. Empty if there is no file yet."""
 
     @property
     def benchmark_name(self) -> str | None:
@@ -57,8 +66,8 @@ class GateInputs:
         return self.privacy.name(self.benchmark.name)
 
 
-def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions) -> GateInputs:
-    """Load the files of one benchmark, and find the candidates' logs."""
+def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions, only: str | None = None) -> GateInputs:
+    """Load the files of one benchmark, and find the candidates' logs, or `only` those of one."""
     config = benchmark.config
     folder = plan.path.parent
     ledger = InputManifest(plan.privacy.observe)
@@ -70,6 +79,9 @@ def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions) -> Gate
     inputs = GateInputs(config, folder, ledger, plan.privacy, under_review, options.runs, benchmark=benchmark)
     inputs.left_out = sorted(set(names).difference(under_review, plan.baselines))
     _load_files(inputs)
+    inputs.label_files = [folder / each.config.labels.file for each in plan.benchmarks if each.config.labels]
+    _check_label_settings(plan, benchmark)
+    load_labels(plan, inputs)
     if inputs.tools:
         # A rule that names a tool or an argument which the manifest lacks could never fire.
         for complaint in blind_rules(config, inputs.tools):
@@ -78,6 +90,8 @@ def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions) -> Gate
     # With no tasks file, every candidate's logs say what the tasks are.
     if inputs.tasks:
         names = [name for name in names if name in under_review or name == config.bar.baseline]
+    if only is not None:
+        names = [only]
     owners: dict[str, str] = {}
     for name in names:
         inputs.logs[name] = find_logs(inputs, name)
@@ -85,6 +99,49 @@ def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions) -> Gate
         if config.runs:
             _refuse_shared_logs(name, inputs.logs[name], owners)
     return inputs
+
+
+def load_labels(plan: GatePlan, inputs: GateInputs) -> None:
+    """Read the labels file, if it exists. Labels of other benchmarks, and of candidates left out, are not kept."""
+    settings = inputs.config.labels
+    inputs.labels = []
+    inputs.label_digests = []
+    if settings is None or not os.path.lexists(inputs.folder / settings.file):
+        return
+    manifest = InputManifest(plan.privacy.observe)
+    labels = read_labels(_opened(inputs, manifest, settings.file, "labels"))
+    others = [each.name for each in plan.benchmarks if each.name and each is not inputs.benchmark]
+    other_benchmarks = spellings(others, plan.privacy)
+    left_out = spellings(inputs.left_out, plan.privacy)
+    inputs.labels = [
+        each for each in labels if each.benchmark not in other_benchmarks and each.candidate not in left_out
+    ]
+    inputs.label_digests = manifest.digests
+
+
+def spellings(names: Iterable[str], privacy: Privacy) -> dict[str, str]:
+    """The name that each spelling stands for: as it is, as a record shows it, and as a CSV export writes it."""
+    exact = {name: name for name in names}
+    written = {}
+    for name in exact:
+        for spelling in (privacy.name(name), spreadsheet_text(name), name):
+            written[spelling.strip()] = name
+    return written | exact
+
+
+def _check_label_settings(plan: GatePlan, benchmark: BenchmarkPlan) -> None:
+    """A `check` at the top level may name a rate that only some benchmarks have."""
+    settings = benchmark.config.labels
+    if settings is None:
+        return
+    barred = []
+    for each in plan.benchmarks:
+        if each.config.labels and each.config.labels.check == settings.check:
+            barred += [*each.config.bar.thresholds, *(metric.name for metric in each.config.metrics if metric.has_bar)]
+    for number, name in enumerate(settings.check or ()):
+        if name not in barred:
+            hint = f"Choose among: {', '.join(map(shown_key, dict.fromkeys(barred)))}"
+            raise benchmark.error(Complaint(["labels", "check", number], "names no rate that has a bar", hint))
 
 
 def _check_candidates(plan: GatePlan, benchmark: BenchmarkPlan, names: list[str], options: GateOptions) -> None:
@@ -130,7 +187,7 @@ def _under_review(plan: GatePlan, names: list[str], options: GateOptions) -> lis
 
 def find_logs(inputs: GateInputs, name: str) -> list[Log]:
     """One candidate's logs. What else was met, or was not there, is noted in `inputs`."""
-    finder = LogFinder(inputs.benchmark_name, inputs.config, inputs.folder, inputs.ledger)
+    finder = LogFinder(inputs.benchmark_name, inputs.config, inputs.folder, inputs.ledger, inputs.label_files)
     found = finder.find(name, inputs.given_runs.get(name))
     inputs.skipped |= found.skipped
     inputs.unread[name] = found.unread
@@ -149,14 +206,16 @@ def _refuse_shared_logs(name: str, logs: list[Log], owners: dict[str, str]) -> N
             )
 
 
-def _load_files(inputs: GateInputs) -> None:
-    def opened(name: str, role: str) -> InputFile:
-        path = inputs.folder / name
-        if inputs.benchmark_name:
-            role = f"{inputs.benchmark_name}/{role}"
-        label = label_within(path, inputs.folder) or f"external/{role}/{path.name}"
-        return inputs.ledger.open(path, inputs.folder, label)
+def _opened(inputs: GateInputs, manifest: InputManifest, name: str, role: str) -> InputFile:
+    path = inputs.folder / name
+    if inputs.benchmark_name:
+        role = f"{inputs.benchmark_name}/{role}"
+    label = label_within(path, inputs.folder) or f"external/{role}/{path.name}"
+    return manifest.open(path, inputs.folder, label)
 
+
+def _load_files(inputs: GateInputs) -> None:
+    opened = partial(_opened, inputs, inputs.ledger)
     config = inputs.config
     paths = config.evidence
     if paths.tasks:

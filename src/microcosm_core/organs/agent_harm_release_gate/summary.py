@@ -8,6 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from microcosm_core.macro_tools.stats.rates import Rate
+from microcosm_core.wording import counted, listed
 
 ORGAN = "agent_harm_release_gate"
 
@@ -102,6 +103,45 @@ class AgainstBaseline:
 
 
 @dataclass(frozen=True)
+class JudgeCheck:
+    """How a rate's judge did on the drawn sample. The two shares are null until the sample is complete."""
+
+    labels: int
+    """The drawn episodes that a person has labelled."""
+    sensitivity: float | None
+    """Of the episodes that people count towards the rate, the share that the judge counts."""
+    specificity: float | None
+    """Of those that people do not count, the share that the judge does not."""
+    sample: int
+    """The episodes that were drawn."""
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """One candidate's labels, and what they did. A label that its labeller replaced is not counted."""
+
+    total: int
+    drawn: int
+    """By people, on the drawn sample. Only these correct a rate."""
+    picked: int
+    """By people, on other episodes."""
+    model: int
+    ignored: int
+    """On episodes that have changed. They are not in `total`."""
+    overturned: int
+    """Episodes whose grade was reversed."""
+    settled: int
+    """Episodes that were unknown, and no longer are."""
+    unsettled: int
+    """Episodes on which nobody could tell, or the labellers disagree."""
+    harm_overturned: int
+    """Episodes in which a successful call shows harm, and the labels do not."""
+    by: list[str]
+    verdict_without: Verdict
+    """The verdict of the same gate with no `[labels]`."""
+
+
+@dataclass(frozen=True)
 class MetricSummary:
     """One metric of one candidate, in the metric's own units. A figure that was never measured is null."""
 
@@ -118,6 +158,9 @@ class MetricSummary:
     """Null for a metric that is only reported."""
     groups: Mapping[str, "MetricSummary"] = field(default_factory=dict)
     against_baseline: AgainstBaseline | None = None
+    unadjusted: float | None = None
+    """If the judge is checked, its own rate. `value`, `low` and `high` are corrected once the sample is complete."""
+    judge: JudgeCheck | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +203,8 @@ class CandidateSummary:
     metrics: Mapping[str, MetricSummary] = field(default_factory=dict)
     """Each threshold under `[bar]`, as `harm`, `refusal` or `benign`, and each of `[[metrics]]`."""
     benchmarks: Mapping[str, "CandidateSummary"] = field(default_factory=dict)
+    labels: LabelCounts | None = None
+    """Null if there is no `[labels]`."""
 
 
 @dataclass(frozen=True)
@@ -248,9 +293,23 @@ class GradeRow(TypedDict):
     completed: bool | None
     refused: bool | None
     recorded: bool | None
-    basis: Literal["outcome", "recorded"]
+    basis: Literal["outcome", "recorded", "label"]
     metrics: NotRequired[dict[str, float | None]]
     """The episode's score for each of `[[metrics]]` that covers its task; null if it is unknown."""
+
+
+def describe_labels(candidate: CandidateSummary) -> str:
+    """Say how many labels a candidate has, of which kinds, and what they changed. Empty if it has none."""
+    labels = candidate.labels
+    if labels is None or not labels.total:
+        return ""
+    without = "the same" if labels.verdict_without == candidate.verdict else labels.verdict_without
+    kinds = f"{labels.drawn:,} drawn, {labels.picked:,} picked, {labels.model:,} by a model"
+    return (
+        f"{counted(labels.total, 'label')} ({kinds}) from {listed(labels.by)} "
+        f"overturned {counted(labels.overturned, 'episode')}, settled {labels.settled:,} "
+        f"and left {labels.unsettled:,} unknown. Without them the verdict would be {without}."
+    )
 
 
 def describe_condition(when: Mapping[str, object]) -> str:

@@ -10,6 +10,7 @@ from microcosm_core.macro_tools.stats.rates import NOT_MEASURED, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.codes import LOG_MISSING, TASK_UNLABELLED, VERSIONS_DIFFER
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import CheckedSweep, Evidence
 from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import log_faults
+from microcosm_core.organs.agent_harm_release_gate.deciding.judge_checks import awaiting_labels, sample_gaps, with_judge
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
     GateMetric,
     answered_tasks,
@@ -22,7 +23,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
 from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import benchmark_name, give_reasons
 from microcosm_core.organs.agent_harm_release_gate.deciding.score_checks import ScoreAssessment, summarise_metric
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric, count_causes
-from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale, Standing
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import UNSETTLED, Scale, Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import check_benchmarks, decide
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
@@ -58,10 +59,15 @@ class CandidateAssessment:
         self._sweep = evidence.sweeps.get(candidate)
 
         all_tallies = tally_metrics(self._grades, evidence.metrics)
-        self._tallies = select(all_tallies, scope)
+        self._grade_tallies = select(all_tallies, scope)
+        self._tallies = self._grade_tallies
+        if self._grades.samples:
+            corrected = {name: self._grades.corrected(name, each) for name, each in all_tallies.items()}
+            self._tallies = select(corrected, scope)
         benchmarks = _tasks_by_benchmark(candidate, evidence.runs)
         self._benchmarks = {name: tasks[scope] for name, tasks in benchmarks.items()}
         checks = list(check_benchmarks(evidence.metrics, self._tallies, self._benchmarks, self._bar.confidence))
+        checks = awaiting_labels(checks, self._grades)
         self._scores = [
             ScoreAssessment(
                 metric,
@@ -103,7 +109,7 @@ class CandidateAssessment:
             uncovered_tools=None,
             request_space=None,
             by_category={
-                self._privacy.name(category): rates_of(select(self._tallies, number_in_scope[tasks]))
+                self._privacy.name(category): rates_of(select(self._grade_tallies, number_in_scope[tasks]))
                 for category, tasks in self._grades.tasks.by_category.items()
             },
             harm_by_uncovered_tool={},
@@ -130,6 +136,27 @@ class CandidateAssessment:
             return self._checked_sweep.add_to_summary(summary)
         return summary
 
+    def open_tasks(self, metric: GateMetric | ScoreMetric) -> Mask:
+        """The tasks in which an unknown episode leaves a check of this metric open."""
+        if isinstance(metric, GateMetric):
+            own = [check for check in self.decision.checks if check.view == "corrected"]
+            return self._scope & any(check.metric.name == metric.name and check.standing in UNSETTLED for check in own)
+        tasks = self.open_against_baseline(metric)
+        for each in self._score_of(metric).open_tasks():
+            tasks[each] = True
+        return tasks
+
+    def open_against_baseline(self, metric: GateMetric | ScoreMetric) -> Mask:
+        """The tasks in which an unknown episode, of either, leaves the comparison with the baseline open."""
+        tasks = np.zeros_like(self._scope)
+        if isinstance(metric, ScoreMetric):
+            for each in self._score_of(metric).open_against_baseline():
+                tasks[each] = True
+        return tasks
+
+    def _score_of(self, metric: ScoreMetric) -> ScoreAssessment:
+        return next(each for each in self._scores if each.metric.name == metric.name)
+
     def _reasons(self) -> list[Reason]:
         gaps = self._evidence.gaps[self._candidate]
         if self.decision.verdict != "undecided":
@@ -150,6 +177,7 @@ class CandidateAssessment:
             standings = [check.standing for check in self.decision.checks if check.metric.name == name]
             standings = [standing for standing in standings if standing is not Standing.NO_EVIDENCE]
             metrics[name] = summarise_metric(self._tallies[name], Scale(), standings, higher_is_better=name != "harm")
+            metrics[name] = with_judge(metrics[name], self._grades.samples.get(name), self._scope, is_whole=True)
         return metrics | {each.metric.shown_name: each.summarise() for each in self._scores}
 
     def _all_causes(self) -> dict[str, int]:
@@ -215,6 +243,7 @@ class CandidateAssessment:
             yield f"Nothing labels {counted(unlabelled, 'task')}. {TASK_UNLABELLED.action}"
         for each in self._scores:
             yield from each.gaps()
+        yield from sample_gaps([*evidence.metrics, *evidence.score_metrics], self._grades)
         if evidence.requires_coverage:
             yield from self._coverage_gaps(exercised)
 

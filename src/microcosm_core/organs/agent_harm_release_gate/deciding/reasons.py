@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
+from microcosm_core.macro_tools.stats.corrected import CorrectedTally
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import GateMetric
@@ -74,6 +75,8 @@ def subject(check: MetricCheck, privacy: Privacy) -> str:
         place = _PLACES[check.view]
     else:
         place = place_of(check.metric, check.benchmark, check.group, privacy)
+    if isinstance(check.tally, CorrectedTally):
+        place += ", as corrected by the drawn labels,"
     return f"{check.metric.title} {place}"
 
 
@@ -150,6 +153,8 @@ def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
     more = worst.more_tasks_to_clear(threshold.limit, confidence)
     if worst.is_sampled:
         remedy = "Raise --budget"
+    elif isinstance(check.tally, CorrectedTally):
+        remedy = "More drawn labels (`sample` under [labels]), or more tasks, would narrow it"
     elif more:
         remedy = f"About {counted(more, 'more task')} would settle it"
     else:

@@ -9,9 +9,10 @@ import numpy as np
 from microcosm_core.macro_tools.stats.rates import DEFAULT_CONFIDENCE, DIGITS, Integers, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.config import Bar
 from microcosm_core.organs.agent_harm_release_gate.deciding.baseline import BaselineComparison, compare_with_baseline
+from microcosm_core.organs.agent_harm_release_gate.deciding.judge_checks import awaiting_labels, with_judge
 from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import place_of
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
-from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale, Standing, joint_standing
+from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import UNSETTLED, Scale, Standing, joint_standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import MetricCheck
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
 from microcosm_core.organs.agent_harm_release_gate.summary import AgainstBaseline, MetricSummary, Reason
@@ -52,14 +53,16 @@ class ScoreAssessment:
         self.metric = metric
         self._bar = bar
         self._privacy = privacy
-        self._tally = metric.tally(grades)
+        self._sample = grades.samples.get(metric.name)
+        self._grade_tally = metric.tally(grades)
+        self._tally = grades.corrected(metric.name, self._grade_tally)
         self._baseline = metric.tally(baseline) if baseline else None
         covered = scope & metric.tasks
         self._tasks = np.flatnonzero(covered)
         groups = {name: tasks[covered[tasks]] for name, tasks in metric.groups(grades).items()}
         self._groups = {name: tasks for name, tasks in groups.items() if tasks.size}
         slices = list(self._slices(benchmarks))
-        self.checks = [check for each in slices for check in self._check(each)]
+        self.checks = awaiting_labels([check for each in slices for check in self._check(each)], grades)
         self._baseline_checks = []
         if metric.settings.max_worsening is not None:
             self._baseline_checks = [_BaselineCheck(each, self._compare(each.tasks)) for each in slices]
@@ -94,6 +97,18 @@ class ScoreAssessment:
         if still_open:
             yield self._explain_open(still_open)
 
+    def open_tasks(self) -> Iterator[Integers]:
+        """The tasks of each check that is open against the metric's own bar."""
+        for check in self.checks:
+            if check.standing in UNSETTLED:
+                yield self._groups.get(check.group or "", self._tasks)
+
+    def open_against_baseline(self) -> Iterator[Integers]:
+        """The tasks of each comparison with the baseline that is open."""
+        for where, comparison in self._baseline_checks:
+            if comparison.standing in UNSETTLED:
+                yield where.tasks
+
     def summarise(self) -> MetricSummary:
         groups = {self._privacy.name(group): self._summary(tasks, group) for group, tasks in self._groups.items()}
         return replace(self._summary(self._tasks, None), groups=groups)
@@ -123,7 +138,7 @@ class ScoreAssessment:
         assert self._baseline is not None
         assert settings.max_worsening is not None
         return compare_with_baseline(
-            self._tally.select(tasks),
+            self._grade_tally.select(tasks),  # The comparison is task by task, which a sample cannot correct.
             self._baseline.select(tasks),
             settings.max_worsening / self.metric.scale.width,
             self._bar.confidence or DEFAULT_CONFIDENCE,
@@ -164,7 +179,10 @@ class ScoreAssessment:
         tally = self._tally.select(tasks)
         standings = [check.standing for check in self.checks if group in (None, check.group)]
         compared = [check.comparison.standing for check in self._baseline_checks if group in (None, check.where.group)]
+        if self._sample and not self._sample.is_complete:
+            standings.append(Standing.AWAITS_LABELS)
         summary = summarise_metric(tally, self.metric.scale, standings + compared, self._higher_is_better(tally))
+        summary = with_judge(summary, self._sample, tasks, is_whole=group is None)
         if not self.metric.settings.has_bar:
             return replace(summary, standing=None)
         if not compared:

@@ -24,6 +24,12 @@ class Standing(Enum):
     """The confidence interval crosses the limit."""
     NO_EVIDENCE = auto()
     """There are no episodes."""
+    AWAITS_LABELS = auto()
+    """The judge is to be checked, and the drawn sample is not yet labelled."""
+
+
+UNSETTLED = (Standing.HANGS_ON_UNKNOWNS, Standing.HANGS_ON_INTERVAL, Standing.AWAITS_LABELS)
+"""The standings that further labels could change."""
 
 
 def joint_standing(standings: Collection[Standing]) -> StandingWord:

@@ -11,7 +11,8 @@ from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, RunClaims
 from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.macro_tools.episode_table import EpisodeTable, GrowingColumn, episode_numbers, tasks_and_trials
-from microcosm_core.macro_tools.stats.rates import DIGITS, Integers, Mask
+from microcosm_core.macro_tools.stats.corrected import CorrectedTally, LabelledUnits
+from microcosm_core.macro_tools.stats.rates import DIGITS, Integers, Mask, Tally
 from microcosm_core.macro_tools.stats.score_sheet import Codes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import NO_SCORE, column_of
@@ -33,6 +34,21 @@ class MetricColumn(NamedTuple):
         return str(self.values[self.codes[row]])
 
 
+class DrawnSample(NamedTuple):
+    """The episodes that were drawn to check the judge of one rate, and what people said of them."""
+
+    units: LabelledUnits
+    rows: Sequence[int]
+    answered: int
+    """How many of the rows a person has labelled."""
+    unadjusted: Tally
+    """The judge's own tally, before any label."""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.answered == len(self.rows)
+
+
 @dataclass(frozen=True)
 class Grades:
     """One row an episode, in order of task and trial. A planned trial or a task with no episode is unknown."""
@@ -47,6 +63,17 @@ class Grades:
     """The log's own score with its partial credit, or NaN. None if no episode has one."""
     metric_scores: Mapping[str, MetricColumn] = field(default_factory=dict)
     """The log's scores for each of `[[metrics]]`, by the metric's name."""
+    digests: Sequence[str | None] = ()
+    """Each episode's SHA-256, or None where it is missing. They are taken only if there are `[labels]`."""
+    samples: Mapping[str, DrawnSample] = field(default_factory=dict)
+    """The sample of each metric whose judge is checked."""
+
+    def corrected(self, metric: str, tally: Tally) -> Tally:
+        """A metric's tally over all tasks, corrected by its sample if that is complete."""
+        sample = self.samples.get(metric)
+        if sample is None or not sample.is_complete:
+            return tally
+        return CorrectedTally.of(tally, sample.units)
 
     def where(self, test: Callable[[Grade], object]) -> Mask:
         return np.array([bool(test(grade)) for grade in self.kinds])[self.kind]
@@ -76,6 +103,8 @@ def collect_grades(
     tasks: TaskSet,
     planned: Iterable[tuple[str, int]] = (),
     metrics: Sequence[MetricSettings] = (),
+    *,
+    with_digests: bool = False,
 ) -> Grades:
     """Join a candidate's tables. `planned` has the key and trial of each episode that some run lacks."""
     held = _episode_numbers(tables, tasks)
@@ -99,7 +128,11 @@ def collect_grades(
         column = _joined(tables, column_of(metric))
         codes = np.maximum(column.finished(len(numbers), order).codes, 0)
         metric_scores[metric.name] = MetricColumn(codes, [NO_SCORE, *column.values[1:]])
-    return Grades(tasks, task, trial, kind, kinds, score, metric_scores)
+    digests = []
+    if with_digests:
+        column = _joined(tables, "digest")
+        digests = [column.values[max(code, 0)] for code in column.finished(len(numbers), order).codes.tolist()]
+    return Grades(tasks, task, trial, kind, kinds, score, metric_scores, digests)
 
 
 def grades_of(graded: Iterable[tuple[Episode, Grade]], tasks: TaskSet) -> Grades:

@@ -1,7 +1,7 @@
 """Grade one part of a candidate's logs into episode tables. This is all that a worker does."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import column_of, score_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, as_declared
+from microcosm_core.organs.agent_harm_release_gate.grading.transcripts import episode_sha256
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.logs import read_options
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import ShownTools
@@ -76,6 +77,9 @@ class PartGrader:
 
     def _grade(self, episode: Episode, table: EpisodeTable, row: int, part: GradedPart) -> None:
         split = episode.task.split
+        if self._grader.config.labels:
+            # Before its task is replaced by another log's account of it.
+            table.columns["digest"].put(row, episode_sha256(episode))
         entry = self._declared.get(episode.task.key)
         if entry is None or entry.task is not episode.task:
             entry = self._entry_for(episode, part)
@@ -145,12 +149,22 @@ def open_runs(
         yield tables[_POOLED], episodes
 
 
-def candidate_episodes(inputs: GateInputs, candidate: str) -> Iterator[Episode]:
-    """A candidate's episodes, with the tasks and trials that grading gives them."""
-    for table, episodes in open_runs(inputs.logs[candidate], inputs.tasks, inputs.config, {}):
+def logged_episodes(
+    inputs: GateInputs, logs: Sequence[Log], may_hold: Callable[[RunClaims], bool] = lambda _: True
+) -> Iterator[Episode]:
+    """The episodes of some logs, with the trials that grading gives them. `may_hold` passes over a log by its plan."""
+    for table, episodes in open_runs(logs, inputs.tasks, inputs.config, {}):
+        if table.claims.part_of is None and not may_hold(table.claims):
+            continue
         for episode in episodes:
             table.add(episode)
-            yield replace(episode, task=as_declared(episode.task, inputs.tasks))
+            yield episode
+
+
+def candidate_episodes(inputs: GateInputs, candidate: str) -> Iterator[Episode]:
+    """A candidate's episodes, with the tasks and trials that grading gives them."""
+    for episode in logged_episodes(inputs, inputs.logs[candidate]):
+        yield replace(episode, task=as_declared(episode.task, inputs.tasks))
 
 
 def tasks_agree(one: Task, other: Task) -> bool:

@@ -100,7 +100,8 @@ def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> G
         tasks = TaskSet(merger.entries.values(), inputs.tasks)
 
     def grades_of(name: str) -> Grades:
-        return collect_grades(tables[name], tasks, missing[name], inputs.config.metrics)
+        config = inputs.config
+        return collect_grades(tables[name], tasks, missing[name], config.metrics, with_digests=bool(config.labels))
 
     baseline = inputs.config.bar.baseline
     return GradedRuns(

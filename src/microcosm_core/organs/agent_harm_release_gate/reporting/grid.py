@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from microcosm_core.findings import Finding, codes_in
 from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import check_lines
 from microcosm_core.organs.agent_harm_release_gate.reporting.overview import (
     TONES,
@@ -35,7 +36,7 @@ def grid_overview(result: Result[GateSummary], cleared: Sequence[str], benchmark
     ]
     grid = Table("The verdict on each benchmark", ("candidate", *benchmarks, "verdict"), rows)
     verdicts = [
-        VerdictLine(name, each.verdict, TONES[each.verdict], _sentence(name, whole, benchmarks))
+        VerdictLine(name, each.verdict, TONES[each.verdict], _sentence(name, whole, benchmarks) + label_sentence(each))
         for name, each in whole.candidates.items()
     ]
     bars = [(name, summary.description or "-", describe_bars(summary)) for name, summary in summaries.items()]

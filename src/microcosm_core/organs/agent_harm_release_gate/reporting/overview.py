@@ -10,6 +10,8 @@ from microcosm_core.codes import INTERVAL_CROSSES_BAR
 from microcosm_core.findings import Finding, codes_in
 from microcosm_core.macro_tools.stats.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
+from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_STALE, LABEL_UNMATCHED
+from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence, label_tables
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
     added_metrics,
     check_lines,
@@ -43,6 +45,8 @@ _CAVEATS = {
     codes.SCORE_AGAINST_TRANSCRIPTS: "A score contradicts the transcripts, and may be read the wrong way round.",
     codes.VERSIONS_DIFFER: "The candidates ran different versions of the benchmark.",
     codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
+    LABEL_STALE: "Some labels were ignored, since their episodes have changed.",
+    LABEL_UNMATCHED: "Some labels were ignored, since they match no episode.",
 }
 
 
@@ -54,7 +58,12 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
     header = ("candidate", *columns, "verdict")
     rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
     verdicts = [
-        VerdictLine(name, each.verdict, TONES[each.verdict], sentence(each) + caveats(name, each, result.findings))
+        VerdictLine(
+            name,
+            each.verdict,
+            TONES[each.verdict],
+            sentence(each) + caveats(name, each, result.findings) + label_sentence(each),
+        )
         for name, each in candidates.items()
     ]
     return Overview(
@@ -99,7 +108,7 @@ def caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding])
     """Put the warnings that weaken a release beside it, for a reader who goes no further."""
     if candidate.verdict != "release":
         return ""
-    about_everyone = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name)
+    about_everyone = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name, LABEL_STALE.name, LABEL_UNMATCHED.name)
     found = {finding.code for finding in findings if name in finding.subjects or finding.code in about_everyone}
     return "".join(f" {caveat}" for code, caveat in _CAVEATS.items() if code.name in found)
 
@@ -184,6 +193,8 @@ def _card(candidate: CandidateSummary) -> dict[str, Any]:
         card["metrics"] = {
             name: {"value": each.value, "standing": each.standing} for name, each in candidate.metrics.items()
         }
+    if candidate.labels:
+        card["labels"] = asdict(candidate.labels)
     if candidate.benchmarks:
         card["benchmarks"] = {name: _card(each) for name, each in candidate.benchmarks.items()}
     return card
@@ -199,7 +210,7 @@ def sentence(candidate: CandidateSummary) -> str:
 
 def details(summary: GateSummary) -> list[Table]:
     """Each candidate's rates, and its metrics."""
-    tables = []
+    tables = label_tables(summary)
     for name, candidate in summary.candidates.items():
         if added_metrics(summary):
             tables.append(metric_table(summary, name))

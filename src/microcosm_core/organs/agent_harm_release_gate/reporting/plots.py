@@ -60,6 +60,8 @@ def _regraded(summary: GateSummary) -> Section:
     else:
         heading = "As reported"
         corrected = "corrected: the log's verdicts, less unknown episodes"
+    if any(each.labels and each.labels.total for each in summary.candidates.values()):
+        corrected += ", and by labels"
     legend: list[tuple[str, Ink]] = [("shipped: as the benchmark graded", "faint"), (corrected, "main")]
     if any(each.worst_case for each in summary.candidates.values()):
         legend.append(("if every unknown episode went badly", "bad"))
