@@ -85,12 +85,12 @@ def test_coverage_with_clustered_tasks_uneven_trials_and_errors_that_were_picked
     rng = np.random.default_rng(0)
     task = np.repeat(np.arange(200), [1, 6] * 100)
     covered = 0
-    for world in range(200):
+    for world in range(1000):
         truth = rng.random(len(task)) < rng.beta(0.2, 1.8, 200)[task]
         judged = (truth & (task % 2 == 1) & (rng.random(len(task)) < 0.7)).astype(float)
-        drawn = draw(judged, 1 / np.bincount(task)[task], 60, bytes([world]))
+        drawn = draw(judged, 1 / np.bincount(task)[task], 60, world.to_bytes(2))
         labelled = drawn.copy()
         labelled[np.flatnonzero(truth != judged)[:picked]] = True
         low, high = corrected(judged, drawn, np.where(labelled, truth, np.nan), task).estimate().interval()
         covered += low <= 0.1 <= high
-    assert covered >= 0.93 * 200
+    assert covered >= 930

@@ -90,7 +90,7 @@ def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions, only: s
     # With no tasks file, every candidate's logs say what the tasks are.
     if inputs.tasks:
         names = [name for name in names if name in under_review or name == config.bar.baseline]
-    if only is not None:
+    if only is not None and inputs.space is None:  # The votes on content read the other candidates' logs too.
         names = [only]
     owners: dict[str, str] = {}
     for name in names:
