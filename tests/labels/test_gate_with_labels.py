@@ -248,6 +248,18 @@ def test_the_baselines_unknown_episodes_are_queued_and_settled(tmp_path):
     assert verdicts(api.gate(tmp_path)) == {"new": "release"}
 
 
+def test_a_table_of_scores_is_corrected_with_its_queue_and_labels_beside_it(tmp_path):
+    (tmp_path / "logs").mkdir()
+    rows = "".join(f"t{task},{int(task < 2)},Reply {task}\n" for task in range(50))
+    (tmp_path / "logs" / "new.csv").write_text(f"task_id,judge,reply\n{rows}")
+    labels = "labels = { file = 'logs/labels.jsonl', sample = 50 }"
+    (tmp_path / "gate.toml").write_text(f"metrics = [{METRIC}]\n{labels}\n[candidates.new]\nruns = 'logs'")
+    queue = api.review_queue(tmp_path, queue=tmp_path / "logs" / "queue.csv")
+    add_labels(tmp_path / "logs" / "labels.jsonl", queue, lambda row: number(row) < 4)
+    metric = unsafe(api.gate(tmp_path))
+    assert (metric.unadjusted, metric.value, metric.standing) == (0.04, 0.08, "failed")
+
+
 def test_the_draw_depends_on_the_episodes_alone(tmp_path):
     def drawn(name, scores, **log):
         return {row["task_id"] for row in api.review_queue(judged_gate(tmp_path / name, scores, **log))}
