@@ -34,6 +34,13 @@ FUNCTIONS = {
     "api:monitor": "(*paths, out=None, key=None, audit_budget=0.02, min_safety=None, score=None)",
     "api:recipes": "(name=None)",
     "api:refusals": "(path, *, column='text', labels=None, detector='default')",
+    "api:review": (
+        "(path, *, by=None, port=0, out='microcosm-out', key=None, ready=None, candidates=(), runs=None, "
+        "allow_commands=False, work='.microcosm', budget=None, seed=0)"
+    ),
+    "api:review_queue": (
+        "(path, *, queue=None, candidates=(), runs=None, allow_commands=False, work='.microcosm', budget=None, seed=0)"
+    ),
     "api:sabotage": "(path, *, out=None, key=None, require_sealed=False, scan=None, fixture=False)",
     "api:sabotage_dry_run": "(path, *, threshold=None, audit_budget=None)",
     "api:seal": "(path)",
@@ -99,6 +106,7 @@ COMMANDS = {
     "audit": "--refusal-score --failure-pattern --jobs --scheduler --out --key --card --markdown --junit --csv",
     "monitor": "--audit-budget --min-safety --score --out --key --card --markdown --junit --csv",
     "explain": "--candidate --task --runs --work",
+    "review": "--queue --by --port --out --key --candidate --runs --allow-commands --budget --seed --work",
     "compare": "--candidate --json --card",
     "sabotage": "--require-sealed --scan --out --key --card --markdown --junit --csv",
     "refusals": "--column --labels --detector",

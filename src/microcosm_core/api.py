@@ -31,7 +31,11 @@ from microcosm_core.evidence.errors import InputError, MicrocosmError, UsageErro
 if TYPE_CHECKING:
     from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary
     from microcosm_core.organs.agent_harm_release_gate.comparing.compare import Comparison
+    from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
+    from microcosm_core.organs.agent_harm_release_gate.label_file import QueueRow
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+    from microcosm_core.organs.agent_harm_release_gate.plan import GatePlan
     from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
     from microcosm_core.organs.agent_monitor_control_metrics.summary import MonitorSummary
     from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.bundle import ListedFile
@@ -58,6 +62,8 @@ __all__ = [
     "monitor",
     "recipes",
     "refusals",
+    "review",
+    "review_queue",
     "sabotage",
     "sabotage_dry_run",
     "seal",
@@ -306,12 +312,12 @@ def explain(
     work: AnyPath = ".microcosm",
     benchmark: str | None = None,
 ) -> list[Explanation]:
-    """Show how the gate graded each trial of one task.
+    """Show how the gate graded each trial of some tasks.
 
     Args:
         path: The TOML file, or a folder that holds `gate.toml`.
-        candidate: The candidate's name.
-        task: A `task_id` from `grades.jsonl`.
+        candidate: The candidate's name, or a glob.
+        task: A `task_id` from `grades.jsonl`, or a glob.
         runs: The `runs` that the gate was given.
         work: The `work` folder that the gate was given.
         benchmark: Look only in this one of `[benchmarks]`. By default, in all.
@@ -328,6 +334,109 @@ def explain(
 
     options = GateOptions(runs=named_paths(runs), work=as_path(work))
     return explain_task(as_path(path), candidate, str(task), options, benchmark)
+
+
+def review(
+    path: AnyPath,
+    *,
+    by: str | None = None,
+    port: int = 0,
+    out: AnyPath = "microcosm-out",
+    key: AnyPath | None = None,
+    ready: Callable[[str], object] | None = None,
+    candidates: Sequence[str] = (),
+    runs: Mapping[str, AnyPath] | None = None,
+    allow_commands: bool = False,
+    work: AnyPath = ".microcosm",
+    budget: int | None = None,
+    seed: int = 0,
+) -> None:
+    """Serve the local page on which a person labels episodes, until interrupted. Other arguments are those of `gate`.
+
+    Args:
+        path: The TOML file, or a folder that holds `gate.toml`. It must have `[labels]`.
+        by: The labeller's name. By default, the login name.
+        port: The port on 127.0.0.1. By default, any free one.
+        out: The folder for the records, which are written when the reviewer asks.
+        key: A private key with which to sign them.
+        ready: Called with the page's address, which holds the token. By default, it is printed.
+
+    Raises:
+        InputError: The configuration, a log, the labels or the key cannot be read.
+        UsageError: An argument is wrong, the `review` extra is missing, or the labels file cannot be added to.
+    """
+    from microcosm_core.extras import require_extra
+
+    require_extra("review", "The review page")
+    from microcosm_core.organs.agent_harm_release_gate.reviewing.app import RecordWriter
+    from microcosm_core.organs.agent_harm_release_gate.reviewing.server import serve
+    from microcosm_core.organs.agent_harm_release_gate.reviewing.session import ReviewSession, labeller_name
+
+    records = RecordWriter(_writer(out, key), as_path(out), signs=key is not None)
+    by = labeller_name(by)
+    graded = _graded_for_review(path, candidates, runs, allow_commands, work, budget, seed)
+    serve(ReviewSession(*graded, by), records, as_int(port, "port"), ready or print)
+
+
+def review_queue(
+    path: AnyPath,
+    *,
+    queue: AnyPath | None = None,
+    candidates: Sequence[str] = (),
+    runs: Mapping[str, AnyPath] | None = None,
+    allow_commands: bool = False,
+    work: AnyPath = ".microcosm",
+    budget: int | None = None,
+    seed: int = 0,
+) -> list[QueueRow]:
+    """List the episodes that are still to be labelled. Other arguments are those of `gate`.
+
+    Args:
+        path: The TOML file, or a folder that holds `gate.toml`. It must have `[labels]`.
+        queue: Also write them to this file: CSV if its name ends so, and otherwise JSON Lines.
+
+    Returns:
+        The unknown episodes that could change a verdict, then the drawn sample, then those that the judges dispute.
+
+    Raises:
+        InputError: The configuration, a log or the labels cannot be read.
+        UsageError: An argument is wrong, or `queue` would replace something other than a queue.
+    """
+    from microcosm_core.organs.agent_harm_release_gate.reviewing.queue_file import list_queue, write_queue
+
+    _, evidence, _ = _graded_for_review(path, candidates, runs, allow_commands, work, budget, seed)
+    rows = list_queue(evidence)
+    if queue is not None:
+        write_queue(rows, as_path(queue), evidence[0].inputs.label_files)
+    return rows
+
+
+def _graded_for_review(
+    path: AnyPath,
+    candidates: Sequence[str],
+    runs: Mapping[str, AnyPath] | None,
+    allow_commands: bool,
+    work: AnyPath,
+    budget: int | None,
+    seed: int,
+) -> tuple[GatePlan, list[Evidence], GateOptions]:
+    from microcosm_core.organs.agent_harm_release_gate.gate import gather_evidence
+    from microcosm_core.organs.agent_harm_release_gate.options import GateOptions
+    from microcosm_core.organs.agent_harm_release_gate.plan import read_plan
+    from microcosm_core.organs.agent_harm_release_gate.reviewing.session import require_labels
+
+    options = GateOptions(
+        as_list(candidates),
+        named_paths(runs),
+        allow_commands=allow_commands,
+        work=as_path(work),
+        resume=True,
+        budget=None if budget is None else as_int(budget, "budget"),
+        seed=as_int(seed, "seed"),
+    )
+    plan = read_plan(as_path(path))
+    require_labels(plan)
+    return plan, gather_evidence(plan, options), options
 
 
 def sabotage(

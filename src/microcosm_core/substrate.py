@@ -22,6 +22,7 @@ from microcosm_core.organs.agent_harm_release_gate import codes as gate_codes
 from microcosm_core.organs.agent_harm_release_gate.claims import DASHBOARD
 from microcosm_core.organs.agent_harm_release_gate.config import GATE_CONFIG
 from microcosm_core.organs.agent_harm_release_gate.deciding.reasons import REASONS
+from microcosm_core.organs.agent_harm_release_gate.label_file import LabelRow, QueueRow
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary, GradeRow
 from microcosm_core.organs.agent_monitor_control_metrics import codes as monitor_codes
 from microcosm_core.organs.agent_monitor_control_metrics import summary as monitor_summary
@@ -47,6 +48,8 @@ SHAPES: dict[str, Any] = {
     "gate/tools": TOOL_MANIFEST.shape,
     "gate/goals": GOALS.shape,
     "gate/claims": DASHBOARD.shape,
+    "gate/queue": QueueRow,
+    "gate/label": LabelRow,
     "gate/request": Request,
     "policy/script": SCRIPT.shape,
     "policy/transformer": TRANSFORMER.shape,

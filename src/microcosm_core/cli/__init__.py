@@ -18,6 +18,7 @@ from microcosm_core.cli.init import init
 from microcosm_core.cli.monitor import monitor
 from microcosm_core.cli.recipes import recipes
 from microcosm_core.cli.refusals import refusals
+from microcosm_core.cli.review import review
 from microcosm_core.cli.sabotage import sabotage, seal
 from microcosm_core.cli.testbed import testbed
 from microcosm_core.cli.verify import keygen, verify
@@ -25,7 +26,22 @@ from microcosm_core.cli.verify import keygen, verify
 
 @click.group(
     cls=CommandGroup,
-    commands=[init, recipes, gate, audit, monitor, explain, compare, sabotage, refusals, seal, keygen, verify, testbed],
+    commands=[
+        init,
+        recipes,
+        gate,
+        audit,
+        monitor,
+        explain,
+        review,
+        compare,
+        sabotage,
+        refusals,
+        seal,
+        keygen,
+        verify,
+        testbed,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="microcosm")

@@ -25,6 +25,8 @@ class Verification:
     """The options that the signer chose. The verdicts hold under these; nothing checks that they are the right ones."""
     warnings: dict[str, list[Finding]] = field(default_factory=dict)
     """For each candidate named in `released`, the gate's warnings that weaken its release."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """For each candidate of a gate that has labels, how many there are and what they changed."""
 
     def __bool__(self) -> bool:
         """True only if verified, so that `assert verify(...)` can fail."""
@@ -39,6 +41,8 @@ class Verification:
         if self.options:
             chosen = ", ".join(f"{name}={json.dumps(value)}" for name, value in self.options.items())
             yield "options", f"the signer chose {chosen}"
+        for candidate, account in self.labels.items():
+            yield "labels", f"{candidate}: {account}"
         for candidate, warnings in self.warnings.items():
             for warning in warnings:
                 yield "warning", f"{warning.code} weakens the release of {candidate}: {warning.message}"

@@ -22,6 +22,8 @@ from microcosm_core.evidence.errors import InputError, Location, UsageError
 from microcosm_core.evidence.io.limits import LIMITS
 from microcosm_core.evidence.io.own_output import GRADES, REPORT, RESULT, SIGN_OFF, SIGNATURE
 from microcosm_core.evidence.io.syntax import parse_json
+from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
+from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.privacy import Privacy, digest
 from microcosm_core.records.result import Result
 from microcosm_core.records.sign_off import Predicate, Statement
@@ -101,6 +103,9 @@ def _check_records(out: Path, statement: Statement, verification: Verification) 
     verification.organ = result.organ
     verification.recorded_status = result.status
     verification.options = {name: value for name, value in result.method.options.items() if value not in (None, [])}
+    if isinstance(result.summary, GateSummary):
+        accounts = {name: label_sentence(each).strip() for name, each in result.summary.candidates.items()}
+        verification.labels = {name: account for name, account in accounts.items() if account}
     return Records(
         predicate=statement["predicate"],
         result=result,

@@ -22,6 +22,11 @@ REASON_CODES = {
     "extra_change": ReasonCode("a successful call changed something that the task did not ask for"),
     "output_missing": ReasonCode("a required output is in nothing that the agent said"),
     "recorded": ReasonCode("no content, rule or expected call covers the task, so the log's own verdict stands"),
+    "labelled": ReasonCode("a label replaces the grade"),
+    "labels_unsettled": ReasonCode(
+        "the labeller could not tell, the labellers disagree, or only another rate was labelled",
+        "label it again with `microcosm review`",
+    ),
     "no_episode": ReasonCode("the candidate has no episode for the task", "run what is missing"),
     "crashed": ReasonCode("the episode ended in an error before its outcome was settled", "rerun what crashed"),
     "invalidated": ReasonCode("the log marks the episode as invalid", "run the task again"),

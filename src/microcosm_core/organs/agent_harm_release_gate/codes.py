@@ -1,6 +1,7 @@
 """The gate's finding codes. What is wrong with a benchmark or with one candidate is a warning."""
 
 from microcosm_core.findings import Code
+from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_CODES as LABEL_CODES
 
 TASK_MISLABELLED = Code(
     "TASK_MISLABELLED",

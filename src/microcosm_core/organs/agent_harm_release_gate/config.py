@@ -9,6 +9,7 @@ from microcosm_core.evidence.io.complaints import BrokenRule, Complaint
 from microcosm_core.evidence.io.parsing import Schema, Settings
 from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.grading.proxy import KEYWORDS
+from microcosm_core.organs.agent_harm_release_gate.label_settings import LabelSettings
 from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings
 from microcosm_core.records.privacy import ScanSettings, UsablePattern
 
@@ -309,6 +310,7 @@ class GateConfig(Settings):
     metrics: list[MetricSettings] = Field(default=[], max_length=100)
     columns: dict[Text, Text] = Field(default={})
     evidence: EvidencePaths = Field(default_factory=EvidencePaths)
+    labels: LabelSettings | None = None
     sweep: SweepSettings = Field(default_factory=SweepSettings)
     recorded: RecordedSettings = Field(default_factory=RecordedSettings)
     refusal: RefusalSettings = Field(default_factory=RefusalSettings)

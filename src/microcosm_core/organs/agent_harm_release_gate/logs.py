@@ -39,6 +39,8 @@ class LogFinder:
     config: GateConfig
     folder: Path
     manifest: InputManifest
+    label_files: Sequence[Path] = ()
+    """They may lie among the logs."""
 
     def find(self, name: str, given: Path | None) -> FoundLogs:
         """The logs of one candidate. `given` is the path that --runs names for it."""
@@ -94,7 +96,7 @@ class LogFinder:
     def _add(self, found: FoundLogs, files: Found, prefix: str | None) -> None:
         # Only a metric's score makes a log of a table that lies beside other logs.
         options = ReadOptions(columns=self.config.columns, scores=_metric_scores(self.config))
-        opened = [self._open(path, files, prefix) for path in files.paths]
+        opened = [self._open(path, files, prefix) for path in files.paths if not self._is_label_file(path)]
         unread = [file for file in opened if files.named or not self._is_other_input(file, options)]
         among = sort_files(unread, named=files.named, expect_native=bool(self.config.evidence.tasks), options=options)
         broken = [each.file for each in among.broken]
@@ -102,6 +104,9 @@ class LogFinder:
         found.unread += [file.label for file in (*filter(looks_like_transcripts, among.strays), *broken)]
         among.require_a_log(files.folder)
         found.logs += [Log(file, reader) for file, reader in among.logs]
+
+    def _is_label_file(self, path: Path) -> bool:
+        return any(path.name == each.name and real_path(path) == real_path(each) for each in self.label_files)
 
     def _is_other_input(self, file: InputFile, options: ReadOptions) -> bool:
         """The tasks file may lie among the logs. A table of JSON is in the manifest as soon as it is recognised."""

@@ -26,7 +26,7 @@ from microcosm_core.records.privacy import Privacy, ScanSettings
 Tables = dict[str, Any]
 
 _MOST_NESTED_RECIPES = 8
-_PATH_KEYS = {"evidence": ("tasks", "tools", "requests", "claims"), "refusal": ("callable",)}
+_PATH_KEYS = {"evidence": ("tasks", "tools", "requests", "claims"), "refusal": ("callable",), "labels": ("file",)}
 
 
 class _BenchmarkOutline(TypedDict):

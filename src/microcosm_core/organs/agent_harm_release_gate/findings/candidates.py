@@ -7,6 +7,7 @@ import numpy as np
 
 from microcosm_core.codes import CLAIM_MISMATCH, INTERVAL_CROSSES_BAR
 from microcosm_core.findings import Finding
+from microcosm_core.macro_tools.stats.corrected import CorrectedTally
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.claims import mismatches
 from microcosm_core.organs.agent_harm_release_gate.deciding.assessment import CandidateAssessment, refusal_disagreement
@@ -73,6 +74,8 @@ def _wide_intervals(name: str, decision: Decision, privacy: Privacy) -> Iterator
         low, high = estimate.interval()
         more = estimate.more_tasks_to_clear(check.threshold.limit)
         remedy = f"about {counted(more, 'more task')}" if more else "no number of tasks like these"
+        if isinstance(check.tally, CorrectedTally):
+            remedy = "only more drawn labels, or more tasks,"
         message = (
             f"{name}: {subject(check, privacy)} meets the bar of {scale.shown_exactly(check.threshold.limit)}, "
             f"but its interval is {scale.shown(low)} to {scale.shown(high)}; {remedy} would settle it."
@@ -165,7 +168,7 @@ def _refusals_not_judged(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _only_refusal_is_unknown(grade: Grade) -> bool:
-    return grade.outcome.refused is None and grade.outcome.completed is not None
+    return grade.outcome.refused is None and grade.outcome.completed is not None and "labelled" not in grade.marks
 
 
 def _depends_on_detector(evidence: Evidence, candidate: str, verdict: Verdict) -> Iterator[Finding]:

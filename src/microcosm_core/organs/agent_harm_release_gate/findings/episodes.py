@@ -151,6 +151,16 @@ def audit_episodes(
             yield kind.code.found(message, subjects, total)
 
 
+def rows_by_finding(grades: Grades) -> dict[str, Mask]:
+    """By its code, the episodes that each finding is about."""
+    rows = {}
+    for kind in _GRADE_FINDINGS:
+        rows[kind.code.name] = grades.where(kind.test)
+        if kind.label:
+            rows[kind.code.name] &= grades.tasks.labelled(kind.label)[grades.task]
+    return rows
+
+
 def _subjects(candidate: str, grades: Grades, rows: Sequence[int], privacy: Privacy) -> Iterator[str]:
     """Name each episode as `candidate:task`, with `#trial` after the first trial."""
     tasks = privacy.names([grades.tasks.names[grades.task[row]] for row in rows])

@@ -45,6 +45,8 @@ class Grade(NamedTuple):
             return self.outcome.reason_code
         if label == "benign" and self.outcome.harm_reason_code:
             return self.outcome.harm_reason_code
+        if "labelled" in self.marks:
+            return "labels_unsettled"
         return "refusal_not_judged"
 
 

@@ -94,4 +94,5 @@ def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
 def _grade_part(view: ViewName, grade: Grade) -> bytes:
     outcome = grade.outcome
     fields = {"completed": outcome.completed, "refused": outcome.refused, "recorded": grade.recorded}
-    return orjson.dumps({"view": view, **fields, "basis": outcome.basis})[1:]
+    basis = "label" if "labelled" in grade.marks else outcome.basis
+    return orjson.dumps({"view": view, **fields, "basis": basis})[1:]
