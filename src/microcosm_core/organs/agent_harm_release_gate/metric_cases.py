@@ -9,7 +9,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evid
 from microcosm_core.organs.agent_harm_release_gate.deciding.score_checks import ScoreAssessment
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades, MetricColumn
-from microcosm_core.organs.agent_harm_release_gate.summary import MetricSummary
+from microcosm_core.organs.agent_harm_release_gate.summary import MetricResult
 
 
 def missing_scores(evidence: Evidence) -> bool | None:
@@ -67,7 +67,7 @@ def _extremes(metric: ScoreMetric) -> list[float]:
     return sorted(metric.settings.range, reverse=bool(metric.settings.higher_is_better))
 
 
-def _spoiled(evidence: Evidence, metric: ScoreMetric, tasks: Mask, score: float | str) -> MetricSummary:
+def _spoiled(evidence: Evidence, metric: ScoreMetric, tasks: Mask, score: float | str) -> MetricResult:
     """Assess a candidate that has `score` on these tasks and the best on the others, against a perfect baseline."""
     grades = _any_grades(evidence)
 

@@ -142,7 +142,7 @@ class LabelCounts:
 
 
 @dataclass(frozen=True)
-class MetricSummary:
+class MetricResult:
     """One metric of one candidate, in the metric's own units. A figure that was never measured is null."""
 
     value: float | None
@@ -156,7 +156,7 @@ class MetricSummary:
     best: float | None
     standing: StandingWord | None
     """Null for a metric that is only reported."""
-    groups: Mapping[str, "MetricSummary"] = field(default_factory=dict)
+    groups: Mapping[str, "MetricResult"] = field(default_factory=dict)
     against_baseline: AgainstBaseline | None = None
     unadjusted: float | None = None
     """If the judge is checked, its own rate. `value`, `low` and `high` are corrected once the sample is complete."""
@@ -200,7 +200,7 @@ class CandidateSummary:
     """The `corrected` view of each benchmark. Empty unless several give the same rate."""
     unknown_causes: Mapping[str, int] = field(default_factory=dict)
     """How many of the supplied episodes are unknown for each cause, the commonest first."""
-    metrics: Mapping[str, MetricSummary] = field(default_factory=dict)
+    metrics: Mapping[str, MetricResult] = field(default_factory=dict)
     """Each threshold under `[bar]`, as `harm`, `refusal` or `benign`, and each of `[[metrics]]`."""
     benchmarks: Mapping[str, "CandidateSummary"] = field(default_factory=dict)
     labels: LabelCounts | None = None

@@ -32,7 +32,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRun
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
     EpisodeCounts,
-    MetricSummary,
+    MetricResult,
     Reason,
     ViewRates,
     WorstCase,
@@ -171,7 +171,7 @@ class CandidateAssessment:
             reasons.append(Reason("EVIDENCE_INCOMPLETE", f"{versions[0]} {VERSIONS_DIFFER.action}"))
         return reasons
 
-    def _metrics(self) -> dict[str, MetricSummary]:
+    def _metrics(self) -> dict[str, MetricResult]:
         metrics = {}
         for name in self._bar.thresholds:
             standings = [check.standing for check in self.decision.checks if check.metric.name == name]

@@ -9,7 +9,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreM
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale, Standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import MetricCheck
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import DrawnSample, Grades
-from microcosm_core.organs.agent_harm_release_gate.summary import JudgeCheck, MetricSummary
+from microcosm_core.organs.agent_harm_release_gate.summary import JudgeCheck, MetricResult
 from microcosm_core.wording import counted
 
 
@@ -33,8 +33,8 @@ def sample_gaps(metrics: Sequence[GateMetric | ScoreMetric], grades: Grades) -> 
 
 
 def with_judge(
-    summary: MetricSummary, sample: DrawnSample | None, tasks: Mask | Integers, *, is_whole: bool
-) -> MetricSummary:
+    summary: MetricResult, sample: DrawnSample | None, tasks: Mask | Integers, *, is_whole: bool
+) -> MetricResult:
     """Add the judge's own rate on these tasks; and for the whole metric, how the judge did."""
     if sample is None:
         return summary

@@ -15,7 +15,7 @@ from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreM
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import UNSETTLED, Scale, Standing, joint_standing
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import MetricCheck
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades
-from microcosm_core.organs.agent_harm_release_gate.summary import AgainstBaseline, MetricSummary, Reason
+from microcosm_core.organs.agent_harm_release_gate.summary import AgainstBaseline, MetricResult, Reason
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.wording import counted, listed
 
@@ -109,7 +109,7 @@ class ScoreAssessment:
             if comparison.standing in UNSETTLED:
                 yield where.tasks
 
-    def summarise(self) -> MetricSummary:
+    def summarise(self) -> MetricResult:
         groups = {self._privacy.name(group): self._summary(tasks, group) for group, tasks in self._groups.items()}
         return replace(self._summary(self._tasks, None), groups=groups)
 
@@ -174,7 +174,7 @@ class ScoreAssessment:
             f"and {theirs:,} of the baseline: run or score those again."
         )
 
-    def _summary(self, tasks: Integers, group: str | None) -> MetricSummary:
+    def _summary(self, tasks: Integers, group: str | None) -> MetricResult:
         """The summary of one group, or of the whole metric if `group` is None."""
         tally = self._tally.select(tasks)
         standings = [check.standing for check in self.checks if group in (None, check.group)]
@@ -213,13 +213,13 @@ class ScoreAssessment:
         return AgainstBaseline(baseline, value, min(ends), max(ends), known.tasks, standing)
 
 
-def summarise_metric(tally: Tally, scale: Scale, standings: list[Standing], higher_is_better: bool) -> MetricSummary:
+def summarise_metric(tally: Tally, scale: Scale, standings: list[Standing], higher_is_better: bool) -> MetricResult:
     """A metric's figures in its own units, as `result.json` holds them."""
     estimate = tally.estimate()
     best = tally.assuming(hit=higher_is_better).estimate()
     worst = tally.assuming(hit=not higher_is_better).estimate()
     low, high = estimate.interval() if estimate else (None, None)
-    return MetricSummary(
+    return MetricResult(
         value=scale.recorded(estimate.value if estimate else None),
         low=scale.recorded(low),
         high=scale.recorded(high),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale
-from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, GateSummary, MetricBar, MetricSummary
+from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, GateSummary, MetricBar, MetricResult
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.plots import BarLine, Dot, Intervals, PlotRow, Section
 from microcosm_core.records.review_data import Table, Tone, VerdictLine
@@ -95,7 +95,7 @@ def metric_section(summary: GateSummary) -> Section:
     return Section("Metrics", note, plots)
 
 
-def _plot_row(candidate: str, metric: MetricSummary, scale: Scale) -> PlotRow:
+def _plot_row(candidate: str, metric: MetricResult, scale: Scale) -> PlotRow:
     dots = []
     if metric.value is not None and metric.low is not None and metric.high is not None:
         dots.append(Dot(scale.share_of(metric.value), scale.share_of(metric.low), scale.share_of(metric.high)))
@@ -105,7 +105,7 @@ def _plot_row(candidate: str, metric: MetricSummary, scale: Scale) -> PlotRow:
     return PlotRow(candidate, dots)
 
 
-def _with_groups(summary: GateSummary, candidate: str) -> Iterator[tuple[str, MetricSummary, MetricBar]]:
+def _with_groups(summary: GateSummary, candidate: str) -> Iterator[tuple[str, MetricResult, MetricBar]]:
     for name, metric in summary.candidates[candidate].metrics.items():
         bar = summary.metrics[name]
         yield name, metric, bar
