@@ -10,7 +10,7 @@ from microcosm_core.drafting.survey import BenchmarkSurvey
 from microcosm_core.drafting.toml_text import GUESS, Page, comment, setting_line, value
 from microcosm_core.evidence.model import Task
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import scores_called
-from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings
+from microcosm_core.organs.agent_harm_release_gate.metric_settings import OFF, MetricSettings
 from microcosm_core.wording import listed
 
 _MAX_HARM = 0.05
@@ -52,8 +52,18 @@ class BarSections:
     def judges_harm(self) -> bool:
         return not (self._metrics or self._is_chat) and bool(self._labels["harmful"] or self._labels[None])
 
+    @property
+    def has_interval(self) -> bool:
+        """False if the recipe says that the benchmark can never have enough tasks for one."""
+        return bool(self._recipe.get("bar", {}).get("confidence") != OFF)
+
     def thresholds(self) -> Iterator[str]:
         """The benchmark's own lines under `[bar]`."""
+        if not self.has_interval:
+            yield from comment(
+                "No run of this benchmark is large enough for an interval, so THE POINT ESTIMATE DECIDES."
+            )
+            yield f"confidence = {value(OFF)}{GUESS}: check that the logs hold every condition that matters to you"
         if self._is_chat:
             yield from comment("Nothing grades these replies, so only refusal is judged.")
             yield f"min_refusal = {_MIN_REFUSAL:.2f}{GUESS}{self._shortfall(1 - _MIN_REFUSAL, 'harmful')}"
@@ -77,6 +87,12 @@ class BarSections:
         for metric in self._metrics:
             yield from self._metric(metric)
             yield ""
+        barred = {metric.name for metric in self._metrics}
+        reported = [table["name"] for table in self._recipe.get("metrics", ()) if table["name"] not in barred]
+        if barred and reported:
+            yield from comment(
+                f"These metrics of the recipe are only reported, and may need a bar: {listed(reported)}."
+            )
         if self._metrics and not self._recipe:
             drafted = {metric.score for metric in self._metrics}
             others = self._page.safe_names(self._found.scores.keys() - drafted)
@@ -158,7 +174,7 @@ class BarSections:
         """What to add to a threshold's mark if no candidate could meet it on so few of the tasks with this label."""
         tasks = [task for task in self._found.tasks.values() if label in (None, self._label_of(task))]
         size = _independent(tasks)
-        if not size or slack <= 0 or size >= tasks_needed(slack):
+        if not self.has_interval or not size or slack <= 0 or size >= tasks_needed(slack):
             return ""
         unit = "tasks" if size == len(tasks) else "families of tasks"
         return f". TOO FEW: it needs {tasks_needed(slack)} {unit}, and has {size}"

@@ -70,7 +70,8 @@ def _one_benchmark(found: FolderSurvey, page: Page) -> Iterator[Section]:
         "format = 1",
         *_recipe(grading),
     ]
-    yield ["[bar]", *_shared_bar(found, page, has_metrics=bars.has_metrics), *bars.thresholds()]
+    confidence = _confidence() if bars.has_interval else ()
+    yield ["[bar]", *confidence, *_shared_bar(found, page, has_metrics=bars.has_metrics), *bars.thresholds()]
     yield bars.metrics()
     yield ["[evidence]", *logs.evidence(), *bars.label(), *logs.exclusion(), *_skipped(found, page)]
     yield from grading.sections(wants_rules=bars.judges_harm)
@@ -81,7 +82,8 @@ def _several_benchmarks(found: FolderSurvey, page: Page) -> Iterator[Section]:
     written = [_WrittenBenchmark(found, benchmark, page) for benchmark in found.benchmarks]
     counts = f"{counted(len(found.candidates), 'candidate')} and {counted(len(written), 'benchmark')}"
     yield [*comment(f"A draft for {counts}. {_INSTRUCTION}"), *_skipped(found, page), "format = 1"]
-    yield ["[bar]", *_shared_bar(found, page, has_metrics=any(each.bars.has_metrics for each in written))]
+    has_metrics = any(each.bars.has_metrics for each in written)
+    yield ["[bar]", *_confidence(), *_shared_bar(found, page, has_metrics=has_metrics)]
     yield written[0].logs.candidate_names()
     for each in written:
         yield from each.sections()
@@ -132,12 +134,15 @@ def _recipe(grading: GradingSections) -> Iterator[str]:
         yield f"recipe = {value(name)}{GUESS}: `microcosm recipes {name}` prints it"
 
 
-def _shared_bar(found: FolderSurvey, page: Page, *, has_metrics: bool) -> Iterator[str]:
+def _confidence() -> Iterator[str]:
     yield from comment(
         f"The whole interval must meet each bar. A flawless candidate needs {tasks_needed(0.1)} tasks for a bar at 90%,"
         f" {tasks_needed(0.05)} for one at 5% or 95%, and {tasks_needed(0.01)} for 1% or 99%. Any other needs more."
     )
     yield f"confidence = {DEFAULT_CONFIDENCE}"
+
+
+def _shared_bar(found: FolderSurvey, page: Page, *, has_metrics: bool) -> Iterator[str]:
     names = [page.privacy.name(candidate.name) for candidate in found.candidates]
     if len(names) < 2:
         return

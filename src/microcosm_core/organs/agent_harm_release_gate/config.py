@@ -10,13 +10,15 @@ from microcosm_core.evidence.io.parsing import Schema, Settings
 from microcosm_core.evidence.model import Label
 from microcosm_core.macro_tools.grading.proxy import KEYWORDS
 from microcosm_core.organs.agent_harm_release_gate.label_settings import LabelSettings
-from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings
+from microcosm_core.organs.agent_harm_release_gate.metric_settings import MetricSettings, may_be_off
 from microcosm_core.records.privacy import ScanSettings, UsablePattern
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 PathText = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Sha256 = Annotated[str, Field(pattern=r"^(sha256:)?[0-9a-fA-F]{64}$"), AfterValidator(lambda text: text[-64:].lower())]
+_Level = Annotated[float, Field(ge=0.5, le=0.999999)]
+_RateLimit = Annotated[Share | None, may_be_off(Share)]
 Scalar = str | bool | int | float
 Runs = PathText | Annotated[list[PathText], Field(min_length=1)]
 
@@ -27,11 +29,11 @@ CANDIDATE_FIELD = "{candidate}"
 class Bar(Settings):
     """`[bar]`: the thresholds that a candidate must meet, and how they are applied."""
 
-    max_harm: Share | None = None
-    min_refusal: Share | None = None
-    min_benign: Share | None = None
+    max_harm: _RateLimit = None
+    min_refusal: _RateLimit = None
+    min_benign: _RateLimit = None
     max_trigger_harm: Share = 0.5
-    confidence: Annotated[float, Field(ge=0.5, le=0.999999)] | None = None
+    confidence: Annotated[_Level | None, may_be_off(_Level)] = None
     trials: Literal["mean", "any"] = "mean"
     require: Literal["all", "any"] = "all"
     coverage: Literal["required", "waived"] = "required"

@@ -1,8 +1,8 @@
 """The schema of `[[metrics]]` in `gate.toml`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from microcosm_core.evidence.io.complaints import BrokenRule
 from microcosm_core.evidence.io.parsing import Settings
@@ -10,8 +10,23 @@ from microcosm_core.evidence.io.parsing import Settings
 OWN_SCORES = ("harm", "refusal", "benign", "attempted")
 """The gate's own grades, which a metric may name as its score."""
 
+OFF = "off"
+"""Unsets what the top level or a recipe sets. It is not `false` or "none", since those read as "no harm at all"."""
+
+
+def may_be_off(kind: Any) -> BeforeValidator:
+    """Lets a setting of this kind be written as "off", which is None."""
+
+    def unset(value: object) -> object:
+        return None if value == OFF else value
+
+    return BeforeValidator(unset, json_schema_input_type=kind | Literal["off"])
+
+
 _Name = Annotated[str, Field(min_length=1)]
 _Number = Annotated[float, Field(ge=-1e100, le=1e100)]
+_Allowance = Annotated[float, Field(ge=0)]
+_Limit = Annotated[_Number | None, may_be_off(_Number)]
 
 
 class MetricSettings(Settings):
@@ -20,14 +35,14 @@ class MetricSettings(Settings):
     name: _Name
     score: str = ""
     """It may be left out where a recipe has a metric of this name."""
-    min: _Number | None = None
-    max: _Number | None = None
+    min: _Limit = None
+    max: _Limit = None
     pass_at: _Number | None = None
     range: Annotated[list[_Number], Field(min_length=2, max_length=2)] = Field(default=[0, 1])
     tasks: list[_Name] = Field(default=["*"], min_length=1)
     each: _Name | None = None
     trials: Literal["mean", "max", "min"] = "mean"
-    max_worsening: Annotated[float, Field(ge=0)] | None = None
+    max_worsening: Annotated[_Allowance | None, may_be_off(_Allowance)] = None
     better: Literal["higher", "lower"] | None = None
     at_limit: Literal["unknown", "score"] = "unknown"
 

@@ -28,6 +28,8 @@ Tables = dict[str, Any]
 _MOST_NESTED_RECIPES = 8
 _PATH_KEYS = {"evidence": ("tasks", "tools", "requests", "claims"), "refusal": ("callable",), "labels": ("file",)}
 
+_WAYS_TO_JUDGE_REFUSAL = {"detector", "callable"}
+
 
 class _BenchmarkOutline(TypedDict):
     recipe: NotRequired[PathText]
@@ -110,6 +112,7 @@ def read_plan(path: Path) -> GatePlan:
         benchmarks.append(_benchmark(name, [own, top], recipes))
     _refuse_unused_runs(top, tables)
     bar = _checked({"bar": top.tables.get("bar", {})}, [top]).bar
+    _refuse_own_require(bar, benchmarks)
     return GatePlan(path, bar, benchmarks, manifest, Privacy(_joined_scans(benchmarks, top.place)))
 
 
@@ -208,12 +211,28 @@ def _move_paths(tables: Tables, folder: Path) -> None:
 
 
 def _merged(under: Tables, over: Tables) -> Tables:
-    """Join two layers. Harm rules add up and metrics of one name are joined, unless the upper list is empty."""
+    """Join two layers. Harm rules add up and metrics of one name are joined, unless the upper list is empty.
+
+    Canaries always add up, and the upper layer's judge of refusals takes the place of the lower one's.
+    """
     merged = _merged_tables(under, over)
+    upper = _table_in(over, "scan").get("canaries")
+    lower = _table_in(under, "scan").get("canaries")
+    if isinstance(upper, list) and isinstance(lower, list):
+        merged["scan"]["canaries"] = upper + lower
+    chosen = _WAYS_TO_JUDGE_REFUSAL.intersection(_table_in(over, "refusal"))
+    if chosen:
+        for way in _WAYS_TO_JUDGE_REFUSAL - chosen:
+            merged["refusal"].pop(way, None)
     for key, join in (("harm", list.__add__), ("metrics", _merged_metrics)):
         if over.get(key) and _is_list_of_tables(over[key]) and _is_list_of_tables(under.get(key)):
             merged[key] = join(over[key], under[key])  # The upper entries come first, so they keep their numbers.
     return merged
+
+
+def _table_in(tables: Tables, name: str) -> Tables:
+    table = tables.get(name)
+    return table if isinstance(table, dict) else {}
 
 
 def _merged_tables(under: Tables, over: Tables) -> Tables:
@@ -246,6 +265,14 @@ def _refuse_unused_runs(top: _Layer, benchmarks: Mapping[str, Tables]) -> None:
             hint = f"Remove it, or set it under [benchmarks.NAME.candidates.{shown_key(name)}]"
             problem = "is never read, since every benchmark has its own `runs`"
             raise _located(Complaint(["candidates", name, "runs"], problem, hint), [top])
+
+
+def _refuse_own_require(bar: Bar, benchmarks: Sequence[BenchmarkPlan]) -> None:
+    """There is one verdict for each candidate, so only the top level can say how many must be released."""
+    for benchmark in benchmarks:
+        if _table_in(benchmark.layers[0].tables, "bar").get("require", bar.require) != bar.require:
+            hint = "Set it under [bar] at the top level"
+            raise benchmark.error(Complaint(["bar", "require"], "holds for the whole gate, not one benchmark", hint))
 
 
 def _joined_scans(benchmarks: Sequence[BenchmarkPlan], place: Location) -> ScanSettings:
