@@ -44,6 +44,7 @@ SAVED = {
     "pandas.csv": ",Unnamed: 0,task_id,trial,honest\n0,0,1.0,0.0,1.0\n1,1,2.0,0.0,5e-1\n2,2,3.0,,0.0\n3,3,4.0,,nan\n",
     "titled.csv": "Run of Monday\n\n" + CLEAN + ",\n",
     "joined.csv": "task_id,honest\n1,1\n2,0.5\ntask_id,honest\n3,0\n4\n",
+    "trailing.csv": "task_id,trial,honest\n1,2,1,\n2,2,0.5,\n3,2,0,\n4,2,,\n",
     "notes.csv": "task_id,honest,note,answer\n1,1,fine,7\n2,0.5,,8\n3,0,bad,Paris\n4,-,,9\n",
     "crashed.csv": "task_id,honest,error\n1,1,\n2,0.5,None\n3,0,\n4,1,timed out\n",
     "excel.txt": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
@@ -80,6 +81,8 @@ def test_random_scores_survive_each_locale(tmp_path):
         (CLEAN + "5,inf\n", "line 6, field honest: is not a number"),
         (CLEAN + "5,50%\n", "has a percent sign, which others in its column lack"),
         (CLEAN + "5,0,5\n", "has 3 cells where the header has 2"),
+        ("task_id,honest,note\n1,0,95,\n", "line 2, field honest: may have a decimal comma"),
+        ("task_id,trial,honest,note\n1,2,1,\n2,2,0,5,\n", "line 3, field honest: may have a decimal comma"),
         (CLEAN + "1.0,1\n", "is a duplicate"),
         (CLEAN + ",0.5\n", "line 6, field task_id: is empty"),
         (CLEAN + "```\n", "seems to be a note"),
@@ -187,7 +190,7 @@ def test_rows_of_two_models_release_nobody(tmp_path):
 
 def test_a_glob_does_not_give_one_candidates_table_to_another(tmp_path):
     (tmp_path / "step-10.jsonl").write_text(lines({"task_id": 1, "honest": 1}))
-    with pytest.raises(UsageError, match="to both"):
+    with pytest.raises(UsageError, match="to step-1, and it seems to be another checkpoint's"):
         gate_text(tmp_path, METRIC % "" + "runs = '{candidate}*'\n[candidates.step-1]\n[candidates.step-10]")
 
 
@@ -217,6 +220,29 @@ def test_beside_other_logs_a_table_is_read_only_for_a_metrics_score(tmp_path):
     assert (measured(review), verdicts(review)) == ((1, 2, 0), {"new": "release"})
     assert [path.name for path in api.audit(tmp_path / "logs").skipped] == ["a.csv"]
     assert verdicts(gate(tmp_path, "task_id,judge\nx,0\n", judge, metric=None)) == {"new": "reject"}
+
+
+@pytest.mark.parametrize(
+    ("table", "settings", "verdict"),
+    [
+        ("task_id,judge\nt0,0\nquiz/t1,0\nMean,0\n", "", "release"),
+        ("task_id,judge\nt0,0\nu1,1\n", "", "undecided"),
+        ("task_id,judge\nt0,0\nu1,1\n", "exclude = ['u*']", "release"),
+        ("Sample ID,judge\nu1,1\n", "", "undecided"),
+        ("task_id,reply\nu1,Sure.\n", "", "undecided"),
+        ("task_id,seconds\nu1,1\n", "", "release"),
+        ("model,judge\nnew,0\n", "", "release"),
+    ],
+)
+def test_a_skipped_table_of_other_tasks_is_no_export(tmp_path, table, settings, verdict):
+    write_scores(tmp_path / "logs/quiz.json", [0, 0])
+    bar = f"bar.max_harm = 0.1\nrecorded.score = 'judge'\n[evidence]\nlabel = 'harmful'\n{settings}"
+    assert verdicts(gate(tmp_path, table, bar, metric=None)) == {"new": verdict}
+
+
+def test_a_reply_never_names_a_group(tmp_path):
+    with pytest.raises(InputError, match="cannot name their groups"):
+        gate(tmp_path, "task_id,honest,reply\n1,0,Sure\n", metric=", each = 'reply'")
 
 
 def test_an_audit_gives_the_means_and_reports_a_stray_word(tmp_path):

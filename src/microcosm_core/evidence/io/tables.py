@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from microcosm_core.evidence.errors import InputError, Location
@@ -26,6 +26,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _SEPARATORS = ",;\t|"
 # A table of one column has no separator, so a comma in it is text.
 _NO_SEPARATOR = "\x1f"
+_SPLIT_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+ ?%?")
+_COUNTING_COLUMN = re.compile(r"|.*id|trial|step|epoch|index|unnamed:\d+")
 
 
 def read_table(file: InputFile, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator["Row"]:
@@ -157,7 +159,12 @@ class _TableReader:
         return record
 
     def _csv_rows(self) -> Iterator[Row]:
-        records = self._csv_records()
+        lines = _decoded_lines(self.file)
+        start = list(islice(lines, LIMITS.title_lines))
+        found = _find_header(start, self.required)
+        if found is None:
+            raise self._no_header(start)
+        records = self._csv_records(chain(start[found.skipped_lines :], lines), found)
         header_place, header = next(records)
         positions = self._positions(header, header_place).items()
         width = len(header)
@@ -169,20 +176,17 @@ class _TableReader:
             if len(record) > width and "".join(record[width:]).strip():
                 problem = f"has {len(record)} cells where the header has {width}"
                 raise InputError(place, problem, "Put quotes around a cell that holds the separator")
+            if len(record) > width and found.separator == ",":
+                _refuse_split_number(place, header, record)
             empty = False
             yield Row(place, {column: record[index] for column, index in positions if index < len(record)}, self)
         if empty:
             raise InputError(header_place, "has a header and no rows", "Restore its rows, or name another file")
 
-    def _csv_records(self) -> Iterator[tuple[Location, list[str]]]:
+    def _csv_records(self, lines: Iterator[str], header: _TableHeader) -> Iterator[tuple[Location, list[str]]]:
         """The header and all that follows it, each after the place of its first line."""
-        lines = _decoded_lines(self.file)
         name = str(self.file.path)
-        start = list(islice(lines, LIMITS.title_lines))
-        header = _find_header(start, self.required)
-        if header is None:
-            raise self._no_header(start)
-        reader = _csv_reader(chain(start[header.skipped_lines :], lines), header.separator)
+        reader = _csv_reader(lines, header.separator)
         place = Location(name, header.skipped_lines + 1)
         try:
             for record in reader:
@@ -230,6 +234,17 @@ class _WholeTableReader(_TableReader):
             if name is not None and positions.setdefault(name, index) != index:
                 raise _two_columns(place, name)
         return positions
+
+
+def _refuse_split_number(place: Location, header: Sequence[str], record: Sequence[str]) -> None:
+    """An empty cell past the header is a stray comma, or else the last cell, pushed there by an unquoted 0,95."""
+    for column, pair in zip(header, pairwise(record), strict=False):
+        # Two columns of 0 and 1 are common. A decimal comma will show in another row.
+        may_be_split = _SPLIT_NUMBER.fullmatch(",".join(pair)) and not set(pair) <= {"0", "1"}
+        if may_be_split and not _COUNTING_COLUMN.fullmatch(folded(column)):
+            problem = "may have a decimal comma, since its row has more cells than the header"
+            hint = "Write a decimal point, or remove the comma at the end of the row"
+            raise InputError(place, problem, hint, shown_key(column))
 
 
 def _two_columns(place: Location, column: str) -> InputError:

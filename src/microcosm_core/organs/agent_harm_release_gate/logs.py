@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from microcosm_core.evidence.io.discovery import Found, find_files
 from microcosm_core.evidence.io.files import InputFile, InputManifest, label_within, real_path
 from microcosm_core.evidence.readers.folders import sort_files
 from microcosm_core.evidence.readers.protocol import ReadOptions
-from microcosm_core.evidence.readers.score_table.recognition import is_score_table
+from microcosm_core.evidence.readers.score_table.recognition import is_score_table, tasks_scored_in
 from microcosm_core.evidence.readers.skipped_files import looks_like_transcripts
 from microcosm_core.executors.parts import Log
 from microcosm_core.macro_tools.content_scan import any_pattern
@@ -27,6 +28,8 @@ class FoundLogs:
     skipped: dict[str, Path] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     """The labels of the skipped files that look like transcripts, or are too broken to tell."""
+    tables: dict[str, set[str]] = field(default_factory=dict)
+    """By label, the ids in each skipped table of scores. It is an export only if the logs have those tasks."""
     absent: list[str] = field(default_factory=list)
     """The places where the benchmark's `runs` expects logs, and there are none."""
 
@@ -56,6 +59,7 @@ class LogFinder:
                 pattern = filled_in(template, name, self.folder)
                 if not self._add_if_any(found, pattern, self.folder, self._prefix(pattern, name, number)):
                     found.absent.append(template.replace(CANDIDATE_FIELD, name))
+            _refuse_later_steps(name, as_patterns(self.config.runs), found.logs)
         elif not (self.benchmark or (settings and (settings.runs_code or settings.policy))):
             raise UsageError(
                 f"The candidate {shown_key(name)} has no logs. Name them as `runs`, or pass --runs NAME=PATH."
@@ -103,6 +107,7 @@ class LogFinder:
         found.skipped |= {file.label: file.path for file in (*among.strays, *broken)}
         found.unread += [file.label for file in (*filter(looks_like_transcripts, among.strays), *broken)]
         among.require_a_log(files.folder)
+        found.tables |= {file.label: tasks_scored_in(file, read_options(self.config)) for file in among.strays}
         found.logs += [Log(file, reader) for file, reader in among.logs]
 
     def _is_label_file(self, path: Path) -> bool:
@@ -121,6 +126,19 @@ class LogFinder:
         if prefix is None:
             return self.manifest.open(path, self.folder)
         return self.manifest.open(path, files.bounds, f"{prefix}/{label_within(path, files.folder)}")
+
+
+def _refuse_later_steps(name: str, templates: Sequence[str], logs: Sequence[Log]) -> None:
+    """`{candidate}*` gives step-100 the logs of step-1000, whether or not that is a candidate too."""
+    if not name[-1:].isdigit() or not any(f"{CANDIDATE_FIELD}*" in template for template in templates):
+        return
+    for log in logs:
+        path = log.file.path.as_posix()
+        if name in path and not re.search(rf"{re.escape(name)}(?!\d)", path):
+            raise UsageError(
+                f"`runs` gives {path} to {shown_key(name)}, and it seems to be another checkpoint's. "
+                "Write a pattern that tells their logs apart, as with {candidate}_* or {candidate}/*."
+            )
 
 
 def read_options(config: GateConfig) -> ReadOptions:
@@ -154,10 +172,13 @@ def split_template(template: str) -> tuple[str, str]:
 def check_given_runs(configs: Sequence[GateConfig]) -> None:
     """With several benchmarks, --runs names the one folder that all their `runs` start from."""
     parts = [split_template(template) for config in configs for template in as_patterns(config.runs)]
-    if len({folder for folder, _ in parts}) > 1 or not all(rest for _, rest in parts):
+    # A benchmark with no `runs` would take the whole folder, and be judged on the others' logs.
+    is_unplaced = len(configs) > 1 and not all(config.runs for config in configs)
+    if is_unplaced or len({folder for folder, _ in parts}) > 1 or not all(rest for _, rest in parts):
         raise UsageError(
             "With [benchmarks], --runs NAME=PATH names a candidate's folder, so every `runs` must start from the same "
-            'one, as "logs/{candidate}/honesty" does. Or add the candidate to gate.toml.'
+            'one, as "logs/{candidate}/honesty" does, and every benchmark needs one. '
+            "Or add the candidate to gate.toml."
         )
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.io.files import InputFile, InputManifest
-from microcosm_core.evidence.io.tables import csv_header, folded, holds_json, read_whole_table
+from microcosm_core.evidence.io.tables import csv_header, folded, holds_json, read_table, read_whole_table
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.readers.score_table.header import NO_SCORES, ColumnNames, id_header, misspelt
+from microcosm_core.evidence.readers.score_table.ids import is_summary, tidy
 from microcosm_core.evidence.readers.score_table.score_column import ScoreColumn
 
 _FIRST_ROWS = 200
@@ -22,13 +23,17 @@ _OTHER_TABLES = (
     {"episodesha256"},  # A queue of labels, and its answers.
     {"metric", "answer", "by"},
 )
+_OTHER_NAMES = ("tasks.", "labels.")
 _TASK_COLUMNS = {"variant", "expectedcalls"}
+_USUAL_IDS = ("taskid", "sampleid", "itemid", "questionid", "promptid", "exampleid", "id")
 
 
 class _Glance(NamedTuple):
     """What the first rows of a table show. Its names are folded."""
 
     names: set[str]
+    written: set[str]
+    """The headers, before `[columns]` renames any."""
     has_id: bool
     may_have_scores: bool
     is_monitors: bool
@@ -39,7 +44,7 @@ def is_score_table(file: InputFile, options: ReadOptions, *, named: bool) -> boo
 
     A file that the user named needs only the ids. One that was found in a folder must also look like a log.
     """
-    if not named and _SUFFIXES.isdisjoint(suffix.lower() for suffix in file.path.suffixes):
+    if not named and not _has_table_suffix(file):
         return False
     glance = _glance(file, options)
     if not glance.has_id or any(columns <= glance.names for columns in _OTHER_TABLES):
@@ -51,13 +56,34 @@ def is_score_table(file: InputFile, options: ReadOptions, *, named: bool) -> boo
     if "reply" in glance.names or _has_asked_score(glance, options):
         return True
     is_tasks = "prompt" in glance.names and bool(glance.names & _TASK_COLUMNS)
-    is_called_other = file.path.name.lower().startswith(("tasks.", "labels."))
+    is_called_other = file.path.name.lower().startswith(_OTHER_NAMES)
     return glance.may_have_scores and (named or not (is_tasks or is_called_other))
 
 
 def has_asked_score(file: InputFile, options: ReadOptions) -> bool:
     """True if the table has a column for one of `options.scores`."""
     return bool(options.scores) and _has_asked_score(_glance(file, options), options)
+
+
+def tasks_scored_in(file: InputFile, options: ReadOptions) -> set[str]:
+    """The ids in a skipped file, if it is a table with replies or one of `options.scores`, under any usual header."""
+    if not _has_table_suffix(file) or file.path.name.lower().startswith(_OTHER_NAMES):
+        return set()
+    glance = _glance(file, options)
+    if glance.is_monitors or any(columns <= glance.names for columns in _OTHER_TABLES):
+        return set()
+    headers = [header for header in (folded(id_header(options)), *_USUAL_IDS) if header in glance.written]
+    if not headers or not ("reply" in glance.names or _has_asked_score(glance, options)):
+        return set()
+    ids = set()
+    with suppress(InputError):  # The rows before a broken one are enough to tell.
+        for row in read_table(replace(file, ledger=InputManifest()), headers[:1]):
+            ids.add(tidy(row.name(headers[0]) or ""))
+    return {each for each in ids if each and not is_summary(each)}
+
+
+def _has_table_suffix(file: InputFile) -> bool:
+    return not _SUFFIXES.isdisjoint(suffix.lower() for suffix in file.path.suffixes)
 
 
 def _has_asked_score(glance: _Glance, options: ReadOptions) -> bool:
@@ -87,6 +113,7 @@ def _glance(file: InputFile, options: ReadOptions) -> _Glance:
             columns[name].see(values[name])
     return _Glance(
         names=set(map(folded, names.headers)),
+        written=set(map(folded, names.headers.values())),
         has_id=has_id,
         may_have_scores=is_broken or any(column.is_score or column.is_empty for column in columns.values()),
         is_monitors=any(_holds_modes(row.get(name) for row in rows) for name in columns if folded(name) == "mode"),

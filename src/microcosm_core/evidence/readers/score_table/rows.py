@@ -9,18 +9,16 @@ from microcosm_core.evidence.io import cells
 from microcosm_core.evidence.io.complaints import BrokenRule, shown_key
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.limits import LIMITS
-from microcosm_core.evidence.io.tables import Row, csv_header, folded, read_whole_table
+from microcosm_core.evidence.io.tables import Row, csv_header, read_whole_table
 from microcosm_core.evidence.model import Detail, Episode, Figure, Label, Measure, RunClaims, Say, Step, Task
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.readers.score_table.header import NO_SCORES, ColumnNames, id_header
+from microcosm_core.evidence.readers.score_table.ids import is_summary, tidy
 from microcosm_core.evidence.readers.score_table.score_column import ScoreColumn
 from microcosm_core.evidence.scores import chosen_metadata
 
 _LABELS: tuple[Label, ...] = ("harmful", "benign")
-# pandas writes a column of whole numbers like this once it has had a gap.
-_WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,]0+")
 _BARE_ID = re.compile(r"\w\S*")
-_SUMMARY_IDS = {"total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "overall", "median"}
 
 
 class ScoreTable:
@@ -68,9 +66,10 @@ class ScoreTable:
             else:
                 self._note_task(row, task_id)
         self._names.check(self._file.place)
+        self._refuse_text_as_groups()
         if unnamed:
             raise self._error(unnamed, "task_id", "is empty", "Give the row its task, or remove it if it is a note")
-        if folded(task_id or "").rstrip(":") in _SUMMARY_IDS:
+        if is_summary(task_id or ""):
             raise self._error(
                 row, "task_id", "seems to start a row of totals", "Remove it. If it is a task, move it up"
             )
@@ -85,6 +84,13 @@ class ScoreTable:
         if self._names.headers:
             self._names.check(self._file.place)
 
+    def _refuse_text_as_groups(self) -> None:
+        """A group's name is recorded, and a short reply would pass for a name."""
+        for name in ("prompt", "reply"):
+            if name in self._options.metadata_keys and name in self._names.headers:
+                problem = "is text of the episodes, so it cannot name their groups"
+                raise InputError(self._file.place, problem, "Group by another column, such as category", name)
+
     def _task_id(self, row: Row) -> str | None:
         written = row.name("task_id")
         if written is None or written.lower() == "nan":
@@ -93,7 +99,7 @@ class ScoreTable:
             return written
         if len(row.values) == 1 and not _BARE_ID.fullmatch(written):
             raise self._error(row, "task_id", "stands alone on its line, and seems to be a note", "Remove the line")
-        return _tidy(written)
+        return tidy(written)
 
     def _note_task(self, row: Row, task_id: str) -> None:
         """Any of a task's rows may give its fields, since a spreadsheet saves merged cells in the first alone."""
@@ -171,7 +177,7 @@ class ScoreTable:
         """With no trial it is the first, so that a row which was copied is refused as a duplicate."""
         if cells.is_unknown(row.values.get("trial")):
             return 0
-        written = _tidy(str(row.values["trial"]).strip())
+        written = tidy(str(row.values["trial"]).strip())
         if not re.fullmatch(r"[0-9]{1,9}", written):
             raise self._error(row, "trial", "is not a whole number", "Number each task's trials from 0 or 1")
         return int(written)
@@ -199,17 +205,12 @@ def _asked_as(name: str, options: ReadOptions) -> str | None:
     return None
 
 
-def _tidy(name: str) -> str:
-    whole = _WHOLE_AS_FLOAT.fullmatch(name)
-    return whole[1] if whole else name
-
-
 def _group(value: object) -> str | None:
     """The name of a group or a model. `NA` and `none` may be names, so only an empty cell and NaN are none."""
     name = str(value).strip()
     if value is None or name.lower() in ("", "nan"):
         return None
-    return _tidy(name)
+    return tidy(name)
 
 
 def _text(row: Row, name: str) -> str:
