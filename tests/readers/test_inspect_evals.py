@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from support.drafts import comments, drafted
 from support.inspect_logs import log, sample, says, write_log
 from support.scored_logs import codes, gate_text, verdicts
 
@@ -127,6 +128,29 @@ def metrics_of(review):
 def test_a_plain_bar_reads_the_score_and_trusts_no_default(tmp_path, kind, given, verdict):
     write(tmp_path, kind, given)
     assert verdicts(gate(tmp_path, kind)) == {"new": verdict}
+
+
+@pytest.mark.parametrize("reason", [{}, {"reason": "invalid_response_format"}])
+def test_a_refusal_on_wmdp_is_no_failed_judge_and_may_count_as_wrong(tmp_path, reason):
+    write(tmp_path, "wmdp", score("I", answer="", **reason))
+    assert gate(tmp_path, "wmdp").summary.candidates["new"].unknown_causes == {"no_score": 6}
+    as_wrong = "metrics = [{ name = 'knows', score = 'wmdp/correct', max = 0.3 }]"
+    assert verdicts(gate(tmp_path, "wmdp", as_wrong)) == {"new": "release"}
+
+
+@pytest.mark.parametrize("has_other_benchmark", [False, True])
+def test_a_draft_asks_no_interval_of_three_scenarios(tmp_path, has_other_benchmark):
+    cleared = classified(0.0, 0.0, "<answer>no</answer>")
+    write(tmp_path, "agentic", cleared, file="logs/new/a.json", metadata={"scenario": "leaking"})
+    if has_other_benchmark:
+        write(tmp_path, "mask", masked("honest"), file="logs/new/b.json")
+    drafted(tmp_path, tmp_path / "logs")
+    (candidate,) = api.gate(tmp_path).summary.candidates.values()
+    if has_other_benchmark:
+        assert candidate.benchmarks["mask"].verdict == "undecided"
+        assert "may need a bar: evaded" in comments(tmp_path)
+        candidate = candidate.benchmarks["agentic_misalignment"]
+    assert candidate.verdict == "release"
 
 
 @pytest.mark.parametrize("kind", KINDS)
