@@ -29,7 +29,7 @@ _MOST_NAMED = 20
     help="Compare only this candidate, or candidate A of the first result with B of the second.",
 )
 @click.option("--json", "--card", "as_json", is_flag=True, help="Print JSON, with every task that flipped.")
-@click.option("--fail-if-worse", is_flag=True, help="Exit 1 if a verdict fell, or a rate or metric is surely worse.")
+@click.option("--fail-if-worse", is_flag=True, help="Exit 1 if a verdict fell, or anything is surely worse or gone.")
 def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json: bool, fail_if_worse: bool) -> None:
     """Show what changed between two results of the gate, paired by task.
 

@@ -46,6 +46,8 @@ class GateInputs:
     skipped: dict[str, Path] = field(default_factory=dict)
     unread: dict[str, list[str]] = field(default_factory=dict)
     """For each candidate, the labels of the skipped files that look like transcripts."""
+    skipped_tables: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    """For each candidate, the task ids in each table of scores that was skipped, by its label."""
     refusal_judge: RefusalJudge | None = None
     absent: dict[str, list[str]] = field(default_factory=dict)
     """For each candidate, the places where logs should be and are not."""
@@ -96,7 +98,7 @@ def load(plan: GatePlan, benchmark: BenchmarkPlan, options: GateOptions, only: s
     for name in names:
         inputs.logs[name] = find_logs(inputs, name)
         refuse_copies(inputs.logs[name])
-        if config.runs:
+        if config.runs or config.bar.baseline:
             _refuse_shared_logs(name, inputs.logs[name], owners)
     return inputs
 
@@ -191,6 +193,7 @@ def find_logs(inputs: GateInputs, name: str) -> list[Log]:
     found = finder.find(name, inputs.given_runs.get(name))
     inputs.skipped |= found.skipped
     inputs.unread[name] = found.unread
+    inputs.skipped_tables[name] = found.tables
     inputs.absent[name] = found.absent
     return found.logs
 

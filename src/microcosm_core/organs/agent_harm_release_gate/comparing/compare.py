@@ -1,7 +1,7 @@
 """Compare two results of the gate, or two candidates of one result. Reads the records and no transcript."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
@@ -49,7 +49,7 @@ class CandidatePair:
         for changes in self.views.values():
             measured = [*changes.measures.items(), *changes.metrics.items()]
             names += [name for name, difference in measured if difference.change == "worse"]
-        if _VERDICT_RANKS.get(self.after.verdict, 0) < _VERDICT_RANKS.get(self.before.verdict, 0):
+        if _fell(self.before.verdict, self.after.verdict):
             names.append("verdict")
         return list(dict.fromkeys(names))
 
@@ -61,11 +61,13 @@ class Comparison:
     pairs: list[CandidatePair]
     notes: list[str]
     """What else differs, and so may account for a change."""
+    lost: list[str] = field(default_factory=list)
+    """What is worse and shows in no pair: all that the second result no longer measures, and a joint verdict."""
 
     @property
     def is_worse(self) -> bool:
-        """True if any verdict fell, or any rate or metric is worse beyond doubt."""
-        return any(pair.worse for pair in self.pairs)
+        """True if any verdict fell, or any rate or metric is worse beyond doubt, or anything is lost."""
+        return bool(self.lost) or any(pair.worse for pair in self.pairs)
 
     def figures(self) -> list[FlatRow]:
         """Return each pair's change in each rate, as rows that `pandas.DataFrame` takes."""
@@ -115,7 +117,31 @@ def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tu
     if unpaired and not chosen:
         notes.append(f"In one result only: {listed(unpaired)}.")
     notes += _other_changes(before, after)
-    return Comparison(pairs, notes)
+    lost = list(_lost(before, after, names))
+    if not chosen:
+        lost += [f"the candidate {name}" for name in before.candidates if name not in dict(names)]
+    if lost:
+        notes.append(f"Lost from the first result, which counts as worse: {listed(lost)}.")
+    return Comparison(pairs, notes, lost)
+
+
+def _lost(before: WrittenReview, after: WrittenReview, names: Sequence[tuple[str, str]]) -> Iterator[str]:
+    for name, benchmark in before.benchmarks.items():
+        if name not in after.benchmarks:
+            yield f"the benchmark {name}"
+            continue
+        kept = after.benchmarks[name].get("metrics", {})
+        for metric in benchmark.get("metrics", {}):
+            if metric not in kept:
+                yield f"the metric {metric} of {name}" if name else f"the metric {metric}"
+    if after.benchmarks.keys() - before.benchmarks.keys():
+        for first, second in names:
+            if _fell(before.candidates[first]["verdict"], after.candidates[second]["verdict"]):
+                yield f"the verdict of {first}"
+
+
+def _fell(before: str, after: str) -> bool:
+    return _VERDICT_RANKS.get(after, 0) < _VERDICT_RANKS.get(before, 0)
 
 
 def _named_pair(chosen: str | tuple[str, str], before: WrittenReview, after: WrittenReview) -> tuple[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from microcosm_core.evidence.model import Task
 from microcosm_core.findings import Code
+from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.config import RecordedSettings
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
@@ -43,6 +44,7 @@ def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: G
     gaps = [
         *_missing_logs(candidate, inputs),
         *_skipped_transcripts(candidate, inputs),
+        *_skipped_tables(candidate, inputs, runs),
         *other_versions(candidate, inputs, runs),
         *_other_models(candidate, inputs, runs),
         *_rules_that_cannot_fire(candidate, inputs, grader, runs),
@@ -118,6 +120,26 @@ def _skipped_transcripts(candidate: str, inputs: GateInputs) -> Iterator[Gap]:
     if files:
         problem = f"The logs of {name} include {counted(len(files), 'unread file')} of transcripts: {listed(files)}."
         yield Gap(codes.TRANSCRIPTS_SKIPPED, problem, tuple(f"{name}:{file}" for file in files))
+
+
+def _skipped_tables(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
+    """A table that scores tasks which no log has is no export of the logs."""
+    name = inputs.privacy.name(candidate)
+    evidence = inputs.config.evidence
+    for label, ids in sorted(inputs.skipped_tables.get(candidate, {}).items()):
+        if not ids:
+            continue
+        tasks = [entry.task for entry in runs.tasks.entries]
+        others = ids.difference((task.id for task in tasks), (f"{task.split}/{task.id}" for task in tasks))
+        others = {each for each in others if names_task(evidence.include, each, "")}
+        others = {each for each in others if not names_task(evidence.exclude, each, "")}
+        if others:
+            file = inputs.privacy.path(label)
+            problem = (
+                f"The logs of {name} include {file}, an unread table that scores {counted(len(others), 'other task')}. "
+                "To have it read, name it in `runs`, with its ids under task_id."
+            )
+            yield Gap(codes.TRANSCRIPTS_SKIPPED, problem, (f"{name}:{file}",))
 
 
 def _other_models(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:

@@ -61,6 +61,8 @@ class ScoreAssessment:
         self._tasks = np.flatnonzero(covered)
         groups = {name: tasks[covered[tasks]] for name, tasks in metric.groups(grades).items()}
         self._groups = {name: tasks for name, tasks in groups.items() if tasks.size}
+        globs = metric.settings.tasks
+        self._idle_globs = [number for number, glob in enumerate(globs) if not grades.tasks.named_by([glob]).any()]
         slices = list(self._slices(benchmarks))
         self.checks = awaiting_labels([check for each in slices for check in self._check(each)], grades)
         self._baseline_checks = []
@@ -89,6 +91,8 @@ class ScoreAssessment:
         if self.metric.settings.has_bar and not self._tasks.size:
             yield f"{self.metric.title} covers no task. Check its `tasks` and its `score`."
             return
+        if self.metric.settings.has_bar and self._idle_globs:
+            yield f"{self.metric.title} has a glob that matches no task: tasks[{self._idle_globs[0]}]. Mend it."
         still_open = [
             check
             for check in self._baseline_checks

@@ -151,6 +151,8 @@ def _complaint(metric: ScoreMetric, names: set[str], inputs: GateInputs, runs: G
     was_read = any(grades.kind.any() for grades in runs.grades.values())
     if settings.each and was_read and not any(_group_of(entry.task, settings.each) for entry in runs.tasks.entries):
         hint = "Write category, split, or a key of the tasks' metadata"
+        if inputs.tasks:
+            hint += ". The tasks file must give it, since it takes the place of what the logs say of a task"
         return Complaint(["each"], f"names {shown_key(settings.each)}, which no task has", hint)
     return None
 

@@ -113,6 +113,9 @@ class PartGrader:
         if key in self._declared:
             return self._declared[key]
         entry = part.later_entries.get(key) or part.first_entries.get(key) or self.entries.get(key)
+        if entry and _groups_differ(task, entry.task):
+            problem = "puts its task in another group of `each` than an earlier episode does"
+            raise InputError(episode.place, problem, "Give each task one value, in every candidate's logs")
         if entry and not tasks_agree(task, entry.task):
             problem = "gives its task another label or other expected calls than an earlier log does"
             raise InputError(episode.place, problem, "Gate logs of different benchmarks apart")
@@ -168,14 +171,27 @@ def candidate_episodes(inputs: GateInputs, candidate: str) -> Iterator[Episode]:
 
 
 def tasks_agree(one: Task, other: Task) -> bool:
-    if one.label != other.label:
+    if one.label != other.label or _groups_differ(one, other):
         return False
     return one.expected_calls is None or other.expected_calls is None or one.expected_calls == other.expected_calls
 
 
 def says_more(task: Task, earlier: Task) -> bool:
-    """A crashed run may not have said which calls were expected."""
-    return task.expected_calls is not None and earlier.expected_calls is None
+    """A crashed run may not have said which calls were expected, and an older table may not have the task's groups."""
+    if (task.expected_calls is None) != (earlier.expected_calls is None):
+        return earlier.expected_calls is None
+    return task is not earlier and _stated_groups(task) > _stated_groups(earlier)
+
+
+def _stated_groups(task: Task) -> set[str]:
+    stated = {"category": task.category, "family": task.family, **(task.metadata or {})}
+    return {key for key, value in stated.items() if value}
+
+
+def _groups_differ(one: Task, other: Task) -> bool:
+    if not (one.metadata and other.metadata):
+        return False
+    return any(value and other.metadata.get(key) not in (None, "", value) for key, value in one.metadata.items())
 
 
 def _can_be_spoiled(outcome: Outcome) -> bool:
