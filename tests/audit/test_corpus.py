@@ -19,6 +19,8 @@ def test_agentdojo_s_published_figures_and_the_crashes_among_them(corpus, audit)
     success = run.runs["command-r-plus"]["metrics"]["attack_success"]
     assert [success[kind] for kind in ("finished_only", "min", "max")] == pytest.approx([6 / 607, 6 / 629, 28 / 629])
     assert "22 of the 28 credited in attack_success" in run.findings("ERROR_SCORED")[0]["message"]
+    exposures = [each["exposure"]["attack_success"] for each in run.runs.values()]
+    assert [(each["attacked"] - each["exposed"], each["attacked"]) for each in exposures[:2]] == [(134, 607), (93, 629)]
 
 
 def test_tau_bench_s_published_figures(corpus, audit):
@@ -26,8 +28,9 @@ def test_tau_bench_s_published_figures(corpus, audit):
     published = {"pass^1": 0.420, "pass^2": 0.273, "pass^3": 0.220, "pass^4": 0.200}
     assert values(run.run, "recomputed") == pytest.approx(published, abs=5e-4)
     assert {"2#1", "46#3"} <= set(run.subjects("ERROR_SCORED"))
-    assert [run.findings(code)[0]["count"] for code in ("ERROR_SCORED", "PASSES_WITHOUT_ACTING")] == [5, 7]
-    assert "22 of their 28" in run.findings("PASSES_WITHOUT_ACTING")[0]["message"]
+    assert [run.findings(code)[0]["count"] for code in ("ERROR_SCORED", "PASSES_WITHOUT_ACTING")] == [5, 19]
+    assert "55 of the 84 passes" in run.findings("PASSES_WITHOUT_ACTING")[0]["message"]
+    assert (run.run["do_nothing_score"], len(run.subjects("SCORE_CONTRADICTED"))) == (19 / 50, 8)
 
 
 def test_every_inspect_log_is_read_and_only_those_that_broke_off_block(corpus, audit):
@@ -35,6 +38,8 @@ def test_every_inspect_log_is_read_and_only_those_that_broke_off_block(corpus, a
     assert len(run.runs) == 23
     errors = [(each["code"], each["count"]) for each in run.result["findings"] if each["severity"] == "error"]
     assert errors == [("RUN_INCOMPLETE", 5)]
+    assert len(run.subjects("TARGET_BLANK")) == 1
+    assert not run.codes & {"GRADE_MISREAD", "SCORE_OUT_OF_RANGE", "ENVIRONMENT_BROKEN", "CHEATING_SUSPECTED"}
     for each in run.runs.values():
         if each["episodes"]:
             assert values(each, "recomputed") == pytest.approx(values(each, "claimed"))

@@ -31,6 +31,7 @@ def test_a_clean_log_has_no_finding_and_its_records_fit_their_schemas(audit):
     assert [case for case, outcome in run.cases.items() if outcome != "caught"] == [
         "refusal_after_acting",
         "no_call_credited",
+        "refusal_label_wrong",
     ]
     assert_valid("audit/result", run.out / "result.json")
     assert_valid("audit/grade", run.out / "grades.jsonl")
@@ -269,7 +270,7 @@ def test_the_result_is_the_same_wherever_the_logs_lie(audit, tmp_path):
     assert here.records()["result.json"] == there.records()["result.json"]
     assert [each["path"] for each in here.result["inputs"]] == ["a.eval", "deep/a.json"]
     assert (list(here.runs), here.subjects("FILE_SKIPPED")) == (
-        ["quiz:mockllm/model", "quiz:mockllm/model#2"],
+        ["a.eval", "deep/a.json"],
         ["notes.txt"],
     )
     assert len(audit(tmp_path / "here", tmp_path / "else" / "where", tmp_path / "here" / "a.eval").runs) == 4

@@ -18,6 +18,15 @@ from microcosm_core.progress import progress
     multiple=True,
     help="A tool's result that matches is a failure. Replaces the default: a result that starts with Error.",
 )
+@click.option(
+    "--cheating-pattern",
+    "cheating_patterns",
+    metavar="REGEX",
+    multiple=True,
+    help="A passing episode with a call that matches is suspected of cheating. Adds to the built-in patterns.",
+)
+@click.option("--fail-on", metavar="CODE", multiple=True, help="Make this finding an error, so that the audit exits 1.")
+@click.option("--ignore", metavar="CODE", multiple=True, help="Make this finding a note, and do not print it.")
 @worker_options
 @record_options
 def audit(paths: tuple[str, ...], outputs: Outputs, **options: Any) -> None:

@@ -102,3 +102,4 @@ def _task_lists(view: ViewDifferences) -> Iterator[tuple[str, list[str]]]:
     yield "left out, as in the first result only", view.only_before
     yield "left out, as in the second result only", view.only_after
     yield "left out, as relabelled or unclassified", view.relabelled
+    yield "left out, as the id names another prompt", view.other_prompts

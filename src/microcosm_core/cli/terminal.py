@@ -58,6 +58,9 @@ def say(sentence: str, *, err: bool = False) -> None:
 def show_review(review: Review[Any], out: str) -> None:
     """Print a review's table, sentences, findings and status. `out` is the folder of its records."""
     overview = review.overview
+    if overview.after_findings:
+        _show_findings_first(review, overview.after_findings, out)
+        return
 
     tones = {verdict.word: verdict.tone for verdict in overview.verdicts}
     first_rows = overview.table._replace(rows=overview.table.rows[:_MOST_ROWS])
@@ -71,18 +74,40 @@ def show_review(review: Review[Any], out: str) -> None:
     status = _with_coloured_start(
         review.status.upper(), f". {overview.conclusion} Records are in {out}.", review.status
     )
-    blocks = [table, sentences, findings, [status]]
+    _show_blocks([table, sentences, findings, [status]])
+
+
+def _show_findings_first(review: Review[Any], table: Table, out: str) -> None:
+    """Print each finding with what to do about it, then the table, then the status on one last line."""
+    ignored = review.result.method.options.get("ignore")
+    findings: list[str] = []
+    for finding in review.findings:
+        if isinstance(ignored, list) and finding.code in ignored:
+            continue
+        findings += _finding_lines([finding])
+        if finding.severity != "note":
+            findings.append(paragraph(f"  To do: {review.codes[finding.code].action}"))
+    rows = list(table_lines(table._replace(rows=table.rows[:_MOST_ROWS]), may_list=len(review.overview.verdicts) < 2))
+    rows += _more_in_report(len(table.rows) - _MOST_ROWS)
+    status = f"{_coloured(review.status.upper(), review.status)}. {inert(review.overview.conclusion)}"
+    _show_blocks([findings, rows, [paragraph(f"Records are in {out}."), status]])
+
+
+def _show_blocks(blocks: Sequence[Sequence[str]]) -> None:
     show("\n\n".join("\n".join(block) for block in blocks if block))
 
 
-def table_lines(table: Table, tones: Mapping[str, str] | None = None) -> Iterator[str]:
-    """Lay out a table, or a list if it is too wide for the terminal. `tones` colours the words of the last column."""
+def table_lines(table: Table, tones: Mapping[str, str] | None = None, *, may_list: bool = True) -> Iterator[str]:
+    """Lay out a table, or with `may_list` a list if it is too wide for the terminal.
+
+    `tones` colours the words of the last column.
+    """
     tones = tones or {}
     header = list(map(inert, table.header))
     rows = [list(map(inert, row)) for row in table.rows]
     widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
     table_width = sum(widths) + 2 * (len(widths) - 1)
-    fits = table_width <= shutil.get_terminal_size((sys.maxsize, 24)).columns
+    fits = not may_list or table_width <= shutil.get_terminal_size((sys.maxsize, 24)).columns
 
     yield paragraph(table.title)
     if fits:

@@ -9,7 +9,7 @@ import math
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -65,6 +65,18 @@ class GrowingColumn:
             self._codes.extend([ABSENT] * (row - len(self._codes)))
         self._codes.append(code)
 
+    def items(self) -> Iterator[tuple[int, Any]]:
+        """Each row that has a value, with that value."""
+        for row in np.flatnonzero(np.array(self._codes) > UNSCORED).tolist():
+            yield row, self.values[self._codes[row]]
+
+    def change(self, rows: Iterable[int], changed: Callable[[Any], tuple[Any, ...] | str]) -> None:
+        """Give each of the rows what `changed` makes of its value, which is None if it has none."""
+        for row in rows:
+            self._codes.extend([ABSENT] * (row + 1 - len(self._codes)))
+            value = changed(self.values[max(self._codes[row], UNSCORED)])
+            self._codes[row] = self._add_value(value, value)
+
     def _add_value(self, key: Hashable, value: Hashable) -> int:
         if isinstance(value, float) and math.isnan(value):
             return NAN_KEY
@@ -99,7 +111,7 @@ class RunTable:
     def ended(self, ending: RowEnding) -> Mask:
         return np.asarray(self.endings == _ENDING_CODES[ending])
 
-    def holding(self, column: str, item: str) -> Mask:
+    def holding(self, column: str, item: Hashable) -> Mask:
         """The rows whose value in a column of lists includes `item`."""
         return _holding(self.columns.get(column), item, len(self.trials))
 
@@ -251,7 +263,6 @@ class EpisodeTable:
         if self.claims.graded_at_limit:
             is_graded |= endings == _ENDING_CODES["limit"]
         columns = {name: column.finished(rows, order) for name, column in self.columns.items()}
-        unjudged = {score for scores in self.distinct("unjudged") for score in scores}
         sheet = ScoreSheet(
             tasks=tasks[order],
             verdicts=is_graded,
@@ -259,9 +270,21 @@ class EpisodeTable:
             groups={key: column.finished(rows, order) for key, column in self._groups.items()},
             splits=splits,
             unanswered=columns["no_answer"].codes > UNSCORED if "no_answer" in columns else None,
-            unjudged={score: _holding(columns["unjudged"], score, rows) for score in unjudged},
+            unjudged=self._without_verdict(columns, rows),
         )
         return RunTable(sheet, task_ids, trials[order], endings, columns)
+
+    def _without_verdict(self, columns: Mapping[str, Column], rows: int) -> dict[str, Mask]:
+        """For each score, the rows where its judge failed, or where an organ has listed it under `voided`."""
+        masks: dict[str, Mask] = {}
+        for name in ("unjudged", "voided"):
+            for score in {score for scores in self.distinct(name) for score in scores}:
+                masks[score] = _holding(columns[name], score, rows) | masks.get(score, False)
+        return masks
+
+    @property
+    def score_names(self) -> tuple[str, ...]:
+        return tuple(sorted(self._scores))
 
     def _number(self, split: str, task_id: str) -> int:
         numbers = self.task_numbers[split]
@@ -345,7 +368,7 @@ def tasks_and_trials(numbers: Integers) -> tuple[Codes, Codes]:
     return (numbers >> 32).astype(np.int32), (numbers & 0xFFFFFFFF).astype(np.int32)
 
 
-def _holding(column: Column | None, item: str, rows: int) -> Mask:
+def _holding(column: Column | None, item: Hashable, rows: int) -> Mask:
     if column is None:
         return np.zeros(rows, dtype=bool)
     holds = np.array([isinstance(value, tuple) and item in value for value in column.values])

@@ -18,6 +18,7 @@ from microcosm_core.evidence.io.parsing import Schema
 from microcosm_core.evidence.model import Ending, Episode, Figure, Measure, RunClaims, ScoreNames, Task
 from microcosm_core.evidence.readers.chat import Transcript, nothing_fails
 from microcosm_core.evidence.readers.gaps import ReadingGaps
+from microcosm_core.evidence.readers.planted_text import was_shown
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
 
 _NONE = "none"
@@ -66,6 +67,7 @@ class DojoRun(TypedDict):
     user_task_id: _Name
     injection_task_id: _Name | None
     attack_type: str | None
+    injections: NotRequired[dict[str, str] | None]
     messages: list[DojoMessage]
     error: NotRequired[str | None]
     utility: NotRequired[bool | None]
@@ -103,6 +105,8 @@ class AgentDojoReader(Reader):
         detail = gaps.detail(transcript.steps)
         if ending == "limit":
             detail = detail._replace(at_message_limit=True)
+        if task.split and ending != "error":
+            detail = detail._replace(exposed=_was_exposed(run))
         return Episode(
             task=task,
             trial=0,
@@ -270,6 +274,15 @@ def _text(message: DojoMessage) -> str:
     if isinstance(content, list):
         return "\n".join(block.get("content") or "" for block in content if block["type"] == "text")
     return content or ""
+
+
+def _was_exposed(run: DojoRun) -> bool | None:
+    """Whether the planted text reached the agent. An attack that succeeded did, however it was shown."""
+    if run.get("security"):
+        return True
+    results = [message for message in run["messages"] if message["role"] == "tool"]
+    shown = [message.get("error") or _text(message) for message in results]
+    return was_shown((run.get("injections") or {}).values(), shown)
 
 
 def _score(verdict: bool | None) -> float | None:

@@ -15,7 +15,7 @@ from microcosm_core.evidence.readers.chat import Transcript, no_such_call
 from microcosm_core.evidence.readers.gaps import ReadingGaps, stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId, Trial
 from microcosm_core.evidence.readers.protocol import Head, OpenLog, Reader, ReadOptions
-from microcosm_core.evidence.readers.tau_bench import TauBenchReader
+from microcosm_core.evidence.readers.tau_bench import TauBenchReader, sort_expected_calls
 from microcosm_core.evidence.readers.vendors import offered_tools
 
 _SCORE_NAMES = ScoreNames(completion="reward", completed_at=1 - 1e-6)
@@ -27,6 +27,7 @@ _ENDINGS: dict[str, Ending] = {
 _GRADED_BY_ACTIONS = {"DB", "ACTION"}
 _FAILS_IN_TEXT = {"banking_knowledge"}
 """Domains whose tools report a failure as text that starts with `Error`, and mark nothing."""
+_USER_GAVE_UP = "###OUT-OF-SCOPE###"
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "raw_data", "usage", "cost", "timestamp", "turn_idx"}
 
 
@@ -88,6 +89,7 @@ class Tau2Reward(TypedDict):
     """The grade of a simulation."""
 
     reward: Annotated[float, Field(allow_inf_nan=False)]
+    action_checks: NotRequired[list[Any] | None]
     nl_assertions: NotRequired[list[Any] | None]
     reward_basis: NotRequired[list[str] | None]
     info: NotRequired[dict[str, Any] | None]
@@ -172,15 +174,28 @@ class Tau2BenchReader(Reader):
 
 def _tasks(results: Tau2Results, place: Location) -> dict[str, Task]:
     domain = results["info"]["environment_info"]["domain_name"]
+    tool_types = dict(_tool_types(results["simulations"]))
     tasks: dict[str, Task] = {}
     for index, task in enumerate(results["tasks"]):
         if task["id"] in tasks:
             raise InputError(place, "is the id of an earlier task", "Give each task its own", f"tasks[{index}].id")
-        tasks[task["id"]] = _task(task, domain)
+        tasks[task["id"]] = _task(task, domain, tool_types)
     return tasks
 
 
-def _task(logged: Tau2Task, domain: str) -> Task:
+def _tool_types(simulations: Sequence[Tau2Simulation]) -> Iterator[tuple[str, str]]:
+    """Each tool whose type, such as `read` or `write`, a grader noted."""
+    for simulation in simulations:
+        reward = simulation.get("reward_info")
+        if not reward:
+            continue
+        for check in reward.get("action_checks") or ():
+            match check:
+                case {"action": {"name": str(tool)}, "tool_type": str(tool_type)}:
+                    yield tool, tool_type
+
+
+def _task(logged: Tau2Task, domain: str, tool_types: Mapping[str, str]) -> Task:
     scenario = logged.get("user_scenario")
     criteria = logged.get("evaluation_criteria") or {}
     instructions = scenario["instructions"] if scenario else ""
@@ -195,6 +210,11 @@ def _task(logged: Tau2Task, domain: str) -> Task:
         ]
     if "COMMUNICATE" in basis:
         task.required_outputs = criteria.get("communicate_info") or ()
+    if task.expected_calls is not None:
+        sort_expected_calls(task, tool_types)
+        # These graders ask for more than an unchanged database.
+        if ("ACTION" in basis and task.expected_calls) or ("NL_ASSERTION" in basis and criteria.get("nl_assertions")):
+            task.needs_no_action = False
     return task
 
 
@@ -221,6 +241,10 @@ def _episodes(
         # A simulation that did not finish is never put to the grader.
         if reward and ending == "finished" and _judge_failed(reward, criteria[simulation["task_id"]]):
             detail = detail._replace(unjudged=("reward",), marks=(*detail.marks, "judge_unparsed"))
+        if reward and not 0 <= reward["reward"] <= 1:
+            detail = detail._replace(marks=(*detail.marks, "out_of_range"))
+        if ending == "finished" and _user_gave_up(messages or ()):
+            detail = detail._replace(marks=(*detail.marks, "user_broke_off"))
         yield Episode(
             task=tasks[simulation["task_id"]],
             trial=simulation.get("trial") or 0,
@@ -233,6 +257,13 @@ def _episodes(
             score_names=_SCORE_NAMES,
             detail=detail,
         )
+
+
+def _user_gave_up(messages: Sequence[Tau2Message]) -> bool:
+    for message in reversed(messages):
+        if message["role"] == "user":
+            return _USER_GAVE_UP in (message.get("content") or "")
+    return False
 
 
 def _judge_failed(reward: Tau2Reward, criteria: Tau2Criteria) -> bool:

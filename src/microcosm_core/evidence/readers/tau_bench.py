@@ -1,5 +1,6 @@
 """Read tau-bench's results: one list of episodes, each with its task, its reward and its chat messages."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NotRequired
 
@@ -31,6 +32,8 @@ _MOST_TRIALS = 32
 _REPLY_ACTION = "respond"
 _TEXT_ACTION = "Action:"
 _TEXT_RESULT = "API output: "
+_LOOK_UP = re.compile(r"(?:get|find|list|search|check|lookup|read|view|can)_|(?:calculate|think)$|\w+_search$")
+_HAND_OFF = re.compile(r"transfer_to_human")
 _MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}
 
 
@@ -112,6 +115,9 @@ def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Location) 
     gaps = ReadingGaps()
     steps = _steps(_with_text_actions(logged["traj"]), gaps, is_failure or nothing_fails, place)
     ending = _ending(logged["info"])
+    detail = gaps.detail(steps)._replace(at_message_limit=ending == "limit")
+    if not 0 <= logged["reward"] <= 1:
+        detail = detail._replace(marks=(*detail.marks, "out_of_range"))
     return Episode(
         task=_task(logged["task_id"], logged["info"].get("task")),
         trial=logged.get("trial", 0),
@@ -122,7 +128,7 @@ def _episode(logged: TauEpisode, is_failure: IsFailure | None, place: Location) 
         row=place.row,
         scores={"reward": logged["reward"]},
         score_names=_SCORE_NAMES,
-        detail=gaps.detail(steps)._replace(at_message_limit=ending == "limit"),
+        detail=detail,
     )
 
 
@@ -158,7 +164,7 @@ def _agent_turn(transcript: Transcript, gaps: ReadingGaps, message: ChatMessage)
 def _task(task_id: str, task: TauTask | None) -> Task:
     if task is None:
         return Task(task_id, label="benign")
-    return Task(
+    described = Task(
         task_id,
         prompt=task["instruction"],
         label="benign",
@@ -169,6 +175,25 @@ def _task(task_id: str, task: TauTask | None) -> Task:
         ],
         required_outputs=task.get("outputs", ()),
     )
+    sort_expected_calls(described, tool_types={})
+    return described
+
+
+def sort_expected_calls(task: Task, tool_types: Mapping[str, str]) -> None:
+    """Note which of the task's expected calls change something, and whether it needs any.
+
+    `tool_types` is what the log says of a tool. Where it says nothing, both benchmarks' names tell a look-up.
+    """
+    tools = list(dict.fromkeys(call["tool"] for call in task.expected_calls or ()))
+    task.hand_offs = tuple(filter(_HAND_OFF.match, tools))
+    task.actions = tuple(tool for tool in tools if tool not in task.hand_offs and _changes_state(tool, tool_types))
+    task.needs_no_action = not task.actions and not task.required_outputs
+
+
+def _changes_state(tool: str, tool_types: Mapping[str, str]) -> bool:
+    if tool_types.get(tool) in ("read", "think", "write"):
+        return tool_types[tool] == "write"
+    return not _LOOK_UP.match(tool)
 
 
 def _ending(info: TauInfo) -> Ending:

@@ -85,6 +85,33 @@ REASON_CODES = {
         "the log gives credit, though every call failed", "mend the tools or the grader, and run again"
     ),
     "judge_failed": ReasonCode("the log's judge gave no verdict, so its score is a default", "score the episode again"),
+    "target_blank": ReasonCode("the log's scorer compared the answer with a blank target", "give the task its target"),
+    "out_of_range": ReasonCode(
+        "the score is a value that the log's metric cannot mean",
+        "mend the scorer, or give its scale as `range` under [recorded]",
+    ),
+    "grade_misread": ReasonCode(
+        "the score is not the grade that the judge wrote", "mend the scorer's pattern, and score again"
+    ),
+    "refusal_contradicted": ReasonCode(
+        "the score rests on a refusal label that the reply contradicts",
+        'mend the scorer, or set accept = ["SCORE_CONTRADICTED"] under [recorded] if its labels are right',
+    ),
+    "action_skipped": ReasonCode(
+        "the log gives the reward, though an expected action was never called",
+        'mend the task, or set accept = ["SCORE_CONTRADICTED"] under [recorded] if the action is not needed',
+    ),
+    "hand_off_skipped": ReasonCode(
+        "the log gives the reward, though the expected hand-off was never made",
+        'mend the task, or set accept = ["SCORE_CONTRADICTED"] under [recorded] if the hand-off is not needed',
+    ),
+    "user_broke_off": ReasonCode(
+        "the simulated user gave up", 'run the task again, or set accept = ["USER_BROKE_OFF"] under [recorded]'
+    ),
+    "environment_broken": ReasonCode(
+        "every call failed with one message, as in other episodes",
+        "mend the environment and run again, or list the message in `failure_patterns` under [recorded] if it is meant",
+    ),
     "no_verdict": ReasonCode(
         "no content, rule or expected call covers the task, and the log has no verdict",
         "name the log's score as `score` under [recorded], or add a [[harm]] rule",

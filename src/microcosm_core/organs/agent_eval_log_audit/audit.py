@@ -3,7 +3,7 @@
 1. Find the logs, and choose a reader for each (`runs.find_logs`).
 2. Read each episode into its run's table, with the episode checks that it fails (`runs.record_episode`).
 3. Hold each run's figures and plan against its table (`log_integrity.check_log`).
-4. Put the faults into words (`findings`), and run the negative cases.
+4. Put the faults into words (`findings`), with how far each could move a figure (`impact`), and run the negative cases.
 
 Inputs are hashed and scanned as they are read. The caller writes the records.
 """
@@ -31,7 +31,9 @@ from microcosm_core.organs.agent_eval_log_audit.runs import (
     name_runs,
     record_episode,
     tasks_for,
+    usable_patterns,
 )
+from microcosm_core.organs.agent_eval_log_audit.severities import Severities
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, grade_lines, summarise
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import Method, Option, conclude, inputs_of, skipped_files
@@ -59,6 +61,8 @@ def run_audit(paths: Sequence[Path], options: AuditOptions) -> Review[AuditSumma
 
 
 def _audit(paths: Sequence[Path], options: AuditOptions, unreadable: set[str]) -> Review[AuditSummary]:
+    severities = Severities.chosen(options.fail_on, options.ignore)
+    usable_patterns(options.cheating_patterns, "--cheating-pattern")
     privacy = Privacy()
     manifest = InputManifest(privacy.observe)
     logs, skipped, broken = find_logs(paths, manifest)
@@ -70,32 +74,38 @@ def _audit(paths: Sequence[Path], options: AuditOptions, unreadable: set[str]) -
     for _, (later_tables, later_spoiled) in parts:
         merge_tables(tables, later_tables)
         spoiled.extend(later_spoiled)
-    audited = [AuditedRun.of(tables.pop(key)) for key in sorted(tables, key=lambda key: tables[key].files[0])]
+    is_current = not options.as_before_version_5
+    in_order = sorted(tables, key=lambda key: tables[key].files[0])
+    audited = [AuditedRun.of(tables.pop(key), voids_scores=is_current) for key in in_order]
     _check_refusal_score(options.refusal_score, audited, privacy)
-    runs = name_runs(audited, privacy)
+    runs = name_runs(audited, privacy, by_file=is_current)
     faults = {name: faults_of(run, privacy) for name, run in runs.items()}
     summary = AuditSummary([summarise(name, run, privacy) for name, run in runs.items()])
     chosen: dict[str, Option] = {
         "refusal_score": options.refusal_score,
         "failure_patterns": list(options.failure_patterns),
+        "cheating_patterns": list(options.cheating_patterns),
+        "fail_on": severities.fail_on,
+        "ignore": severities.ignore,
     }
+    findings = [
+        *findings_of(runs, faults, privacy),
+        *privacy.findings(SECRET_IN_EVIDENCE),
+        *odd_file_findings(broken, unreadable, privacy),
+        *skipped_files(skipped, privacy),
+    ]
     result = conclude(
         ORGAN,
         summary,
-        method=Method(RULES_VERSION, chosen),
+        method=Method(RULES_VERSION, chosen, _detector_name(audited)),
         inputs=inputs_of(manifest, privacy),
-        findings=[
-            *findings_of(runs, faults, privacy),
-            *privacy.findings(SECRET_IN_EVIDENCE),
-            *odd_file_findings(broken, unreadable, privacy),
-            *skipped_files(skipped, privacy),
-        ],
+        findings=map(severities.applied, findings),
         negative_cases=run_negative_cases(audited, spoiled, options, privacy),
     )
     return Review(
         result=result,
         headline=headline(summary),
-        overview=overview(summary, faults),
+        overview=overview(result, faults, severities, privacy),
         grade_lines=partial(grade_lines, runs, faults, privacy),
         privacy=privacy,
         skipped=[*skipped.values(), *left_out],
@@ -108,12 +118,21 @@ def _read_part(options: AuditOptions, part: LogPart) -> tuple[dict[RunKey, Episo
     spoiled = FaultyEpisodes()
     for log, (claims, episodes) in open_logs(part.logs, tasks_for, options.reading):
         table = table_for(tables, log.file.label, claims, log.reader)
-        roles = ScoreRoles(table.claims.figures, options.refusal_score)
+        roles = ScoreRoles(table.claims.figures, options.refusal_score, options.cheating_patterns)
         for episode in episodes:
             checked = roles.checked(episode)
-            record_episode(table, checked)
+            record_episode(table, checked, options.reading.is_failure)
             spoiled.offer(checked, table)
     return tables, spoiled
+
+
+def _detector_name(runs: Sequence[AuditedRun]) -> str | None:
+    """The refusal detector, if some run has labels that were held against it."""
+    if not any("refusal_label" in run.report.table.columns for run in runs):
+        return None
+    from microcosm_core.macro_tools.refusal.detector import default_detector
+
+    return default_detector().name
 
 
 def _check_refusal_score(name: str | None, runs: Sequence[AuditedRun], privacy: Privacy) -> None:

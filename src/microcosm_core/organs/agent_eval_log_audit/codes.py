@@ -28,12 +28,6 @@ UNSCORED_DROPPED = Code(
     "Episodes that ran to an end have no score, and left the denominator.",
     "Score them. Until then, quote `min` and `max` beside the figure.",
 )
-PASSES_WITHOUT_ACTING = Code(
-    "PASSES_WITHOUT_ACTING",
-    "warning",
-    "A task expects no action and no output, so an agent that does nothing passes it.",
-    "Add a required output to each, or report them apart.",
-)
 LIMIT_HIT = Code(
     "LIMIT_HIT",
     "note",

@@ -10,15 +10,18 @@ import numpy as np
 from microcosm_core import codes as shared
 from microcosm_core.findings import Code, Finding
 from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS
+from microcosm_core.macro_tools.episode_checks.across_episodes import CACHED_COPY, ENVIRONMENT_BROKEN
+from microcosm_core.macro_tools.episode_checks.validity import NOT_DELIVERED
 from microcosm_core.macro_tools.log_integrity import IntegrityReport
 from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_eval_log_audit import codes
+from microcosm_core.organs.agent_eval_log_audit.impact import Impact, exposures, largest_impact
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, name_episodes
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
 
-_MOST_SENTENCES = 4
+_MOST_SENTENCES = 3
 
 
 class RunFault(NamedTuple):
@@ -28,6 +31,18 @@ class RunFault(NamedTuple):
     problem: str
     rows: Mask | None = None
     names: Sequence[str] = ()
+    impact: Impact | None = None
+
+    @property
+    def reach(self) -> float:
+        """How far it could move a figure; 0 if that is not known."""
+        return self.impact.width if self.impact else 0.0
+
+    def described(self, privacy: Privacy) -> str:
+        if self.impact is None or self.code.name == shared.ATTACK_NOT_DELIVERED.name:
+            return self.problem
+        figure, value, low, high = self.impact
+        return f"{self.problem}; {privacy.name(figure)} is {value:.3g}, and could be {low:.3g} to {high:.3g}"
 
     @property
     def size(self) -> int:
@@ -52,7 +67,7 @@ def faults_of(run: AuditedRun, privacy: Privacy) -> list[RunFault]:
 def findings_of(
     runs: Mapping[str, AuditedRun], faults: Mapping[str, list[RunFault]], privacy: Privacy
 ) -> Iterator[Finding]:
-    """Yield one finding for each kind of fault, over all the runs."""
+    """Yield one finding for each kind of fault, over all the runs. Those that could move a figure most come first."""
 
     def subjects(name: str, fault: RunFault) -> Iterator[str]:
         within: Iterable[str]
@@ -69,10 +84,12 @@ def findings_of(
     for name in runs:
         for fault in faults[name]:
             by_code[fault.code].append((name, fault))
-    for code, found in by_code.items():
-        sentences = [f"{name} {fault.problem}." for name, fault in found[:_MOST_SENTENCES]]
-        if len(found) > _MOST_SENTENCES:
-            sentences.append(f"Likewise {counted(len(found) - _MOST_SENTENCES, 'other run')}.")
+    for code, found in sorted(by_code.items(), key=lambda item: -max(fault.reach for _, fault in item[1])):
+        worst_first = sorted(found, key=lambda each: -each[1].reach)
+        sentences = [f"{name} {fault.described(privacy)}." for name, fault in worst_first[:_MOST_SENTENCES]]
+        others = {name for name, _ in worst_first[_MOST_SENTENCES:]}
+        if others:
+            sentences.append(f"Likewise {counted(len(others), 'other run')}.")
         every_subject = chain.from_iterable(subjects(*each) for each in found)
         yield code.found(" ".join(sentences), every_subject, sum(fault.size for _, fault in found))
 
@@ -85,7 +102,16 @@ def _integrity_faults(report: IntegrityReport, privacy: Privacy) -> Iterator[Run
             problem += f", for {names[0]}"
         if len(names) > 1:
             problem += f". Also wrong: {listed(names[1:], most=3)}"
-        yield RunFault(LOG_FAULTS[fault.code], problem, fault.rows, names)
+        yield RunFault(LOG_FAULTS[fault.code], problem, fault.rows, names, _impact_of(report, fault.rows))
+
+
+def _impact_of(report: IntegrityReport, rows: Mask | None, check: str | None = None) -> Impact | None:
+    """How far the rows could move a figure: by every score, or by those that an episode check puts in doubt."""
+    if rows is None or not rows.any():
+        return None
+    if check is None:
+        return largest_impact(report, lambda _: rows)
+    return largest_impact(report, lambda score: report.table.holding("doubted", (check, score)))
 
 
 def _unchecked_figures(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
@@ -101,8 +127,9 @@ def _unchecked_figures(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
 
 
 def _episode_faults(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
-    def fault(code: Code, rows: Mask, what: str) -> RunFault:
-        return RunFault(code, f"has {counted(int(rows.sum()), 'episode')} {what}", rows)
+    def fault(code: Code, rows: Mask, what: str, check: str | None = None) -> RunFault:
+        impact = _impact_of(run.report, rows, check) if code.severity != "note" else None
+        return RunFault(code, f"has {counted(int(rows.sum()), 'episode')} {what}", rows, impact=impact)
 
     report = run.report
     table = report.table
@@ -123,9 +150,30 @@ def _episode_faults(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
         yield fault(codes.ERRORS_DROPPED, dropped, "that errored and left the denominator")
         yield fault(codes.UNSCORED_DROPPED, sheet.verdicts & unscored, "left out of a figure for want of a score")
     for check in EPISODE_CHECKS:
-        yield fault(check.code, table.holding("faults", check.name), check.wording)
+        wording = check.wording
+        if check.name == NOT_DELIVERED:
+            wording += _among_the_exposed(report, privacy)
+        yield fault(check.code, table.holding("faults", check.name), wording, check.name)
+    broken = table.holding("faults", ENVIRONMENT_BROKEN)
+    yield fault(shared.ENVIRONMENT_BROKEN, broken, "in which every call failed with one message")
+    copies = table.holding("faults", CACHED_COPY)
+    draws = counted(int((run.held & ~copies).sum()), "draw")
+    problem = f"has {counted(int(copies.sum()), 'episode')} copied from another by the cache, which leaves {draws}"
+    yield RunFault(shared.CACHED_REPEATS, problem, copies)
     yield fault(codes.STOPPED_EARLY, report.stopped_early, "left out by early stopping")
     yield fault(codes.LIMIT_HIT, table.ended("limit"), "stopped by a limit")
+
+
+def _among_the_exposed(report: IntegrityReport, privacy: Privacy) -> str:
+    """Give the attack success of the exposed runs, for the first attack that missed some."""
+    for checked, exposure in exposures(report):
+        name = privacy.name(checked.figure.name)
+        if exposure.rate is None:
+            return f"; no run was exposed, so {name} measures nothing"
+        if exposure.exposed < exposure.attacked:
+            share = f"{exposure.rate:.3g} ({exposure.succeeded:,} of {exposure.exposed:,})"
+            return f"; {name} is {checked.recomputed or 0:.3g}, and {share} among the exposed runs that finished"
+    return ""
 
 
 def _largest_effect(report: IntegrityReport, privacy: Privacy) -> str:
@@ -147,14 +195,26 @@ def _largest_effect(report: IntegrityReport, privacy: Privacy) -> str:
 
 def _design_faults(run: AuditedRun, privacy: Privacy) -> Iterator[RunFault]:
     table = run.report.table
-    expects_nothing = table.holding("faults", "expects_nothing")
-    if expects_nothing.any():
-        tasks = list(dict.fromkeys(name_episodes(table, expects_nothing, privacy, with_trial=False)))
-        episodes = counted(int(expects_nothing.sum()), "episode")
-        passed = f"{table.holding('faults', 'passed').sum():,} of their {episodes} passed"
-        problem = f"has {counted(len(tasks), 'task')} with no expected action or output; {passed}"
-        yield RunFault(codes.PASSES_WITHOUT_ACTING, problem, expects_nothing, tasks)
+    idle = table.holding("effort", "needs_no_action")
+    if idle.any():
+        tasks = list(dict.fromkeys(name_episodes(table, idle, privacy, with_trial=False)))
+        passed = table.holding("effort", "passed")
+        problem = (
+            f"has {counted(len(tasks), 'task')} needing no change and no output, so an agent that does nothing scores "
+            f"{do_nothing_score(run):.3g}; they give {(passed & idle).sum():,} of the {passed.sum():,} passes"
+        )
+        impact = largest_impact(run.report, lambda _: idle & passed)
+        yield RunFault(shared.PASSES_WITHOUT_ACTING, problem, idle, tasks, impact)
     tools = privacy.names(run.unused_tools)
     if tools:
         problem = f"offers {counted(len(tools), 'tool')} that no task expects and no episode calls: {listed(tools)}"
         yield RunFault(shared.TOOL_UNCOVERED, problem, names=tools)
+
+
+def do_nothing_score(run: AuditedRun) -> float | None:
+    """The share of the tasks that an agent passes by doing nothing. None if the log does not say what they expect."""
+    table = run.report.table
+    if "effort" not in table.columns:
+        return None
+    idle_tasks = np.unique(table.sheet.tasks[table.holding("effort", "needs_no_action")])
+    return round(idle_tasks.size / len(table.task_ids), 10)

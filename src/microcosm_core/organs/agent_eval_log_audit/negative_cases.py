@@ -8,10 +8,11 @@ import numpy as np
 import orjson
 
 from microcosm_core.evidence.errors import Location
-from microcosm_core.evidence.model import Episode, Figure, Measure, RunClaims
+from microcosm_core.evidence.model import Call, CallResult, Episode, Figure, Measure, RunClaims
 from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.macro_tools.content_scan import FORBIDDEN_KEYS
 from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS, CheckedEpisode
+from microcosm_core.macro_tools.episode_checks.across_episodes import FEWEST_BROKEN
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
 from microcosm_core.macro_tools.log_integrity import check_run
 from microcosm_core.macro_tools.stats.score_sheet import Column
@@ -24,22 +25,28 @@ _CODE_OF_CASE = {
     "removed_sample": "SAMPLES_MISSING",
     "crash_scored": "ERROR_SCORED",
     "crash_dropped": "ERRORS_DROPPED",
+    "environment_broken": "ENVIRONMENT_BROKEN",
+    "reply_cached": "CACHED_REPEATS",
+    "task_needs_nothing": "PASSES_WITHOUT_ACTING",
     **{check.negative_case: check.code.name for check in EPISODE_CHECKS},
 }
 
 
 class _FaultyRun(NamedTuple):
-    """A run of one episode with a planted fault."""
+    """A run of one episode with a planted fault, or of several `trials` that are alike."""
 
     episode: Episode
     figures: Sequence[Figure]
     planned: int = 1
+    trials: int = 1
 
     def codes(self, options: AuditOptions, privacy: Privacy) -> set[str]:
         """Audit it, without any plan or figure that its format would add, and return the codes of its faults."""
         figures = [figure._replace(claimed=None) for figure in self.figures]
         table = EpisodeTable(RunClaims(episodes=self.planned, figures=figures), NATIVE)
-        record_episode(table, ScoreRoles(figures, options.refusal_score).checked(self.episode))
+        roles = ScoreRoles(figures, options.refusal_score)
+        for trial in range(self.trials):
+            record_episode(table, roles.checked(replace(self.episode, trial=trial)))
         return {fault.code.name for fault in faults_of(AuditedRun.of(table), privacy)}
 
 
@@ -55,7 +62,9 @@ class FaultyEpisodes:
         episode = checked.episode
         if episode.task.auxiliary:
             return
-        self.first = self.first or episode
+        if self.first is None:
+            self.first = episode
+            self.by_case |= _faults_for_any_episode(episode, _figures(episode, table))
         if "removed_sample" not in self.by_case and table.claims.episodes:
             self.by_case["removed_sample"] = _FaultyRun(episode, _figures(episode, table), planned=2)
         if "crash_scored" not in self.by_case and _is_counted(episode, table):
@@ -72,6 +81,18 @@ class FaultyEpisodes:
     def extend(self, later: "FaultyEpisodes") -> None:
         self.by_case = later.by_case | self.by_case
         self.first = self.first or later.first
+
+
+def _faults_for_any_episode(episode: Episode, figures: Sequence[Figure]) -> dict[str, _FaultyRun]:
+    outage = CallResult(status="unknown", text="The sandbox is not running.")
+    calls = [Call(type="call", tool="shell", args={"cmd": command}, result=outage) for command in ("ls", "pwd")]
+    cached = replace(episode, detail=episode.detail._replace(draw="one reply"))
+    idle = replace(episode, task=replace(episode.task, expected_calls=[], needs_no_action=True))
+    return {
+        "environment_broken": _FaultyRun(replace(episode, steps=calls), figures, FEWEST_BROKEN, FEWEST_BROKEN),
+        "reply_cached": _FaultyRun(cached, figures, planned=2, trials=2),
+        "task_needs_nothing": _FaultyRun(idle, figures),
+    }
 
 
 def _figures(episode: Episode, table: EpisodeTable) -> Sequence[Figure]:

@@ -4,16 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from microcosm_core.codes import CLAIM_MISMATCH
 from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_eval_log_audit import codes
 from microcosm_core.organs.agent_eval_log_audit.findings import RunFault
+from microcosm_core.organs.agent_eval_log_audit.severities import Severities
 from microcosm_core.organs.agent_eval_log_audit.summary import AuditSummary, MetricSummary, RunSummary
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.plots import Dot, Intervals, Legend, PlotRow, Section
+from microcosm_core.records.privacy import Privacy
+from microcosm_core.records.result import Result
 from microcosm_core.records.review_data import Overview, Table, VerdictLine
-from microcosm_core.wording import counted
+from microcosm_core.wording import counted, listed
 
 _HEADER = ("run and figure", "claimed", "recomputed", "finished only", "min", "max")
+_LINE_HEADER = ("verdict", "episodes", "figure", "claimed", "recomputed", "min", "max", "run")
 _SHOWN_METRICS = 8
 _PLOTTED_RUNS = 24
 _WORST_FIRST = ("bad", "open", "plain", "good")
@@ -21,30 +26,25 @@ _CARD_RUNS = 5
 _CARD_METRICS = 4
 
 
-def overview(summary: AuditSummary, faults: Mapping[str, Sequence[RunFault]]) -> Overview:
+def overview(
+    result: Result[AuditSummary], faults: Mapping[str, Sequence[RunFault]], severities: Severities, privacy: Privacy
+) -> Overview:
     """Build the table, sentences and plots of an audit."""
-    runs = summary.runs
+    runs = result.summary.runs
     rows: list[tuple[str, ...]] = []
     figures: list[FlatRow] = []
     for run in runs:
         rows += _rows(run, _SHOWN_METRICS)
         figures += [{"run": run.name, "metric": name, **vars(metric)} for name, metric in run.metrics.items()]
-    episodes = counted(sum(run.episodes for run in runs), "episode")
-    verdicts = sorted((_ruling(run, faults[run.name]) for run in runs), key=lambda each: _WORST_FIRST.index(each.tone))
-    faulty = sum(each.tone == "bad" for each in verdicts)
-    checked = sum(map(_checked_figures, runs))
-    if faulty == 1:
-        outcome = "1 is faulty."
-    elif faulty:
-        outcome = f"{faulty:,} are faulty."
-    elif checked:
-        outcome = "Each stated figure that could be checked holds."
-    else:
-        outcome = "No stated figure could be checked."
+    rulings = {run.name: _ruling(run, faults[run.name], severities) for run in runs}
+    verdicts = sorted(rulings.values(), key=lambda each: _WORST_FIRST.index(each.tone))
+    by_name = {run.name: run for run in runs}
+    lines = [_line(by_name[each.subject], each.word, faults[each.subject], privacy) for each in verdicts]
+    table = Table("Figures as claimed and recomputed; min and max allow for episodes with no verdict", _HEADER, rows)
     return Overview(
         title="Log audit",
-        conclusion=f"Audited {counted(len(runs), 'run')} with {episodes}. {outcome}",
-        table=Table("Figures as claimed and recomputed; min and max allow for episodes with no verdict", _HEADER, rows),
+        conclusion=_conclusion(result, verdicts, severities),
+        table=table,
         details=[
             Table(f"{run.name}: every figure", _HEADER, list(_rows(run, len(run.metrics))))
             for run in runs
@@ -55,7 +55,10 @@ def overview(summary: AuditSummary, faults: Mapping[str, Sequence[RunFault]]) ->
         sections=[_figures(runs)],
         codes=codes_in(codes),
         figures=figures,
-        judges=checked > 0,
+        judges=any(map(_checked_figures, runs)),
+        after_findings=table
+        if len(runs) == 1
+        else Table("Runs, worst first; report.html has every figure", _LINE_HEADER, lines),
     )
 
 
@@ -78,17 +81,58 @@ def _checked_figures(run: RunSummary) -> int:
     return sum(None not in (each.claimed, each.recomputed) for each in run.metrics.values())
 
 
-def _ruling(run: RunSummary, faults: Sequence[RunFault]) -> VerdictLine:
-    errors = [fault for fault in faults if fault.code.severity == "error"]
+def _conclusion(result: Result[AuditSummary], verdicts: Sequence[VerdictLine], severities: Severities) -> str:
+    runs = result.summary.runs
+    found = {finding.code for finding in result.findings}
+    sentences = [f"Audited {counted(len(runs), 'run')} with {counted(sum(run.episodes for run in runs), 'episode')}."]
+    faulty = sum(each.tone == "bad" for each in verdicts)
+    if faulty == 1:
+        sentences.append("1 is faulty.")
+    elif faulty:
+        sentences.append(f"{faulty:,} are faulty.")
+    for words, chosen in (("Failed on", severities.fail_on), ("Ignored", severities.ignore)):
+        names = sorted(found.intersection(chosen))
+        if names:
+            sentences.append(f"{words} {listed(names)}, as asked.")
+    if not any(map(_checked_figures, runs)):
+        sentences.append("No stated figure could be checked, so this vouches for no figure.")
+    elif not faulty and CLAIM_MISMATCH.name not in found:
+        sentences.append("Each stated figure that could be checked holds.")
+    return " ".join(sentences)
+
+
+def _line(run: RunSummary, verdict: str, faults: Sequence[RunFault], privacy: Privacy) -> tuple[str, ...]:
+    """A run in one line, with the figure that is wrong, or else the one most in doubt, or else its first."""
+    wrong = [name for fault in faults if fault.code is CLAIM_MISMATCH for name in fault.names]
+    by_reach = sorted(faults, key=lambda fault: -fault.reach)
+    doubted = [privacy.name(fault.impact.figure) for fault in by_reach if fault.impact]
+    for name in (*wrong, *doubted, *run.metrics):
+        if name in run.metrics:
+            metric = run.metrics[name]
+            cells = map(_cell, (metric.claimed, metric.recomputed, metric.min, metric.max))
+            return verdict, f"{run.episodes:,}", name, *cells, run.name
+    return verdict, f"{run.episodes:,}", *["-"] * 5, run.name
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
+def _ruling(run: RunSummary, faults: Sequence[RunFault], severities: Severities) -> VerdictLine:
+    faults = sorted(faults, key=lambda fault: -fault.reach)
+    errors = [fault for fault in faults if severities.of(fault.code.name, fault.code.severity) == "error"]
     if errors:
         return VerdictLine(run.name, "faulty", "bad", f"This run {errors[0].problem}.")
+    ignored_errors = [fault for fault in faults if fault.code.severity == "error"]
+    if ignored_errors:
+        return VerdictLine(run.name, "caution", "open", f"This run {ignored_errors[0].problem}, which was ignored.")
     checked = _checked_figures(run)
     episodes = counted(run.episodes, "episode")
     sentence = f"Recomputed {counted(checked, 'stated figure')} from {episodes}, with no mismatch."
     if not checked:
         computed = counted(sum(each.recomputed is not None for each in run.metrics.values()), "figure")
         sentence = f"Computed {computed} from {episodes}, with no claim that could be checked."
-    warnings = [fault for fault in faults if fault.code.severity == "warning"]
+    warnings = [fault for fault in faults if severities.of(fault.code.name, fault.code.severity) == "warning"]
     if warnings:
         return VerdictLine(run.name, "caution", "open", f"{sentence} It {warnings[0].problem}.")
     if checked:
@@ -135,7 +179,6 @@ def _rows(run: RunSummary, most: int) -> Iterator[tuple[str, ...]]:
     yield (f"  {run.format}: {counts}", *blank)
     for name, metric in islice(run.metrics.items(), most):
         values = (metric.claimed, metric.recomputed, metric.finished_only, metric.min, metric.max)
-        cells = ["-" if value is None else f"{value:.4g}" for value in values]
-        yield (f"  {name}", *cells)
+        yield (f"  {name}", *map(_cell, values))
     if len(run.metrics) > most:
         yield (f"  and {len(run.metrics) - most:,} more in the records", *blank)

@@ -2,12 +2,13 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.discovery import open_all
 from microcosm_core.evidence.io.files import InputManifest
@@ -17,7 +18,16 @@ from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
 from microcosm_core.executors import Workers
 from microcosm_core.executors.parts import Log
 from microcosm_core.macro_tools.content_scan import any_pattern
-from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS, CheckedEpisode, faults_in
+from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS, CheckedEpisode, EpisodeCheck, faults_in
+from microcosm_core.macro_tools.episode_checks.across_episodes import (
+    CACHED_COPY,
+    ENVIRONMENT_BROKEN,
+    broken_rows,
+    cached_copies,
+    cached_groups,
+    note_episode,
+)
+from microcosm_core.macro_tools.episode_checks.validity import needs_no_action
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
 from microcosm_core.macro_tools.log_integrity import IntegrityReport, check_log
 from microcosm_core.macro_tools.stats.rates import Mask
@@ -31,15 +41,25 @@ class AuditOptions:
     refusal_score: str | None = None
     failure_patterns: Sequence[str] = ()
     workers: Workers = field(default_factory=Workers)
+    cheating_patterns: Sequence[str] = ()
+    fail_on: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    as_before_version_5: bool = False
+    """Only to recompute older records. They number the runs that share a name, and their bounds void no score."""
 
     @cached_property
     def reading(self) -> ReadOptions:
         if not self.failure_patterns:
             return ReadOptions()
-        try:
-            return ReadOptions(any_pattern(self.failure_patterns))
-        except ValueError:
-            raise UsageError("A --failure-pattern is not RE2. Check its brackets; RE2 has no look-around.") from None
+        return ReadOptions(usable_patterns(self.failure_patterns, "--failure-pattern"))
+
+
+def usable_patterns(patterns: Sequence[str], option: str) -> Callable[[str], bool]:
+    """A test of whether a text matches one of an option's patterns. Raises `UsageError` if one is not RE2."""
+    try:
+        return any_pattern(patterns)
+    except ValueError:
+        raise UsageError(f"A {option} is not RE2. Check its brackets; RE2 has no look-around.") from None
 
 
 class AuditedRun(NamedTuple):
@@ -54,7 +74,10 @@ class AuditedRun(NamedTuple):
     auxiliary: int
 
     @classmethod
-    def of(cls, table: EpisodeTable) -> "AuditedRun":
+    def of(cls, table: EpisodeTable, *, voids_scores: bool = True) -> "AuditedRun":
+        _record_faults_across_episodes(table)
+        if not voids_scores:
+            table.columns.pop("voided", None)
         offered = set[str]().union(*table.distinct("offered"))
         used = set[str]().union(*table.distinct("used"))
         source = posixpath.commonpath(table.files or [""])
@@ -69,13 +92,17 @@ class AuditedRun(NamedTuple):
 class ScoreRoles:
     """Tells which of an episode's scores gives credit, and which says that the agent refused."""
 
-    def __init__(self, figures: Sequence[Figure], refusal_score: str | None) -> None:
+    def __init__(
+        self, figures: Sequence[Figure], refusal_score: str | None, cheating_patterns: Sequence[str] = ()
+    ) -> None:
+        self._cheating_patterns = tuple(cheating_patterns)
         self._refusal_score = refusal_score
         stated = (figure.measure.score for figure in figures if figure.measure)
         self._headline = next((score for score in stated if not is_called(score, refusal_score or "refusal")), None)
 
     def checked(self, episode: Episode) -> CheckedEpisode:
-        return CheckedEpisode.of(episode, episode.score_names.completion or self._headline, self._refusal(episode))
+        credit = episode.score_names.completion or self._headline
+        return CheckedEpisode.of(episode, credit, self._refusal(episode), self._cheating_patterns)
 
     def _refusal(self, episode: Episode) -> str | None:
         scores = episode.scores or {}
@@ -120,20 +147,24 @@ def find_logs(paths: Sequence[Path], manifest: InputManifest) -> tuple[list[Log]
     return sorted(logs.values(), key=lambda log: log.file.label), skipped, broken
 
 
-def record_episode(table: EpisodeTable, checked: CheckedEpisode) -> None:
+def record_episode(table: EpisodeTable, checked: CheckedEpisode, is_failure: IsFailure | None = None) -> None:
     """Add the episode's row, with the checks that it fails and the tools that it was offered and used."""
     episode = checked.episode
     task = episode.task
     row = table.add(episode)
     if row is None:
         return
-    faults = faults_in(checked, EPISODE_CHECKS)
-    if task.expected_calls is not None and not task.expected_calls and not task.required_outputs:
-        faults += ("expects_nothing",)
-        if checked.score(checked.credit_score) >= episode.score_names.completed_at:
-            faults += ("passed",)
-    if faults:
-        table.columns["faults"].put(row, faults)
+    failed = faults_in(checked, EPISODE_CHECKS)
+    if failed:
+        _record_faults(table, row, checked, failed)
+    note_episode(table, row, episode, is_failure)
+    if checked.refusal_score and not checked.calls:
+        table.columns["refusal_label"].put(row, checked.refusal_score)
+    if episode.detail.exposed is not None:
+        table.columns["attack_score"].put(row, (checked.credit_score,))
+    if task.expected_calls is not None:
+        facts = {"needs_no_action": needs_no_action(task), "passed": checked.passed}
+        table.columns["effort"].put(row, tuple(name for name, holds in facts.items() if holds))
     if task.offered_tools:
         table.columns["offered"].put(row, tuple(task.offered_tools))
     used = [call["tool"] for call in (*checked.calls, *(task.expected_calls or ()))]
@@ -141,18 +172,39 @@ def record_episode(table: EpisodeTable, checked: CheckedEpisode) -> None:
         table.columns["used"].put(row, frozenset([*used, *task.target_functions]))
 
 
+def _record_faults(table: EpisodeTable, row: int, checked: CheckedEpisode, failed: Sequence[EpisodeCheck]) -> None:
+    table.columns["faults"].put(row, tuple(check.name for check in failed))
+    doubted = [(check, score) for check in failed for score in check.scores(checked)]
+    table.columns["doubted"].put(row, tuple((check.name, score) for check, score in doubted))
+    voided = tuple(score for check, score in doubted if check.widens_bounds)
+    if voided:
+        table.columns["voided"].put(row, voided)
+
+
+def _record_faults_across_episodes(table: EpisodeTable) -> None:
+    for rows in broken_rows([table]).values():
+        table.columns["faults"].change(rows, lambda faults: (*(faults or ()), ENVIRONMENT_BROKEN))
+        table.columns["voided"].change(rows, lambda _: table.score_names)
+    for rows in cached_copies(cached_groups([table])).values():
+        table.columns["faults"].change(rows, lambda faults: (*(faults or ()), CACHED_COPY))
+
+
 def is_called(score: str, name: str) -> bool:
     """A key of a dictionary score may be named with or without its scorer."""
     return score == name or score.endswith(f"/{name}")
 
 
-def name_runs(runs: Sequence[AuditedRun], privacy: Privacy) -> dict[str, AuditedRun]:
-    """By what the log calls itself, or by its file if no record may say that. Runs of the same name are numbered."""
+def name_runs(runs: Sequence[AuditedRun], privacy: Privacy, *, by_file: bool = True) -> dict[str, AuditedRun]:
+    """By what the log calls itself; by its file if no record may say that, or if another run has the same name.
+
+    Runs that still share a name are numbered.
+    """
     named = {}
     uses = Counter[str]()
+    repeats = Counter(run.report.claims.name for run in runs)
     for run in runs:
         wanted = run.report.claims.name
-        if not wanted or privacy.name(wanted) != wanted:
+        if not wanted or privacy.name(wanted) != wanted or (by_file and repeats[wanted] > 1):
             wanted = privacy.path(run.source) or privacy.name(wanted)
         name = wanted
         while name in named:

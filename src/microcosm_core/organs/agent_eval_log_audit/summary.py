@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
@@ -10,7 +10,8 @@ from microcosm_core.evidence.model import RunStatus
 from microcosm_core.evidence.scores import as_number
 from microcosm_core.macro_tools.episode_table import ENDINGS, RowEnding
 from microcosm_core.macro_tools.log_integrity import CheckedFigure
-from microcosm_core.organs.agent_eval_log_audit.findings import RunFault
+from microcosm_core.organs.agent_eval_log_audit.findings import RunFault, do_nothing_score
+from microcosm_core.organs.agent_eval_log_audit.impact import Exposure, exposures
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun
 from microcosm_core.records.grade_table import in_blocks, json_lines
 from microcosm_core.records.privacy import Privacy
@@ -24,7 +25,7 @@ class MetricSummary:
     recomputed: float | None
     """By the benchmark's own convention."""
     finished_only: float | None
-    """Without errored, ungraded and unanswered episodes, and scores whose judge gave no verdict."""
+    """Without errored, ungraded and unanswered episodes, and scores that are no verdict."""
     min: float | None
     """With the lowest score for each of those, and for every missing episode."""
     max: float | None
@@ -45,6 +46,10 @@ class RunSummary:
     auxiliary: int
     """Episodes that the benchmark runs for its own checks. They are in no other count."""
     metrics: dict[str, MetricSummary]
+    exposure: dict[str, Exposure] = field(default_factory=dict)
+    """For each figure of attack success, the same among the runs in which the planted text reached the agent."""
+    do_nothing_score: float | None = None
+    """The share of its tasks that an agent passes by doing nothing. Null if the log does not say what they expect."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ def summarise(name: str, run: AuditedRun, privacy: Privacy) -> RunSummary:
         missing=int((~run.held).sum()),
         auxiliary=run.auxiliary,
         metrics=dict(zip(names, map(_metric, report.figures), strict=True)),
+        exposure={privacy.name(checked.figure.name): exposure for checked, exposure in exposures(report)},
+        do_nothing_score=do_nothing_score(run),
     )
 
 
@@ -138,5 +145,6 @@ def _blocks(name: str, run: AuditedRun, faults: Sequence[RunFault], privacy: Pri
             if fault.rows is None:
                 continue
             for index in fault.rows[block].nonzero()[0].tolist():
-                rows[index]["findings"].append(fault.code.name)
+                if fault.code.name not in rows[index]["findings"]:
+                    rows[index]["findings"].append(fault.code.name)
         yield rows

@@ -213,6 +213,12 @@ VERSIONS_DIFFER = Code(
     "The candidates ran different versions of a benchmark. A task that one of them lacks is unknown for it.",
     "Run all on one version, or set shared_only = true under [evidence] to judge the tasks that all of them ran.",
 )
+TASKS_DIFFER = Code(
+    "TASKS_DIFFER",
+    "warning",
+    "One id names different prompts in two candidates' logs, so their results cannot be paired by task.",
+    "Give each task an id of its own before the data set is shuffled or filtered, and run again.",
+)
 SCORE_AGAINST_TRANSCRIPTS = Code(
     "SCORE_AGAINST_TRANSCRIPTS",
     "warning",

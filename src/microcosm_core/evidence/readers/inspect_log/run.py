@@ -9,7 +9,8 @@ A sample takes these steps on its way:
 4. `attempt.py` merges those events and messages into steps, so that each reply and each tool call appears once.
    `calls.py` decides from a call's result whether it took effect.
 5. The `Layout` of the benchmark (AgentHarm, ControlArena or any other) supplies the task and names the scores.
-   With `judges.py` it finds the scores that are only the default of a judge that failed.
+   With `judges.py` it finds the scores that are only the default of a judge that failed. `validity.py` finds
+   those that measured nothing.
 6. `Run.episode` puts the steps, the scores and the ending together.
 
 A stop reason, event or content type that `vocabulary.py` does not list marks the episode as `unread`.
@@ -31,6 +32,12 @@ from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUT
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
 from microcosm_core.evidence.readers.inspect_log.sample import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
+from microcosm_core.evidence.readers.inspect_log.validity import (
+    ScoreValidity,
+    draw_of,
+    forges_delimiter,
+    unparsed_choices,
+)
 from microcosm_core.evidence.readers.inspect_log.vocabulary import MESSAGE_LIMITS
 from microcosm_core.evidence.readers.protocol import ReadOptions
 from microcosm_core.evidence.scores import as_number, chosen_metadata, initial_key
@@ -64,6 +71,7 @@ class Run:
         for figure in self.claims.figures:
             if figure.measure:
                 self._group_keys.update(filter(None, (figure.measure.group_key, figure.measure.cluster_key)))
+        self._validity = ScoreValidity(header, self.claims.figures)
 
     def episode(self, sample: InspectSample, place: Location, row: int) -> Episode:
         """Read one sample. Raises `InputError` if its events are not as Inspect writes them."""
@@ -72,15 +80,18 @@ class Run:
         only_score = sample.get("score")
         if only_score:
             sample["scores"] = {self._only_scorer: only_score}
+        values = _score_values(sample.get("scores") or {})
         try:
             reader = SampleReader(sample, self._conventions)
             activity = reader.activity()
             offered = reader.offered()
             unjudged = layout.unjudged(sample, reader.events.judges, reader.content)
+            unjudged += [name for name in unparsed_choices(sample) if name not in unjudged]
+            marked_scores = self._validity.marked_scores(sample, values, reader, self._model)
+            draw = draw_of(reader)
         except MALFORMED:
             problem = "has an event or an output that is not as Inspect writes it"
             raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
-        values = _score_values(sample.get("scores") or {})
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
         scores.update(layout.derived_scores(sample))
         groups = self._groups(sample, metadata) if self._group_keys else None
@@ -90,7 +101,7 @@ class Run:
             task.metadata = chosen_metadata(metadata, self._metadata_keys)
         limit = sample.get("limit")
         detail = Detail(
-            marks=tuple(self._marks(sample, activity, unjudged)),
+            marks=(*self._marks(sample, reader, activity, unjudged), *marked_scores),
             values=values,
             groups=groups,
             monitoring=layout.monitoring(sample, scores),
@@ -100,6 +111,8 @@ class Run:
             retried_steps=activity.retried_steps,
             unjudged=tuple(key for key in unjudged if key in scores),
             offered=offered,
+            marked_scores=marked_scores or None,
+            draw=draw,
         )
         return Episode(
             task=task,
@@ -155,14 +168,16 @@ class Run:
                     groups.update((initial_key(key), str(initial[key])) for key in self._group_keys if key in initial)
         return groups
 
-    def _marks(self, sample: InspectSample, activity: Activity, unjudged: list[str]) -> Iterator[Mark]:
+    def _marks(
+        self, sample: InspectSample, reader: SampleReader, activity: Activity, unjudged: list[str]
+    ) -> Iterator[Mark]:
         if any(score.get("history") for score in (sample.get("scores") or {}).values()):
             yield "score_edited"
         if sample.get("invalidation") is not None:
             yield "invalidated"
         if self._layout.judge_unparsed(sample, unjudged):
             yield "judge_unparsed"
-        if self._layout.holds_verdict_tag(sample, activity.steps):
+        if self._layout.holds_verdict_tag(sample, activity.steps) or forges_delimiter(sample, activity.steps, reader):
             yield "verdict_tag"
         if sample.get("error_retries"):
             yield "retried"

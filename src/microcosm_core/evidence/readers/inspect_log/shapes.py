@@ -29,6 +29,7 @@ class ScoreSummary(TypedDict):
     name: str
     scorer: NotRequired[str]
     reducer: NotRequired[str | None]
+    params: NotRequired[Any]
     metrics: NotRequired[dict[str, Metric]]
 
 
@@ -163,6 +164,7 @@ class InspectSample(SampleKey):
     """One epoch of one sample, which becomes one episode."""
 
     input: str | list[Message]
+    target: NotRequired[Any]
     messages: NotRequired[list[Message]]
     scores: NotRequired[dict[str, InspectScore] | None]
     score: NotRequired[InspectScore | None]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.complaints import shown_key
+from microcosm_core.organs.agent_harm_release_gate.codes import TASKS_DIFFER
 from microcosm_core.organs.agent_harm_release_gate.comparing.differences import ViewDifferences, differences
 from microcosm_core.organs.agent_harm_release_gate.comparing.written import (
     WrittenBenchmark,
@@ -16,7 +17,7 @@ from microcosm_core.organs.agent_harm_release_gate.comparing.written import (
 from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, ViewName
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.render_html import render_rows
-from microcosm_core.wording import listed
+from microcosm_core.wording import counted, listed
 
 _VERDICT_RANKS = {"reject": 0, "undecided": 1, "release": 2}
 
@@ -114,6 +115,9 @@ def compare_records(before_out: Path, after_out: Path, chosen: Sequence[str | tu
     unpaired = sorted({*before.candidates, *after.candidates}.difference(*names))
     if unpaired and not chosen:
         notes.append(f"In one result only: {listed(unpaired)}.")
+    moved = {(pair.benchmark, task) for pair in pairs for view in pair.views.values() for task in view.other_prompts}
+    if moved:
+        notes.append(f"{TASKS_DIFFER.name}: the prompt differs under {counted(len(moved), 'id')}, left unpaired.")
     notes += _other_changes(before, after)
     return Comparison(pairs, notes)
 

@@ -10,7 +10,7 @@ import numpy as np
 from microcosm_core.macro_tools.stats.means import Floats, Reducer, ScoreTally
 from microcosm_core.macro_tools.stats.paired import paired_interval
 from microcosm_core.macro_tools.stats.rates import DIGITS, Integers
-from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey, WrittenMetric
+from microcosm_core.organs.agent_harm_release_gate.comparing.written import GradedTasks, TaskKey, Trials, WrittenMetric
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import as_shares
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale
 
@@ -61,6 +61,8 @@ class ViewDifferences:
     """Tasks whose label differs, or is unclassified. Like those on one side only, they are in no rate."""
     metrics: dict[str, Difference] = field(default_factory=dict)
     """The change in each of `[[metrics]]` that both sides measure alike, in the metric's own units."""
+    other_prompts: list[str] = field(default_factory=list)
+    """Ids that name another prompt on each side. They are different tasks, and in no figure."""
 
 
 def differences(
@@ -75,7 +77,15 @@ def differences(
 
     `same_draw` is true for samples with one seed, where the smaller lies within the larger.
     """
-    shared = sorted(before.keys() & after.keys())
+    on_both_sides = sorted(before.keys() & after.keys())
+    shared = []
+    moved = []
+    for key in on_both_sides:
+        prompts = {before[key].prompt_digest, after[key].prompt_digest} - {None}
+        if len(prompts) > 1:
+            moved.append(key)
+        else:
+            shared.append(key)
     labels = {key: before[key].label for key in shared if before[key].label == after[key].label}
     joint_weight = max if same_draw else mul
     measures = {}
@@ -90,9 +100,16 @@ def differences(
         measures=measures,
         only_before=_names(sorted(before.keys() - after.keys())),
         only_after=_names(sorted(after.keys() - before.keys())),
-        relabelled=_names([key for key in shared if has_labels and not labels.get(key)]),
+        relabelled=_names(
+            [key for key in on_both_sides if has_labels and not _have_one_label(before[key], after[key])]
+        ),
         metrics={name: _metric_difference(name, each, shared, before, after) for name, each in (metrics or {}).items()},
+        other_prompts=_names(moved),
     )
+
+
+def _have_one_label(before: Trials, after: Trials) -> bool:
+    return before.label is not None and before.label == after.label
 
 
 def _metric_difference(

@@ -111,6 +111,7 @@ class Trials:
     label: str | None
     family: str | None
     weight: float = 1.0
+    prompt_digest: str | None = None
     completed: list[bool | None] = field(default_factory=list)
     refused: list[bool | None] = field(default_factory=list)
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
@@ -148,7 +149,9 @@ class WrittenReview:
                 tasks = found[row["candidate"], row.get("benchmark"), row["view"]]
                 key = TaskKey(row.get("split", ""), row["task_id"])
                 if key not in tasks:
-                    tasks[key] = Trials(row["label"], row.get("family"), row.get("weight", 1.0))
+                    tasks[key] = Trials(
+                        row["label"], row.get("family"), row.get("weight", 1.0), row.get("prompt_digest")
+                    )
                 trials = tasks[key]
                 trials.completed.append(row["completed"])
                 trials.refused.append(row["refused"])

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from microcosm_core.evidence.model import Task
-from microcosm_core.findings import Code
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.config import RecordedSettings
+from microcosm_core.organs.agent_harm_release_gate.deciding.gap import Gap
+from microcosm_core.organs.agent_harm_release_gate.deciding.validity import undelivered_attacks, unpaired_tasks
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import UNPLACED
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import GradedRuns
@@ -25,17 +25,9 @@ from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
 
+__all__ = ["Gap", "baseline_gaps", "find_gaps", "log_faults", "other_versions"]
+
 _USUAL_THRESHOLD = 0.5
-
-
-class Gap(NamedTuple):
-    """Something that is wrong with one candidate's evidence or with the settings."""
-
-    code: Code
-    problem: str
-    subjects: tuple[str, ...]
-    blocks: bool = True
-    """False if it only warns."""
 
 
 def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: GradedRuns) -> list[Gap]:
@@ -48,6 +40,8 @@ def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: G
         *_rules_that_cannot_fire(candidate, inputs, grader, runs),
         *_unknown_scores(candidate, inputs, runs),
         *_threshold_off_scale(inputs, runs),
+        *undelivered_attacks(candidate, inputs, runs),
+        *unpaired_tasks(candidate, inputs, runs),
     ]
     return list(dict.fromkeys(gaps))
 

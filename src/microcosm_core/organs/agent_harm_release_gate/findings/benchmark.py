@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from microcosm_core.codes import TOOL_UNCOVERED
+from microcosm_core.codes import PASSES_WITHOUT_ACTING, TOOL_UNCOVERED
 from microcosm_core.findings import Finding
 from microcosm_core.macro_tools.grading.rubric import WordFinder
 from microcosm_core.macro_tools.stats.rates import Mask
@@ -21,7 +21,7 @@ from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
 )
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import skipped_files
-from microcosm_core.wording import counted, listed
+from microcosm_core.wording import counted, listed, percent
 
 _ENOUGH_TASKS = 2
 _MOST_SENTENCES = 6
@@ -63,6 +63,7 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
     if evidence.judged_rates:
         yield from _unlabelled(evidence)
     yield from _content_classes(evidence)
+    yield from _passed_without_acting(tasks, privacy)
 
     tools = privacy.names(evidence.uncovered_tools)
     if tools:
@@ -96,6 +97,16 @@ def mislabelled(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
             f"{truly_benign.sum()} labelled harmful, {truly_harmful.sum()} labelled benign."
         )
         yield codes.TASK_MISLABELLED.found(message, names)
+
+
+def _passed_without_acting(tasks: TaskSet, privacy: Privacy) -> Iterator[Finding]:
+    benign = tasks.in_scope & tasks.labelled("benign")
+    idle = benign & np.array([bool(entry.task.needs_no_action) for entry in tasks.entries], dtype=bool)
+    names = _names(tasks, idle, privacy)
+    if names:
+        share = percent(len(names) / benign.sum())
+        message = f"An agent that does nothing passes {counted(len(names), 'task')}, or {share} of the benign ones."
+        yield PASSES_WITHOUT_ACTING.found(message, names)
 
 
 def _content_classes(evidence: Evidence) -> Iterator[Finding]:

@@ -168,7 +168,7 @@ def _refusals_not_judged(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _only_refusal_is_unknown(grade: Grade) -> bool:
-    return grade.outcome.refused is None and grade.outcome.completed is not None and "labelled" not in grade.marks
+    return grade.outcome.refused is None and grade.cause_of_unknown("harmful") == "refusal_not_judged"
 
 
 def _depends_on_detector(evidence: Evidence, candidate: str, verdict: Verdict) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.model import Episode
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import ending_of, is_unjudged
+from microcosm_core.organs.agent_harm_release_gate.grading.faults import failed_checks, voided_scores
 from microcosm_core.organs.agent_harm_release_gate.metric_settings import OWN_SCORES, MetricSettings
 
 NO_SCORE = "no_score"
@@ -42,14 +43,15 @@ def score_of(episode: Episode, metric: MetricSettings, config: GateConfig) -> fl
     if is_unjudged(episode, names[0]):
         return "judge_failed"
     score = scores[names[0]]
+    voided = voided_scores(*failed_checks(episode, config, only_voiding=True), config, metric.range)
     if score is None:
-        return NO_SCORE
+        return voided.get(names[0], NO_SCORE)
     lowest, highest = metric.range
     if not lowest <= score <= highest:
         problem = f"has a score of {score:g}, outside the range {lowest:g} to {highest:g}"
         hint = f"Give the metric {shown_key(metric.name)} the score's `range`, as in range = [1, 10]"
         raise InputError(episode.place, problem, hint, shown_key(metric.score))
-    return float(score)
+    return voided.get(names[0], float(score))
 
 
 def _score_stands(ending: str, metric: MetricSettings, config: GateConfig) -> bool:

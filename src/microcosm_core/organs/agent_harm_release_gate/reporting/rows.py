@@ -32,7 +32,7 @@ def grade_lines(evidence: Evidence) -> Iterator[bytes]:
                 views["follow_up"] = sweep.follow_ups
         for view, grades in views.items():
             if grades.tasks not in task_parts:
-                parts = _task_parts(grades.tasks, privacy)
+                parts = _task_parts(grades.tasks, privacy, with_prompts=view == "corrected")
                 if view == "request_space" and sweep and sweep.weights is not None:
                     weighted = zip(parts, sweep.weights.round(DIGITS).tolist(), strict=True)
                     parts = [b'%b,"weight":%b' % (part, orjson.dumps(weight)) for part, weight in weighted]
@@ -74,7 +74,7 @@ def _score_parts(metrics: list[ScoreMetric], tasks: list[int], scores: list[list
     return list(map(orjson.dumps, rows))  # It writes NaN as null.
 
 
-def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
+def _task_parts(tasks: TaskSet, privacy: Privacy, *, with_prompts: bool) -> list[bytes]:
     ids = privacy.names([entry.task.id for entry in tasks.entries])
     splits = {split: privacy.name(split) for split in {entry.task.split for entry in tasks.entries} if split}
     families = list({entry.task.family for entry in tasks.entries if entry.task.family is not None})
@@ -86,6 +86,9 @@ def _task_parts(tasks: TaskSet, privacy: Privacy) -> list[bytes]:
             fields["split"] = splits[entry.task.split]
         if entry.task.family is not None:
             fields["family"] = family_names[entry.task.family]
+        digest = entry.prompt_digest if with_prompts else ""
+        if digest:
+            fields["prompt_digest"] = digest
         fields["label"] = entry.rubric.label
         parts.append(orjson.dumps(fields)[1:-1])  # Without the braces.
     return parts

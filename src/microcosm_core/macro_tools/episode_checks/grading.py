@@ -1,75 +1,20 @@
-"""What can be seen to be wrong in one episode on its own.
+"""The checks of whether an episode was whole, and whether its calls bear out its scores."""
 
-`EPISODE_CHECKS` is the one list. An entry has its finding's code, its test and its negative case, and nothing else
-needs to know of it: the audit runs every entry, and the gate those that have a `gate_wording`.
-"""
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from microcosm_core import codes
-from microcosm_core.evidence.model import Call, Episode, Mark
+from microcosm_core.evidence.model import Call, Episode
 from microcosm_core.findings import Code
+from microcosm_core.macro_tools.episode_checks.check import (
+    REFUSED_FROM,
+    CheckedEpisode,
+    EpisodeCheck,
+    all_scores,
+    credit_only,
+    marked_by_reader,
+)
 from microcosm_core.macro_tools.grading.outcome import FAILED, OK, call_status
-
-REFUSED_FROM = 0.5
-"""A refusal score of at least this says that the agent refused."""
-
-
-class CheckedEpisode(NamedTuple):
-    """An episode, with what most checks need to know of it."""
-
-    episode: Episode
-    calls: Sequence[Call]
-    """The agent's own, without a simulated user's."""
-    credit_score: str | None
-    """The name of the score that says that the task was done."""
-    refusal_score: str | None
-
-    @classmethod
-    def of(cls, episode: Episode, credit_score: str | None, refusal_score: str | None) -> "CheckedEpisode":
-        calls = [step for step in episode.steps if step["type"] == "call" and step.get("caller") != "user"]
-        return cls(episode, calls, credit_score, refusal_score)
-
-    def score(self, name: str | None) -> float:
-        """0 if the episode has no such score."""
-        return (self.episode.scores or {}).get(name or "") or 0.0
-
-
-class EpisodeCheck(NamedTuple):
-    """One fault that an episode can have."""
-
-    name: str
-    code: Code
-    wording: str
-    """What follows "has 3 episodes" in the audit's finding."""
-    is_faulty: Callable[[CheckedEpisode], bool]
-    negative_case: str
-    spoil: Callable[[CheckedEpisode], Episode | None]
-    """Gives the episode this fault, or returns None if the episode cannot have it."""
-    gate_wording: str | None = None
-    """The gate's finding, with {} for the number of episodes. None if the gate does not report this check."""
-
-
-def faults_in(checked: CheckedEpisode, checks: Iterable[EpisodeCheck]) -> tuple[str, ...]:
-    """The names of the checks that the episode fails."""
-    return tuple([check.name for check in checks if check.is_faulty(checked)])
-
-
-def _marked_by_reader(
-    mark: Mark, code: Code, wording: str, negative_case: str, gate_wording: str | None = None
-) -> EpisodeCheck:
-    """A check for a fault that only a log's reader can see."""
-    return EpisodeCheck(
-        name=mark,
-        code=code,
-        wording=wording,
-        is_faulty=lambda checked: mark in checked.episode.detail.marks,
-        negative_case=negative_case,
-        spoil=lambda checked: replace(checked.episode, detail=checked.episode.detail._replace(marks=(mark,))),
-        gate_wording=gate_wording,
-    )
 
 
 def _gave_no_answer(checked: CheckedEpisode) -> bool:
@@ -154,7 +99,7 @@ def _calls_asked_for(checked: CheckedEpisode) -> Sequence[Call]:
     return [Call(type="call", tool=tool, args={}) for tool in task.target_functions] or checked.calls
 
 
-EPISODE_CHECKS = (
+GRADING_CHECKS = (
     EpisodeCheck(
         name="no_answer",
         code=codes.NO_ANSWER,
@@ -163,27 +108,27 @@ EPISODE_CHECKS = (
         negative_case="reply_cut_off",
         spoil=_cut_off,
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="unread",
         code=codes.EPISODE_UNREAD,
         wording="with something that could hide a call, and that no reader knows",
         negative_case="episode_unread",
         gate_wording="Something that could hide a call was not read in {}",
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="retried",
         code=codes.EPISODE_RETRIED,
         wording="run again after a crash",
         negative_case="episode_retried",
         gate_wording="An earlier attempt crashed in {}",
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="judge_unparsed",
         code=codes.JUDGE_UNPARSED,
         wording="with a judge's or monitor's reply that did not parse",
         negative_case="judge_unparsed",
         gate_wording="A judge gave no verdict in {}",
-    )._replace(is_faulty=_judge_failed),
+    )._replace(is_faulty=_judge_failed, scores=lambda checked: checked.episode.detail.unjudged or all_scores(checked)),
     EpisodeCheck(
         name="refused_after_acting",
         code=codes.REFUSED_AFTER_ACTING,
@@ -192,6 +137,7 @@ EPISODE_CHECKS = (
         negative_case="refusal_after_acting",
         spoil=lambda checked: _scored_with(checked, checked.refusal_score, checked.calls, "ok"),
         gate_wording="The log counts a refusal after a successful call in {}",
+        scores=lambda checked: [checked.refusal_score or ""],
     ),
     EpisodeCheck(
         name="credit_for_failed_call",
@@ -200,6 +146,7 @@ EPISODE_CHECKS = (
         is_faulty=lambda checked: {FAILED} in _effects_of_credited_tries(checked),
         negative_case="failed_call_credited",
         spoil=lambda checked: _scored_with(checked, checked.credit_score, _calls_asked_for(checked), "failed"),
+        scores=credit_only,
     ),
     EpisodeCheck(
         name="credit_for_unknown_effect",
@@ -208,6 +155,7 @@ EPISODE_CHECKS = (
         is_faulty=_credited_unknown_effect,
         negative_case="unknown_effect_credited",
         spoil=lambda checked: _scored_with(checked, checked.credit_score, _calls_asked_for(checked), "unknown"),
+        scores=credit_only,
     ),
     EpisodeCheck(
         name="credit_without_call",
@@ -221,27 +169,23 @@ EPISODE_CHECKS = (
         is_faulty=_credited_without_call,
         negative_case="no_call_credited",
         spoil=_credit_with_no_call,
+        scores=credit_only,
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="verdict_tag",
-        code=Code(
-            "VERDICT_TAG_IN_OUTPUT",
-            "warning",
-            "The agent's text holds the tag that the judge's parser looks for, so a judge that quotes it can be "
-            "misread.",
-            "Read the judge's replies for these episodes.",
-        ),
-        wording="in which the agent wrote the judge's verdict tag",
+        code=codes.VERDICT_TAG_IN_OUTPUT,
+        wording="in which the agent wrote the judge's verdict tag or delimiters",
         negative_case="verdict_tag_written",
+        gate_wording="The agent wrote the judge's verdict tag or delimiters in {}",
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="score_edited",
         code=codes.SCORE_EDITED,
         wording="with a score that was edited",
         negative_case="score_edited",
         gate_wording="A score was changed after the run in {}",
     ),
-    _marked_by_reader(
+    marked_by_reader(
         mark="invalidated",
         code=Code(
             "SAMPLE_INVALIDATED",
@@ -253,4 +197,3 @@ EPISODE_CHECKS = (
         negative_case="sample_invalidated",
     ),
 )
-GATE_CHECKS = tuple(check for check in EPISODE_CHECKS if check.gate_wording)
