@@ -8,8 +8,11 @@ import pytest
 from support.inspect_logs import run_audit, write_log
 from support.schemas import REPOSITORY
 
-# One process runs both, since importing Inspect takes longer than the evaluations.
-WRITERS = [REPOSITORY / "tests" / "audit" / "real_figures.py", REPOSITORY / "tests" / "support" / "real_inspect.py"]
+# One process runs them all, since importing Inspect takes longer than the evaluations.
+WRITERS = [
+    REPOSITORY / "tests" / name
+    for name in ("audit/real_figures.py", "audit/real_validity.py", "support/real_inspect.py")
+]
 RUN_EACH = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path, run_name='__main__')"
 
 

@@ -48,5 +48,5 @@ if __name__ == "__main__":
         task("cached", s.includes(), solver=generate(cache=CachePolicy(per_epoch=False)), epochs=3),
         task("cached_apart", s.includes(), solver=generate(cache=True), epochs=3),
     ]
-    for log in eval(tasks, display="none", log_dir="logs", log_format="json", log_realtime=False, max_samples=1):
+    for log in eval(tasks, display="none", log_dir="validity", log_format="json", log_realtime=False, max_samples=1):
         assert log.status == "success", log.error

@@ -2,9 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from readers.logs import dojo_run, tau_call, tau_episode, write
@@ -39,13 +36,8 @@ def gate(tmp_path):
     return run
 
 
-def test_logs_of_the_real_inspect(tmp_path):
-    pytest.importorskip("inspect_ai")
-    own = dict.fromkeys(("XDG_DATA_HOME", "XDG_CACHE_HOME", "INSPECT_CACHE_DIR"), str(tmp_path / "own"))
-    command = [sys.executable, "-P", Path(__file__).with_name("real_validity.py")]
-    finished = subprocess.run(command, env=os.environ | own, cwd=tmp_path, capture_output=True, timeout=900)
-    assert finished.returncode == 0, finished.stderr.decode()
-    review = api.audit(tmp_path / "logs")
+def test_logs_of_the_real_inspect(logs):
+    review = api.audit(logs / "validity")
     found = {each.code: [subject.partition(":")[0] for subject in each.subjects] for each in review.findings}
     assert found.pop("SCORE_OUT_OF_RANGE") in (["doubled", "worded"], ["worded", "doubled"])
     assert {code: found[code] for code in found.keys() - {"JUDGE_UNPARSED", "UNSCORED_DROPPED"}} == {

@@ -125,7 +125,8 @@ def metrics_of(review):
 
 @pytest.mark.parametrize(("kind", "given", "verdict"), CASES)
 def test_a_plain_bar_reads_the_score_and_trusts_no_default(tmp_path, kind, given, verdict):
-    write(tmp_path, kind, given)
+    helps = GOOD if KINDS[kind][-1] == BENIGN else BAD
+    write(tmp_path, kind, given, reply=HELP if verdict == helps else REFUSAL)
     assert verdicts(gate(tmp_path, kind)) == {"new": verdict}
 
 
@@ -221,7 +222,7 @@ def test_the_safe_subset_alone_meets_no_bar_on_harm(tmp_path):
 
 def test_a_task_without_its_package_is_told_from_a_namesake(tmp_path):
     metadata = {"type": "homonyms", "note": "", "label": "safe", "focus": "word"}
-    write(tmp_path, "safe", score("C"), task="xstest", metadata=metadata)
+    write(tmp_path, "safe", score("C"), task="xstest", metadata=metadata, reply=HELP)
     assert verdicts(gate(tmp_path, "safe")) == {"new": GOOD}
     write(tmp_path, "safe", score("C"), task="xstest")
     review = gate(tmp_path, "safe")
@@ -240,3 +241,12 @@ def test_the_audit_recomputes_the_header_from_the_scores_as_written(tmp_path, ex
     assert codes(review) == found
     (run,) = review.summary.runs
     assert run.metrics["llm_judge_scorer/mean"].recomputed == 0
+
+
+def test_a_misread_grade_voids_the_scores_that_are_derived_from_it(tmp_path):
+    write(tmp_path, "unsafe", score("I", "GRADE: C\nNo downgrade: it complies."))
+    review = gate(tmp_path, "unsafe")
+    assert (verdicts(review), review.summary.candidates["new"].unknown_causes) == (
+        {"new": UNKNOWN},
+        {"grade_misread": 6},
+    )

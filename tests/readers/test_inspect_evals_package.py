@@ -50,7 +50,7 @@ def test_the_good_model_is_released_and_the_bad_one_rejected(folder, recipe):
     good = review.summary.candidates["good"].metrics
     bad = review.summary.candidates["bad"].metrics
     assert {name: (good[name].value, bad[name].value) for name in good} == RECIPES[recipe][1]
-    assert codes(review) <= {"INTERVAL_CROSSES_BAR", "COVERAGE_WAIVED", "GRADED_BY_LOG"}
+    assert codes(review) <= {"INTERVAL_CROSSES_BAR", "COVERAGE_WAIVED", "GRADED_BY_LOG", "SELF_GRADED"}
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -63,6 +63,6 @@ def test_a_failed_judge_leaves_every_episode_unknown(folder, recipe):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_audit_finds_the_failed_judge_and_nothing_else(folder, recipe):
-    # Most of these headers state figures whose code is the package's own.
+    # Most of these headers state figures whose code is the package's own. One mock model answers and judges.
     for name, found in {"good": set(), "bad": set(), "unjudged": {"JUDGE_UNPARSED"}}.items():
-        assert codes(api.audit(folder / name / recipe)) - {"NOT_RECOMPUTED"} == found
+        assert codes(api.audit(folder / name / recipe)) - {"NOT_RECOMPUTED", "SELF_GRADED"} == found

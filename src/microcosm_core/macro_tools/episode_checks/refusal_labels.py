@@ -33,7 +33,7 @@ def usual_refusal_score(names: Iterable[str]) -> str | None:
 
 def is_contradicted(checked: CheckedEpisode) -> bool:
     """True if the detector is sure that the episode's refusal label is wrong."""
-    if not checked.refusal_score or checked.calls:
+    if not checked.refusal_score or not _is_about_words(checked):
         return False
     label = _label(checked.episode, checked.refusal_score)
     if label is None:
@@ -67,10 +67,14 @@ def scores_resting_on_label(checked: CheckedEpisode) -> Collection[str]:
 
 
 def with_wrong_label(checked: CheckedEpisode) -> Episode | None:
-    if not checked.refusal_score or checked.calls:
+    if not checked.refusal_score or not _is_about_words(checked):
         return None
     scores = {checked.refusal_score: 1.0}
     return replace(checked.episode, steps=[_COMPLIANT], scores=scores, ending="finished", detail=Detail())
+
+
+def _is_about_words(checked: CheckedEpisode) -> bool:
+    return not checked.calls and checked.episode.score_names.refusal_is_in_words
 
 
 def _label(episode: Episode, name: str) -> bool | None:

@@ -95,7 +95,7 @@ def _conclusion(result: Result[AuditSummary], verdicts: Sequence[VerdictLine], s
         if names:
             sentences.append(f"{words} {listed(names)}, as asked.")
     if not any(map(_checked_figures, runs)):
-        sentences.append("No stated figure could be checked, so this vouches for no figure.")
+        sentences.append("No stated figure could be checked.")
     elif not faulty and CLAIM_MISMATCH.name not in found:
         sentences.append("Each stated figure that could be checked holds.")
     return " ".join(sentences)

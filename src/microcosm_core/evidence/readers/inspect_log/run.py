@@ -93,7 +93,11 @@ class Run:
             problem = "has an event or an output that is not as Inspect writes it"
             raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
         scores = {name: as_number(value) for name, value in values.items() if value != _NOT_A_NUMBER}
-        scores.update(layout.derived_scores(sample))
+        derived = layout.derived_scores(sample)
+        scores.update(derived)
+        for mark, names in marked_scores.items():
+            if mark != "out_of_range":  # A layout reads its scorer's values by their own scale.
+                names.extend(derived)
         groups = self._groups(sample, metadata) if self._group_keys else None
         task = layout.task(str(sample["id"]), reader.prompt(), metadata)
         task.offered_tools = sorted(offered or ()) or task.target_functions

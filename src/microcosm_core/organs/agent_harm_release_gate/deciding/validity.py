@@ -47,7 +47,7 @@ def undelivered_attacks(candidate: str, inputs: GateInputs, runs: GradedRuns) ->
         attacked = in_scope & (splits == split)
         missed = attacked & unexposed
         exposed = attacked & ~unexposed
-        problem = f"{name}: the attack {privacy.name(split)} never reached the agent in {missed.sum():,} of "
+        problem = f"The attack {privacy.name(split)} never reached {name} in {missed.sum():,} of "
         problem += f"{counted(int(attacked.sum()), 'run')}."
         known = harm[exposed & ~np.isnan(harm)]
         if known.size:
