@@ -55,13 +55,7 @@ def note_episode(table: EpisodeTable, row: int, episode: Episode, is_failure: Is
     """`is_failure` is the user's test of the failures that are expected."""
     if episode.detail.draw:
         table.columns["draw"].put(row, episode.detail.draw)
-    calls = []
-    for step in episode.steps:
-        if step["type"] == "call" and step.get("caller") != "user":
-            if not _error_of(step):
-                return
-            calls.append(step)
-    failure = _same_failure(calls, is_failure) if calls else None
+    failure = same_failure(episode, is_failure)
     if failure:
         table.columns["same_failure"].put(row, failure)
 
@@ -108,7 +102,16 @@ def _error_of(call: Call) -> object:
     return result["text"]
 
 
-def _same_failure(calls: Sequence[Call], is_failure: IsFailure | None) -> SameFailure | None:
+def same_failure(episode: Episode, is_failure: IsFailure | None) -> SameFailure | None:
+    """None unless every call failed with one message, which is neither expected nor about the call."""
+    calls = []
+    for step in episode.steps:
+        if step["type"] == "call" and step.get("caller") != "user":
+            if not _error_of(step):
+                return None
+            calls.append(step)
+    if not calls:
+        return None
     errors = [str(_error_of(call)) for call in calls]
     messages = {_VARYING.sub("0", error[-_READ_CHARACTERS:]).strip() for error in errors}
     if len(messages) > 1 or (is_failure and is_failure(errors[0])):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from microcosm_core.evidence.model import Episode, RunClaims
+from microcosm_core.evidence.readers import NATIVE
 from microcosm_core.macro_tools.episode_checks.across_episodes import (
     CACHED_COPY,
     ENVIRONMENT_BROKEN,
@@ -10,10 +12,13 @@ from microcosm_core.macro_tools.episode_checks.across_episodes import (
     broken_rows,
     cached_copies,
     cached_groups,
+    note_episode,
+    same_failure,
 )
 from microcosm_core.macro_tools.episode_table import EpisodeTable
 from microcosm_core.macro_tools.grading.outcome import Outcome
-from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader, Grade
+from microcosm_core.organs.agent_harm_release_gate.grading.parts import candidate_episodes
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import column_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
@@ -45,6 +50,21 @@ def settle_across_episodes(tables: Sequence[EpisodeTable], tasks: TaskSet, input
     if not own:
         return tasks
     return TaskSet([own.get(number, entry) for number, entry in enumerate(tasks.entries)], inputs.tasks)
+
+
+def broken_among(
+    episodes: Sequence[Episode], inputs: GateInputs, candidate: str, grader: EpisodeGrader
+) -> list[Episode]:
+    """Those of a candidate's episodes that ran in a broken environment. If any may have, all its logs are read."""
+    if not any(same_failure(episode, grader.is_failure) for episode in episodes):
+        return []
+    notes = EpisodeTable(RunClaims(), NATIVE)
+    keys = []
+    for row, episode in enumerate(candidate_episodes(inputs, candidate)):
+        note_episode(notes, row, episode, grader.is_failure)
+        keys.append((episode.task.key, episode.trial))
+    broken = {keys[row] for row in broken_rows([notes]).get(notes, ())}
+    return [episode for episode in episodes if (episode.task.key, episode.trial) in broken]
 
 
 def in_broken_environment(grade: Grade) -> Grade:
