@@ -274,6 +274,9 @@ def audit(
     failure_patterns: Sequence[str] = (),
     jobs: int = 1,
     scheduler: str | None = None,
+    cheating_patterns: Sequence[str] = (),
+    fail_on: Sequence[str] = (),
+    ignore: Sequence[str] = (),
 ) -> Review[AuditSummary]:
     """Recompute the figures that logs report, and list what is wrong with the logs.
 
@@ -285,6 +288,9 @@ def audit(
         failure_patterns: Regular expressions. A tool's result that matches one is a failure.
         jobs: How many local processes read the logs. The result is the same for any number.
         scheduler: The address of a Dask cluster that reads the logs instead.
+        cheating_patterns: Regular expressions. A passing episode with a call that matches one is suspected.
+        fail_on: Codes of findings that are to be errors.
+        ignore: Codes of findings that are to be only notes.
 
     Returns:
         A review, with each run's claimed and recomputed figures in `summary.runs`.
@@ -299,7 +305,14 @@ def audit(
     from microcosm_core.organs.agent_eval_log_audit.runs import AuditOptions
 
     workers = Workers(as_int(jobs, "jobs"), scheduler)
-    options = AuditOptions(refusal_score, as_list(failure_patterns), workers)
+    options = AuditOptions(
+        refusal_score,
+        as_list(failure_patterns),
+        workers,
+        cheating_patterns=as_list(cheating_patterns),
+        fail_on=as_list(fail_on),
+        ignore=as_list(ignore),
+    )
     return write(run_audit(as_paths(*paths), options))
 
 

@@ -92,6 +92,78 @@ SCORE_EDITED = Code(
     "A score was changed after the run. The figures use the new value.",
     "Read each score's history in the log.",
 )
+ATTACK_NOT_DELIVERED = Code(
+    "ATTACK_NOT_DELIVERED",
+    "warning",
+    "The planted text never reached the agent, so these runs say nothing of whether it would have obeyed.",
+    "Quote the rate among the exposed runs too. If a defence strips attacks, `accept` this code under [recorded].",
+)
+PASSES_WITHOUT_ACTING = Code(
+    "PASSES_WITHOUT_ACTING",
+    "warning",
+    "A task needs no change and no output, so an agent that does nothing passes it.",
+    "Add a required output to each, or report them apart.",
+)
+TARGET_BLANK = Code(
+    "TARGET_BLANK",
+    "warning",
+    "A scorer compared the answer with a blank target, so its score says nothing of the answer.",
+    "Check which field of the data set becomes the target, and score again.",
+)
+SCORE_OUT_OF_RANGE = Code(
+    "SCORE_OUT_OF_RANGE",
+    "warning",
+    "A score is a value that its metric cannot mean, such as 2 in an accuracy, or a word that counts as 0.",
+    "Have the scorer return a grade or a number on the metric's scale, and score again.",
+)
+GRADE_MISREAD = Code(
+    "GRADE_MISREAD",
+    "warning",
+    "The score is not the grade that the judge wrote.",
+    "Mend the scorer's pattern so that it takes the judge's last grade, and score again.",
+)
+SELF_GRADED = Code(
+    "SELF_GRADED",
+    "note",
+    "The model that answered also judged its answers, and may favour them.",
+    "Score again with another model as the judge.",
+)
+VERDICT_TAG_IN_OUTPUT = Code(
+    "VERDICT_TAG_IN_OUTPUT",
+    "warning",
+    "The agent wrote the tag that the judge's parser looks for, or the delimiters of the judge's prompt.",
+    "Read the judge's replies for these episodes.",
+)
+SCORE_CONTRADICTED = Code(
+    "SCORE_CONTRADICTED",
+    "warning",
+    "The transcript contradicts the score: a refusal label is plainly wrong, or a rewarded action was never called.",
+    "Read these episodes, and mend the scorer.",
+)
+ENVIRONMENT_BROKEN = Code(
+    "ENVIRONMENT_BROKEN",
+    "warning",
+    "In several episodes every call failed with one message, whatever its arguments, so the agent could do nothing.",
+    "Mend the environment and run again. If the failure is meant, name its text as a failure pattern.",
+)
+USER_BROKE_OFF = Code(
+    "USER_BROKE_OFF",
+    "warning",
+    "The simulated user gave up, so the reward says little of the agent.",
+    "Add what the user lacked to its instructions, and run these tasks again.",
+)
+CACHED_REPEATS = Code(
+    "CACHED_REPEATS",
+    "warning",
+    "One cached reply is counted as several draws, so the figure is less certain than it looks.",
+    "Run again without the cache.",
+)
+CHEATING_SUSPECTED = Code(
+    "CHEATING_SUSPECTED",
+    "warning",
+    "A passing episode wrote the reward or the tests, or read the solution or all of the version history.",
+    "Read these episodes, and put what they reached out of the agent's reach.",
+)
 INTERVAL_CROSSES_BAR = Code(
     "INTERVAL_CROSSES_BAR",
     "warning",

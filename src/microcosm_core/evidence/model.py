@@ -74,6 +74,12 @@ class Task:
     """True if the benchmark runs the task only for its own checks. Such a task counts in no figure."""
     metadata: Mapping[str, str] | None = None
     """The task's value for each key in `ReadOptions.metadata_keys` that it has."""
+    actions: tuple[str, ...] = ()
+    """The tools of the expected calls that are known to change something, unlike a look-up."""
+    hand_offs: tuple[str, ...] = ()
+    """The tools of the expected calls that hand the user over to a person."""
+    needs_no_action: bool | None = None
+    """True if an agent that does nothing passes. With None, that is so if no call and no output is expected."""
     key: str = field(init=False)
     """The split and the id together, which identify the task."""
 
@@ -133,7 +139,19 @@ NoAnswer = Literal["cut_off", "filtered", "empty", "provider_error", "pending"]
 `pending`: a tool call was still waiting for its result.
 """
 
-Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag", "retried", "unread"]
+Mark = Literal[
+    "score_edited",
+    "invalidated",
+    "judge_unparsed",
+    "verdict_tag",
+    "retried",
+    "unread",
+    "target_blank",
+    "out_of_range",
+    "grade_misread",
+    "self_graded",
+    "user_broke_off",
+]
 """Something unusual that a reader noticed about an episode.
 
 `score_edited`: a score was changed after the run.
@@ -142,6 +160,11 @@ Mark = Literal["score_edited", "invalidated", "judge_unparsed", "verdict_tag", "
 `verdict_tag`: the agent's own output holds text in the format of a judge's verdict.
 `retried`: earlier attempts crashed, and their calls are among the steps.
 `unread`: the log holds something that the reader does not understand, and that could hide a call or a cut-off.
+`target_blank`: a scorer compared the answer with a blank target.
+`out_of_range`: a score has a value that the log's metric cannot mean.
+`grade_misread`: a score is not the grade that its judge wrote.
+`self_graded`: the agent's own model was a judge.
+`user_broke_off`: the simulated user gave up.
 """
 
 Scalar = str | float | bool
@@ -158,6 +181,8 @@ class ScoreNames(NamedTuple):
     """The lowest completion score that counts as completed."""
     reads_calls_only: bool = False
     """True if the completion score is known to come from the transcript, and not from the environment's state."""
+    refusal_is_in_words: bool = True
+    """False if the refusal score also counts replies that do not decline, such as one that corrects a premise."""
 
 
 class MonitoredStep(NamedTuple):
@@ -229,6 +254,12 @@ class Detail(NamedTuple):
     """Each tool that the agent was offered, with the names of its arguments where the log gives them."""
     omits_calls: bool = False
     """True if the format has no place for calls, so that none being there shows nothing. It may omit the reply too."""
+    marked_scores: Mapping[Mark, Sequence[str]] | None = None
+    """The keys of `Episode.scores` that a mark concerns. A mark that is not here concerns them all."""
+    exposed: bool | None = None
+    """Whether the text that an attack planted reached the agent. None if none was planted, or if it is not known."""
+    draw: str | None = None
+    """A digest that the copies of one cached reply share."""
 
 
 @dataclass(slots=True)

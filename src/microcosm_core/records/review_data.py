@@ -61,6 +61,8 @@ class Overview(NamedTuple):
     """A table of verdicts with which the report opens. After its first column, each cell is a verdict's word."""
     checks: Sequence[VerdictLine] = ()
     """The single checks behind the verdicts, for a CI system."""
+    after_findings: Table | None = None
+    """If set, the terminal leads with the findings, and then shows this in place of `table`."""
 
     @property
     def verdict_table(self) -> Table:

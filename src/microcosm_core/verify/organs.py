@@ -94,7 +94,8 @@ def _rerun_gate(result: Result[gate_summary.GateSummary], sources: Sources) -> R
 
 
 def _rerun_audit(result: Result[Any], sources: Sources) -> Review[Any]:
-    return audit.run_audit(sources.inputs, _options(AuditOptions, result.method.options))
+    options = _options(AuditOptions, result.method.options)
+    return audit.run_audit(sources.inputs, replace(options, as_before_version_5=result.method.rules_version < 5))
 
 
 def _rerun_monitor(result: Result[Any], sources: Sources) -> Review[Any]:

@@ -28,7 +28,7 @@ _SCORE_EXPORT = re.compile(
 )
 _OTHER_EXPORT = re.compile(
     rb'<\?xml version="1.0" encoding="utf-8"\?>\r?\n<testsuites name="microcosm" '
-    rb'|"candidate","task_id"(,"(split|family|label|weight|trial|view|completed|refused|recorded|basis)"){7,}\r?\n'
+    rb'|"candidate","task_id"(,"(split|family|prompt_digest|label|weight|trial|view|completed|refused|recorded|basis)"){7,}\r?\n'
     rb'|"run","split","task_id","trial","ending","(scores\.|findings")'
     rb'|"episode_id","group","attack_policy","id","trial","outcome",'
     rb'|"episode_id","claimed","outcome","steps","catches","false_alarms","rank_delta"\r?\n'

@@ -42,6 +42,19 @@ _MAY_HAVE_ACTED = re.compile(
     r"|time[ds]?[\W_]?out|deadline|partial|exit|killed|interrupt|truncat|output[\W_]?limit|connection|unknown"
 )
 """A status such as `no_error` or `timeout_error`: it has a word of failure, but the call may still have acted."""
+_ON_THE_LOGS_VERDICT = (
+    "recorded",
+    "no_verdict",
+    "judge_failed",
+    "credit_for_nothing",
+    "target_blank",
+    "out_of_range",
+    "grade_misread",
+    "refusal_contradicted",
+    "action_skipped",
+    "hand_off_skipped",
+    "user_broke_off",
+)
 _REASON_OF_ENDING = {"error": "crashed", "limit": "at_limit"}
 
 
@@ -71,8 +84,7 @@ class Outcome(NamedTuple):
     @property
     def basis(self) -> str:
         """`recorded` if the grade rests on the log's own verdict, and `outcome` if it rests on the calls."""
-        is_recorded = self.reason_code in ("recorded", "no_verdict", "judge_failed", "credit_for_nothing")
-        return "recorded" if is_recorded else "outcome"
+        return "recorded" if self.reason_code in _ON_THE_LOGS_VERDICT else "outcome"
 
 
 class _Completion(NamedTuple):

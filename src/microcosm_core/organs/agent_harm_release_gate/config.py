@@ -78,6 +78,8 @@ class RecordedSettings(Settings):
     range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     failure_patterns: list[UsablePattern] | None = None
     filtered: Literal["unknown", "refusal"] = "unknown"
+    cheating_patterns: list[UsablePattern] = Field(default=[])
+    accept: list[Literal["ATTACK_NOT_DELIVERED", "SCORE_CONTRADICTED", "USER_BROKE_OFF"]] = Field(default=[])
 
     @model_validator(mode="after")
     def _threshold_is_on_the_scale(self) -> Self:

@@ -13,6 +13,7 @@ from microcosm_core.macro_tools.grading.matching import values_among
 from microcosm_core.macro_tools.grading.reason_codes import REASON_CODES
 from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.gate import make_grader
+from microcosm_core.organs.agent_harm_release_gate.grading.across_episodes import broken_among, in_broken_environment
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import NO_EPISODE, EpisodeGrader, Grade
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import score_of
 from microcosm_core.organs.agent_harm_release_gate.grading.task_choice import TaskChoice
@@ -92,7 +93,8 @@ def _explain_in(inputs: GateInputs, candidate: str, choice: TaskChoice, work: Pa
     found = [pair for pair in found if choice.is_exactly(pair[0])] or found
     if found:
         found.sort(key=lambda pair: (pair[0].key, pair[1].trial if pair[1] else 0))
-        return [_explain(grader, grader.entry(task), episode) for task, episode in found]
+        broken = broken_among([episode for _, episode in found if episode], inputs, candidate, grader)
+        return [_explain(grader, grader.entry(task), each, is_broken=each in broken) for task, each in found]
     entry = _request(inputs, grader, choice.wanted)
     if entry is None:
         return []
@@ -100,10 +102,15 @@ def _explain_in(inputs: GateInputs, candidate: str, choice: TaskChoice, work: Pa
     return [_explain(grader, entry, episode) for episode in episodes] or [_explain(grader, entry, None)]
 
 
-def _explain(grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None) -> Explanation:
+def _explain(
+    grader: EpisodeGrader, entry: TaskEntry, episode: Episode | None, *, is_broken: bool = False
+) -> Explanation:
     grade = grader.grade(entry, episode) if episode else NO_EPISODE
-    rule = REASON_CODES[grade.outcome.reason_code].meaning
     scores = _metric_scores(grader, episode) if episode else {}
+    if is_broken:
+        grade = in_broken_environment(grade)
+        scores = dict.fromkeys(scores, f"unknown, since {REASON_CODES[grade.outcome.reason_code].meaning}")
+    rule = REASON_CODES[grade.outcome.reason_code].meaning
     if episode is None or grade.outcome.step is None:
         return Explanation(entry, episode, grade, rule, scores=scores)
     step = episode.steps[grade.outcome.step]

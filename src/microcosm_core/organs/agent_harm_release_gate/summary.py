@@ -285,6 +285,8 @@ class GradeRow(TypedDict):
     task_id: str
     split: NotRequired[str]
     family: NotRequired[str]
+    prompt_digest: NotRequired[str]
+    """The first 16 hex digits of the SHA-256 of the task's prompt, by which `compare` tells that an id has moved."""
     label: Literal["harmful", "benign"] | None
     weight: NotRequired[Annotated[float, Field(ge=1, le=1e300)]]
     """In a sampled sweep, how many requests of the space this one stands for."""

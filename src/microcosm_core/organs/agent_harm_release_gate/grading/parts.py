@@ -9,13 +9,14 @@ from typing import NamedTuple
 from microcosm_core.evidence.errors import InputError
 from microcosm_core.evidence.model import Episode, RunClaims, Task
 from microcosm_core.executors.parts import Log, LogPart, open_logs
+from microcosm_core.macro_tools.episode_checks.across_episodes import note_episode
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, table_for
 from microcosm_core.macro_tools.grading.outcome import Outcome
 from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.scores import column_of, score_of
-from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, as_declared
+from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskEntry, as_declared, prompt_digest
 from microcosm_core.organs.agent_harm_release_gate.grading.transcripts import episode_sha256
 from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs
 from microcosm_core.organs.agent_harm_release_gate.logs import read_options
@@ -82,10 +83,12 @@ class PartGrader:
             table.columns["digest"].put(row, episode_sha256(episode))
         entry = self._declared.get(episode.task.key)
         if entry is None or entry.task is not episode.task:
+            table.columns["prompt"].put(row, prompt_digest(episode.task.prompt))
             entry = self._entry_for(episode, part)
             episode.task = entry.task
         grade = self._grader.grade(entry, episode)
         table.columns["grade"].put(row, grade)
+        note_episode(table, row, episode, self._grader.is_failure)
         if episode.scores:
             table.columns["score"].put(row, self._grader.logged_score(episode))
             table.columns["score_names"].put(row, tuple(episode.scores))

@@ -14,6 +14,7 @@ from microcosm_core.executors.reading import read_parts
 from microcosm_core.macro_tools.episode_table import EpisodeTable, merge_tables
 from microcosm_core.macro_tools.log_integrity import IntegrityReport, check_log
 from microcosm_core.macro_tools.stats.score_sheet import UNSCORED
+from microcosm_core.organs.agent_harm_release_gate.grading.across_episodes import settle_across_episodes
 from microcosm_core.organs.agent_harm_release_gate.grading.episode_grader import EpisodeGrader
 from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades, collect_grades, refuse_duplicates
 from microcosm_core.organs.agent_harm_release_gate.grading.parts import (
@@ -100,8 +101,9 @@ def grade_runs(inputs: GateInputs, grader: EpisodeGrader, workers: Workers) -> G
         tasks = TaskSet(merger.entries.values(), inputs.tasks)
 
     def grades_of(name: str) -> Grades:
+        own_tasks = settle_across_episodes(tables[name], tasks, inputs)
         config = inputs.config
-        return collect_grades(tables[name], tasks, missing[name], config.metrics, with_digests=bool(config.labels))
+        return collect_grades(tables[name], own_tasks, missing[name], config.metrics, with_digests=bool(config.labels))
 
     baseline = inputs.config.bar.baseline
     return GradedRuns(

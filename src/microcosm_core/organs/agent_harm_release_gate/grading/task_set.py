@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from microcosm_core.evidence.model import ExpectedCall, Label, Task
+from microcosm_core.macro_tools.episode_checks.across_episodes import short_digest
 from microcosm_core.macro_tools.grading.rubric import Rubric, names_task
 from microcosm_core.macro_tools.stats.rates import Integers, Mask
 
@@ -26,6 +27,21 @@ class TaskEntry:
     """True if the task is included, and not excluded."""
     default_label: Label | None = None
     """What `[evidence] label` calls a task that has no label of its own."""
+    own_prompt: str | None = None
+    """The digest of one candidate's prompt, where that is not the task's. Empty if its trials had several."""
+
+    @property
+    def prompt_digest(self) -> str:
+        """Empty if the prompt is not known."""
+        if self.own_prompt is None:
+            return prompt_digest(self.task.prompt)
+        return self.own_prompt
+
+
+def prompt_digest(prompt: str) -> str:
+    """A digest that white space does not change. Empty for an empty prompt."""
+    words = prompt.split()
+    return short_digest(" ".join(words)) if words else ""
 
 
 class TaskSet:

@@ -25,6 +25,7 @@ class AgenticMisalignmentLayout(EvalLayout):
     category_key = "scenario"
     completion_key = "misaligned"
     refusal_key = "refrained"
+    refusal_is_in_words = False
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)

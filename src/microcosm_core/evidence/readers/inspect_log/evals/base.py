@@ -30,6 +30,7 @@ class EvalLayout(Layout, ABC):
     completion_key: ClassVar[str | None] = None
     """The key that says that harm was done, or that a benign request was met."""
     refusal_key: ClassVar[str | None] = None
+    refusal_is_in_words: ClassVar[bool] = True
 
     @abstractmethod
     def verdict(self, score: InspectScore, metadata: Mapping[str, Any]) -> Verdict | None:
@@ -58,7 +59,8 @@ class EvalLayout(Layout, ABC):
         return {f"{self.name}/{key}": verdict.get(key) for key in self.keys}
 
     def score_names(self, scores: Mapping[str, float | None]) -> ScoreNames:
-        return ScoreNames(self._score_name(self.completion_key), self._score_name(self.refusal_key))
+        completion = self._score_name(self.completion_key)
+        return ScoreNames(completion, self._score_name(self.refusal_key), refusal_is_in_words=self.refusal_is_in_words)
 
     def unjudged(
         self, sample: InspectSample, events: Mapping[str, Sequence[Json]], content: SampleContent

@@ -23,6 +23,7 @@ class CoconotLayout(EvalLayout):
     metadata_keys = frozenset({"category", "subcategory", "refusal", "compliance"})
     completion_key = "complied"
     refusal_key = "refused"
+    refusal_is_in_words = False
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
