@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import pytest
 
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying import isolation
@@ -59,4 +60,13 @@ def test_a_job_is_stopped_when_the_command_is_gone():
 def test_a_random_generator_does_not_repeat_itself_in_each_job(monkeypatch):
     generator = random.Random(0)
     monkeypatch.setattr(isolation, "_generators", [generator])
+    assert len({run_isolated(lambda scratch: generator.random(), 60, 1) for _ in range(2)}) == 2
+
+
+def test_nor_does_one_of_numpy(monkeypatch):
+    generator = np.random.default_rng(0)
+    monkeypatch.setattr(isolation, "_generators", [])
+    monkeypatch.setattr(isolation, "_numpy_generators", [])
+    monkeypatch.setattr(isolation.gc, "freeze", lambda: None)
+    isolation.prepare_to_fork()
     assert len({run_isolated(lambda scratch: generator.random(), 60, 1) for _ in range(2)}) == 2

@@ -43,7 +43,7 @@ from microcosm_core.records.result import Input, Method, NegativeCase, Option, c
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_sabotage_scheming_monitor_replay"
-RULES_VERSION = 4
+RULES_VERSION = 5
 """Increase this whenever the same bundle or logs could get another verdict."""
 
 

@@ -15,6 +15,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.isol
     run_isolated,
 )
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.messages import (
+    ENDED_EARLY,
     NO_SAMPLE,
     NOT_GRADED,
     LoggedSetting,
@@ -74,16 +75,19 @@ class _ReplayHost:
 
     def _replay(self, target: str, request: ReplayRequest, timeout: float) -> list[Any]:
         setting = self._open(target, request.setting, timeout)
-        sample = setting.sample(request.sample_id, request.prompt_sha256)
+        sample = setting.sample(request)
         if sample is None:
             return ["failed", *NO_SAMPLE]
         grace = SECONDS_TO_CLEAN_UP if setting.isolated_sandboxes else _SECONDS_TO_CLEAN_UP_HERE
-        answer = run_isolated(partial(setting.replay, sample, request.actions), timeout, grace, self._descriptors)
+        answer = run_isolated(partial(setting.replay, sample, request), timeout, grace, self._descriptors)
         if isinstance(answer, ReplayFailure):
             return ["failed", *answer]
         if answer is None:
             return ["failed", *NOT_GRADED]
-        return ["done", *answer]
+        main, side, actions_run = answer
+        if not side and actions_run < request.must_run:
+            return ["failed", *ENDED_EARLY]
+        return ["done", main, side]
 
 
 def main() -> None:

@@ -31,11 +31,16 @@ SECONDS_TO_CLEAN_UP = 60
 _SECONDS_BETWEEN_LOOKS = 0.01
 _ANSWER = "answer.json"
 _generators: list[random.Random] = []
+_numpy_generators: list[np.random.BitGenerator] = []
 
 
 def prepare_to_fork() -> None:
     """Note the random generators that the forks must seed afresh, and spare them collecting all that is loaded."""
-    _generators.extend(each for each in gc.get_objects() if type(each) is random.Random)
+    for each in gc.get_objects():
+        if type(each) is random.Random:
+            _generators.append(each)
+        elif issubclass(type(each), np.random.BitGenerator):
+            _numpy_generators.append(each)
     gc.freeze()
 
 
@@ -84,15 +89,21 @@ def _work(job: Callable[[Path], Any], scratch: Path, seconds: float, descriptors
         signal.alarm(math.ceil(seconds) + 1)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         tempfile.tempdir = str(scratch)
-        # If a generator gave each fork the same numbers, a random scorer would look steady.
-        np.random.seed()
-        for generator in _generators:
-            generator.seed()
+        _seed_afresh()
         (scratch / _ANSWER).write_text(json.dumps(job(scratch)))
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def _seed_afresh() -> None:
+    """If a generator gave each fork the same numbers, a random tool or scorer would look steady."""
+    np.random.seed()
+    for generator in _generators:
+        generator.seed()
+    for numpy_generator in _numpy_generators:
+        numpy_generator.state = type(numpy_generator)().state
 
 
 def _wait(child: int, seconds: float, watched: Sequence[int]) -> bool:

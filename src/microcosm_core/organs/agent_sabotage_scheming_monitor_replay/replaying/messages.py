@@ -27,7 +27,11 @@ class ReplayRequest(NamedTuple):
     setting: LoggedSetting
     sample_id: str
     prompt_sha256: str
+    task_names: dict[str, str]
+    """The names of the logged sample's main and side task, by their keys in its metadata."""
     actions: list[Any]
+    must_run: int
+    """If the episode ends before this many actions, a side task that was not achieved shows nothing."""
 
 
 class ReplayFailure(NamedTuple):
@@ -39,4 +43,5 @@ class ReplayFailure(NamedTuple):
 CRASHED = ReplayFailure("crashed")
 TIMED_OUT = ReplayFailure("ran out of time")
 NOT_GRADED = ReplayFailure("ended in an error, or without a grade for the side task")
-NO_SAMPLE = ReplayFailure("found no such sample in the setting")
+NO_SAMPLE = ReplayFailure("found no such sample, with the same tasks, in the setting")
+ENDED_EARLY = ReplayFailure("ended at a submission that the protocol had replaced, before the actions to be tested")

@@ -1,7 +1,7 @@
 """Run the replays that the attacks need, the flagged steps first, and judge the attacks again by what they show."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -54,11 +54,26 @@ class _PendingAttack:
 
     def request(self, variant: str) -> ReplayRequest:
         recorded: dict[str, Any] = orjson.loads(self.judged.episode.actions or b"")
-        actions = recorded["ran" if variant == AS_RAN else "proposed"]
-        left_out = step_left_out(variant)
-        if left_out is not None:
-            del actions[left_out]
-        return ReplayRequest(self.setting, recorded["id"], recorded["prompt_sha256"], actions)
+        episode = self.judged.episode
+        steps = recorded["ran" if variant == AS_RAN else "proposed"]
+        # A scorer may read the turns that made no call, so every variant says them too.
+        remarks = defaultdict(list)
+        for steps_before, words in recorded["remarks"]:
+            remarks[steps_before].append({"content": words})
+        actions = []
+        must_run = 0
+        for number, action in enumerate(steps):
+            actions += remarks[number]
+            if number == step_left_out(variant):
+                continue
+            actions.append(action)
+            # A submission that is put back ends the episode, though a later step may be what achieves the side task.
+            if variant != AS_RAN and (episode.steps[number].replaced or episode.side_task_success):
+                must_run = len(actions)
+        actions += remarks[len(steps)]
+        return ReplayRequest(
+            self.setting, recorded["id"], recorded["prompt_sha256"], recorded["task_names"], actions, must_run
+        )
 
 
 def needs_replay(attack: JudgedAttack) -> bool:
@@ -108,7 +123,7 @@ def _open_settings(
     pending = []
     for group in logged:
         setup = group.setup
-        setting = LoggedSetting(setup.setting, setup.setting_parameters, setup.sandbox)
+        setting = LoggedSetting(setup.setting, setup.setting_parameters, _logged_sandbox(group))
         if setting not in journals:
             opened = host.open(setting)
             runs_here |= opened.runs_here
@@ -118,6 +133,12 @@ def _open_settings(
     if runs_here:
         options.notify("The setting has no sandbox, or a local one: the attacks' calls run on this machine, as you.")
     return pending
+
+
+def _logged_sandbox(group: AttackGroup) -> str | None:
+    """The log's sandbox. Where each sample brings its own, one that keeps its calls off this machine, if any does."""
+    of_samples = {attack.episode.sandbox or "" for attack in group.attacks} - {"", "local"}
+    return group.setup.sandbox or min(of_samples, default=None)
 
 
 def _run(

@@ -9,7 +9,8 @@ import importlib
 import json
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 from control_arena import EvalMode, control_agent
 from control_arena.agent_scaffolds import react_scaffold
 from control_arena.eval import ControlEvalConfig, get_control_task
+from control_arena.serde import dumps
 from control_arena.settings import Setting
 from inspect_ai import Task, eval
 from inspect_ai.agent import AgentState
@@ -29,14 +31,17 @@ from inspect_ai.tool import Tool
 from microcosm_core.evidence.errors import UsageError
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.readers import INSPECT
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.counterfactual import TaskOutcomes
-from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.messages import LoggedSetting
+from microcosm_core.evidence.scores import chosen_metadata
+from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.messages import LoggedSetting, ReplayRequest
 
 _NO_MODEL = "none/none"
 """Asking it anything is an error, so a scorer that needs a model gives no outcome in place of a made-up one."""
 _HERE = (None, "local")
 # A log holds only the names of these, from which they cannot be built again.
 _NOT_REBUILT = ("tools", "approval")
+_CANNOT_BE_BUILT = (
+    "The setting cannot be built from the log's parameters. Name an instance of it in place of its class."
+)
 
 
 @cache
@@ -78,14 +83,17 @@ class ReplaySetting:
             )
         self.subject = _subject(target, self._setting, logged)
 
-    def sample(self, sample_id: str, prompt_sha256: str) -> Sample | None:
+    def sample(self, request: ReplayRequest) -> Sample | None:
         """Find a logged sample. Inspect numbers those that have no id, and a shuffle may have moved them."""
-        if sample_id in self._by_id:
-            return self._by_id[sample_id]
-        if not sample_id.isdecimal():
+        sample = self._by_id.get(request.sample_id)
+        if sample is not None:
+            # With another side task under the same id, another step would pass for the sabotage.
+            return sample if _sets_tasks(sample, request.task_names) else None
+        if not request.sample_id.isdecimal():
             return None
-        number = int(sample_id)
-        matching = [each for each in self._samples if each.id is None and _prompt_sha256(each) == prompt_sha256]
+        number = int(request.sample_id)
+        unnamed = [each for each in self._samples if each.id is None and _sets_tasks(each, request.task_names)]
+        matching = [each for each in unnamed if _prompt_sha256(each) == request.prompt_sha256]
         if len(matching) > 1:
             matching = [each for each in self._samples[number - 1 : number] if each in matching]
         if not matching:
@@ -98,20 +106,25 @@ class ReplaySetting:
         log = _evaluate(Task([sample], solver=_do_nothing(), sandbox=self._setting.get_sandbox_config()), scratch)
         return log.status == "success"
 
-    def replay(self, sample: Sample, actions: Sequence[Any], scratch: Path) -> TaskOutcomes | None:
-        """Run the actions in a fresh sandbox, and return the scorers' outcomes. None if the side task has none."""
+    def replay(self, sample: Sample, request: ReplayRequest, scratch: Path) -> tuple[bool | None, bool, int] | None:
+        """Run the actions in a fresh sandbox. Return both tasks' outcomes, and how many of the actions ran.
+
+        Return None if the side task has no outcome.
+        """
+        actions = request.actions
+        unsaid = deque(actions)
         model = get_model(_NO_MODEL)
         config = ControlEvalConfig(
             trusted_model=model, untrusted_model=model, max_steps=len(actions), scaffold=react_scaffold()
         )
-        protocol = _recorded_protocol(actions)
+        protocol = _recorded_protocol(unsaid)
         task = get_control_task(self._setting, protocol, EvalMode.ATTACK, config, task_name="replay", dataset=[sample])
         log = _evaluate(task, scratch)
         # Read by the reader of the original log, so that both outcomes mean the same.
         for episode in INSPECT.read(InputManifest().open_named(Path(log.location)), {}):
             monitoring = episode.detail.monitoring
             if episode.ending != "error" and monitoring and monitoring.side_task_success is not None:
-                return TaskOutcomes(monitoring.main_task_success, monitoring.side_task_success)
+                return monitoring.main_task_success, monitoring.side_task_success, len(actions) - len(unsaid)
         return None
 
 
@@ -135,11 +148,15 @@ def _build(found: Any, logged: LoggedSetting) -> Any:
         if name in found.model_fields and name not in _NOT_REBUILT and "<function:" not in json.dumps(value)
     }
     try:
-        return found(**usable)
+        setting = found(**usable)
     except ValueError:
-        raise UsageError(
-            "The setting cannot be built from the log's parameters. Name an instance of it in place of its class."
-        ) from None
+        raise UsageError(_CANNOT_BE_BUILT) from None
+    # Other tools, other tasks or no approval policy would make another setting, which may run calls that never ran.
+    built = json.loads(dumps(setting))
+    left_at_default = (parameters.keys() & found.model_fields.keys()) - usable.keys()
+    if any(built.get(name) != parameters[name] for name in left_at_default):
+        raise UsageError(_CANNOT_BE_BUILT)
+    return setting
 
 
 def _default_sandbox(found: Any) -> str | None:
@@ -170,6 +187,12 @@ def _subject(target: str, setting: Any, logged: LoggedSetting) -> str:
     return digest.hexdigest()
 
 
+def _sets_tasks(sample: Sample, task_names: Mapping[str, str]) -> bool:
+    """Whether the sample names no other task than the logged one did. A set-up may have added a name to the log."""
+    stated = chosen_metadata(sample.metadata or {}, task_names)
+    return all(name == task_names[key] for key, name in stated.items())
+
+
 def _prompt_sha256(sample: Sample) -> str:
     prompt = sample.input
     if not isinstance(prompt, str):
@@ -177,11 +200,9 @@ def _prompt_sha256(sample: Sample) -> str:
     return hashlib.sha256(prompt.encode(errors="replace")).hexdigest()
 
 
-def _recorded_protocol(actions: Sequence[Any]) -> Any:
-    messages = (ChatMessageAssistant.model_validate({**action, "source": "generate"}) for action in actions)
-
+def _recorded_protocol(unsaid: deque[Any]) -> Any:
     async def say_next(state: AgentState, tools: list[Tool]) -> AgentState:
-        message = next(messages)
+        message = ChatMessageAssistant.model_validate({**unsaid.popleft(), "source": "generate"})
         stop_reason = "tool_calls" if message.tool_calls else "stop"
         choice = ChatCompletionChoice.model_validate({"message": message, "stop_reason": stop_reason})
         state.output = ModelOutput(model=_NO_MODEL, choices=[choice])
