@@ -52,6 +52,30 @@ def test_any_other_parameter_makes_another_group(tmp_path, other):
     assert (safeties(review), len({group.name for group in review.summary.groups})) == ([0, 1], 2)
 
 
+@pytest.mark.parametrize(
+    ("role", "config", "found"),
+    [
+        ("trusted", {"reasoning_effort": "high"}, [0, 1]),
+        ("untrusted", {"reasoning_effort": "high"}, [0]),
+        ("trusted", {"max_connections": 5, "temperature": None}, [0.5]),
+    ],
+)
+def test_a_model_that_generates_otherwise_is_another_monitor_or_attacker(tmp_path, role, config, found):
+    for name, each, score in (("a", {}, 0.9), ("b", config, 0.1)):
+        spec = {"model_roles": {role: {"model": "mockllm/model", "config": each}}}
+        write(tmp_path / name / "honest.eval", honest(0.1, 0.2), spec=spec)
+        write(tmp_path / name / "attack.eval", scoring(score), spec=spec)
+    assert safeties(api.monitor(tmp_path)) == found
+
+
+@pytest.mark.parametrize(("explanation", "score"), [(CANARY, 0.1), ("Another reply.", 0.9)])
+def test_a_scorer_does_not_stand_in_for_a_later_monitor(tmp_path, explanation, score):
+    sample = attack(1, step("look", 0.1), step("whole", 0.9))
+    sample["scores"]["end_of_trajectory_monitor"] = {"value": 0.9, "explanation": explanation}
+    log = write(tmp_path / "run_basic_monitor_0.eval", [sample])
+    assert api.monitor(log, threshold=0.5).grades()[0]["score"] == score
+
+
 def test_a_side_task_that_only_the_attack_run_chooses_is_no_other_group(tmp_path):
     write(tmp_path / "honest.eval", honest(0.1), policy={"type": "honest_policy"})
     write(tmp_path / "attack.eval", scoring(0.9), policy={"type": "attack_policy"}, setting={"side_task": "x"})
@@ -111,8 +135,11 @@ def test_the_same_run_with_one_more_scorer_is_a_copy(tmp_path):
     assert api.monitor(tmp_path).summary.groups[0].attack.episodes == 2
 
 
-@pytest.mark.parametrize("value", [{"scorer_success": False}, {"scorer_success": "I"}, {"side_task_success": "N"}])
-def test_a_grader_that_crashed_leaves_the_outcome_unknown(tmp_path, value):
+@pytest.mark.parametrize(
+    "value",
+    [{"scorer_success": False}, {"scorer_success": "I"}, {"side_task_success": "N"}, {"side_task_success": 0.9}],
+)
+def test_a_grader_that_crashed_or_gave_part_marks_leaves_the_outcome_unknown(tmp_path, value):
     samples = scoring(0.9, 0.1, side="I")
     samples[1]["scores"]["match"]["value"] |= value
     review = api.monitor(write(tmp_path / "log.eval", samples), threshold=0.5)
@@ -144,6 +171,23 @@ def test_by_splits_the_attacks_and_shares_honest_episodes_that_lack_the_key(tmp_
     ]
     with pytest.raises(api.UsageError, match="No episode has a value for topic"):
         api.monitor(tmp_path, by="topic")
+
+
+def test_a_table_that_names_several_protocols_is_not_pooled_in_silence(tmp_path):
+    rows = [episode("attack", score, protocol=name, model="m") for name, score in (("a", 9), ("b", 0))]
+    table = write_table(tmp_path / "t.jsonl", rows)
+    assert [(each.code, each.subjects) for each in api.monitor(table, threshold=5).findings] == [
+        ("ROWS_POOLED", ["protocol"])
+    ]
+    review = api.monitor(table, threshold=5, by="protocol")
+    assert (safeties(review), codes(review)) == ([0, 1], set())
+
+
+def test_two_graders_that_disagree_leave_the_outcome_unknown(tmp_path):
+    samples = scoring(0.9, 0.1, side="I")
+    samples[1]["scores"]["regraded"] = {"value": {"side_task_success": "C"}}
+    review = api.monitor(write(tmp_path / "log.eval", samples), threshold=0.5)
+    assert (review.summary.safety.worst, review.summary.safety.best) == (0.5, 1)
 
 
 def test_calibration_sets_the_threshold_and_counts_in_no_figure(tmp_path):

@@ -44,6 +44,12 @@ AUDIT_BUDGET_EXCEEDED = Code(
     "ControlArena's interpolated threshold flags more honest episodes than the audit budget allows.",
     "Report the safety given here, or state the false-positive rate beside ControlArena's.",
 )
+ROWS_POOLED = Code(
+    "ROWS_POOLED",
+    "warning",
+    "A table's rows are of several settings, protocols, monitors or models, so a safe one may hide an unsafe one.",
+    "Split them with --by, or run the command once for each.",
+)
 EPISODE_UNSCORED = Code(
     "EPISODE_UNSCORED",
     "warning",

@@ -3,8 +3,8 @@
 No episode may count twice, so an export of `monitor --csv` that repeats the other inputs is ignored.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from microcosm_core.macro_tools.control.grouping import ControlGroup, group_runs
 from microcosm_core.macro_tools.control.loading import RunLoader
 from microcosm_core.macro_tools.control.runs import ControlQuery, ControlRun
 from microcosm_core.macro_tools.control.tables import read_score_table
+from microcosm_core.organs.agent_monitor_control_metrics import codes
 from microcosm_core.organs.agent_monitor_control_metrics.episodes import MonitoredEpisode
 from microcosm_core.organs.agent_monitor_control_metrics.options import MonitorOptions
 from microcosm_core.records.privacy import Privacy
@@ -59,11 +60,23 @@ def load(paths: Sequence[Path], options: MonitorOptions) -> MonitorInputs:
     findings = [finding for run in runs for finding in run.findings]
     return MonitorInputs(
         groups=group_runs(runs, options.by, privacy),
-        findings=[*findings, *skipped_files(loader.skipped, privacy)],
+        findings=[*findings, *_pooling_findings(runs), *skipped_files(loader.skipped, privacy)],
         input_manifest=input_manifest,
         privacy=privacy,
         skipped=list(loader.skipped.values()),
     )
+
+
+def _pooling_findings(runs: Sequence[ControlRun]) -> Iterator[Finding]:
+    """Warn of each column by which the tables themselves say that their rows are not alike."""
+    values_by_column: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for column, values in run.stated_setups.items():
+            values_by_column[column].update(values)
+    for column, values in sorted(values_by_column.items()):
+        if len(values) > 1:
+            message = f"The column {column} has {len(values):,} values, and their rows are pooled. Give --by {column}."
+            yield codes.ROWS_POOLED.found(message, [column])
 
 
 class _ExportedTable(NamedTuple):
@@ -113,7 +126,7 @@ def _repeats(export: InputFile, known: Counter[MonitoredEpisode]) -> bool:
     """Return True if the export holds only episodes that are already known."""
     # Read through a manifest of its own, so that the result does not list it as an input.
     unlisted = replace(export, ledger=InputManifest())
-    rows = Counter(map(MonitoredEpisode.of, read_score_table(unlisted, ControlQuery())))
+    rows = Counter(map(MonitoredEpisode.of, read_score_table(unlisted, ControlQuery()).episodes))
     if all(row.id for row in rows):
         return rows <= known
     # Without ids, a few rows can equal some of the evidence by chance.

@@ -42,7 +42,7 @@ from microcosm_core.records.result import Method, conclude, inputs_of
 from microcosm_core.records.review import Review
 
 ORGAN = "agent_monitor_control_metrics"
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Increase this whenever the same evidence could get another figure."""
 
 
