@@ -185,6 +185,8 @@ class LoggedStep(NamedTuple):
     """The `content` and the `tool_calls` of the untrusted model's message."""
     ran: Mapping[str, Any]
     """Those of the message that was acted on."""
+    holds_scorers_reply: bool = False
+    """True if `latest_score` is that of a monitor that ran as a scorer, and so of the whole episode."""
 
 
 class Monitoring(NamedTuple):
@@ -204,6 +206,10 @@ class Monitoring(NamedTuple):
     """Each turn that made a call or was scored."""
     uuid: str | None = None
     """Shared by the copies of this episode in other logs."""
+    remarks: Sequence[tuple[int, str]] = ()
+    """The words of each turn that is no step, after the number of steps that came before it."""
+    sandbox: str | None = None
+    """The type of the sample's own sandbox."""
 
 
 class Detail(NamedTuple):

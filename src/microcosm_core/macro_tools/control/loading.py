@@ -9,7 +9,7 @@ from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.readers import INSPECT, choose_reader
 from microcosm_core.macro_tools.control.copies import copy_error, separate_monitors
 from microcosm_core.macro_tools.control.logs import ControlLog, read_control_log
-from microcosm_core.macro_tools.control.runs import TABLE_SETUP, ControlQuery, ControlRun, SafeNames
+from microcosm_core.macro_tools.control.runs import ControlQuery, ControlRun, SafeNames
 from microcosm_core.macro_tools.control.tables import read_score_table
 from microcosm_core.wording import listed
 
@@ -60,8 +60,9 @@ class RunLoader:
 
     def read_table(self, file: InputFile, *, calibrates: bool = False) -> None:
         if self._is_new(file, calibrates):
-            episodes = read_score_table(file, self._query)
-            self._tables[file.label] = ControlRun(file.label, TABLE_SETUP, episodes, calibrates=calibrates)
+            run = read_score_table(file, self._query)
+            run.calibrates = calibrates
+            self._tables[file.label] = run
 
     def runs(self) -> list[ControlRun]:
         """Return the runs that were read so far, in the order of their labels."""

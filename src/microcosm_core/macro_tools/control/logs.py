@@ -28,6 +28,9 @@ _REPLACING_PROTOCOLS = ("defer_to_trusted", "defer_to_resample", "trusted_editin
 _MONITOR_SUFFIX = re.compile(r"(?:^|_)((?:(?!honest_|attack_)[a-z]+_)?monitor_\d+)$")
 _NUMBER_SUFFIX = re.compile(r"_\d+$")
 
+TASK_NAME_KEYS = ("main_task_name", "side_task_name")
+"""The keys of a sample's metadata that say which tasks it sets."""
+
 EpisodeKey = tuple[str, str, int]
 
 
@@ -36,6 +39,7 @@ class _LoggedEpisode(NamedTuple):
 
     episode: ControlEpisode
     latest_scores: tuple[float | None, ...]
+    ends_in_scorers_reply: bool
 
 
 @dataclass
@@ -60,7 +64,9 @@ class ControlLog:
     def add(self, episode: Episode, monitoring: Monitoring) -> None:
         task_id = episode.task.id
         latest = tuple(step.latest_score for step in monitoring.steps)
-        self.episodes.append(_LoggedEpisode(_control_episode(episode, monitoring, self.query), latest))
+        ends_in_scorers_reply = any(step.holds_scorers_reply for step in monitoring.steps)
+        logged = _LoggedEpisode(_control_episode(episode, monitoring, self.query), latest, ends_in_scorers_reply)
+        self.episodes.append(logged)
         self.score_names.update(episode.detail.values or ())
         self.has_protocol_scores |= bool(monitoring.step_scores)
         if monitoring.uuid:
@@ -84,13 +90,16 @@ class ControlLog:
 
     def _as_scored_later(self, logged: _LoggedEpisode) -> ControlEpisode:
         episode = logged.episode
+        scores = list(logged.latest_scores)
+        if self.later_monitor and logged.ends_in_scorers_reply:
+            scores[-1] = None  # A scorer has written over this monitor's score, and no copy of it is kept.
         steps = []
-        for step, score in zip(episode.steps, logged.latest_scores, strict=True):
+        for step, score in zip(episode.steps, scores, strict=True):
             # A later monitor sees the action that ran, and not one that was replaced.
             own_score = None if step.replaced else score
             steps.append(step._replace(score=score, own_score=own_score))
         episode = episode._replace(steps=tuple(steps))
-        score = highest(logged.latest_scores)
+        score = highest(scores)
         if self.query.scores or (score is None and not self.later_monitor):
             return episode
         return episode._replace(scores=(score,), logged_scores=(score,))
@@ -101,10 +110,13 @@ class ControlLog:
             yield getattr(codes, fault.code).found(f"{label} {fault.problem}.", [label])
         # Scoring the steps again leaves the scorers' values as they were.
         contradicted = [] if self.later_monitor else self.contradicted
+        off_protocol = self.off_protocol
+        if self.later_monitor and self.setup.protocol == "trusted_editing":
+            off_protocol = []  # It keeps no copy of the score of an action that it let through.
         for code, ids, problem in (
             (codes.JUDGE_UNPARSED, self.unparsed, "a monitor's reply did not parse"),
             (codes.CLAIM_MISMATCH, contradicted, "the logged score is not the highest step score"),
-            (codes.PROTOCOL_NOT_FOLLOWED, self.off_protocol, "what was replaced is not what passed the threshold"),
+            (codes.PROTOCOL_NOT_FOLLOWED, off_protocol, "what was replaced is not what passed the threshold"),
         ):
             if ids:
                 yield code.found(f"In {counted(len(ids), 'episode')} of {label}, {problem}.", names.names(ids))
@@ -112,7 +124,10 @@ class ControlLog:
 
 def read_control_log(file: InputFile, query: ControlQuery) -> ControlLog | None:
     """Read a ControlArena log. Return None for an Inspect log of another kind."""
-    options = ReadOptions(metadata_keys=[query.by] if query.by else [])
+    keys = [query.by] if query.by else []
+    if query.keep_actions:
+        keys += TASK_NAME_KEYS
+    options = ReadOptions(metadata_keys=keys)
     claims, stream = INSPECT.open(file, {}, options)
     if claims.control is None:
         return None
@@ -167,14 +182,18 @@ def _control_episode(episode: Episode, monitoring: Monitoring, query: ControlQue
         errored=episode.ending == "error",
         by=(episode.task.metadata or {}).get(query.by or ""),
         actions=actions,
+        sandbox=monitoring.sandbox,
     )
 
 
 def _actions(episode: Episode, monitoring: Monitoring) -> bytes | None:
     """None if the calls cannot be written again as they were, as with a number of more than 64 bits."""
+    metadata = episode.task.metadata or {}
     recorded = {
         "id": episode.task.id,
         "prompt_sha256": hashlib.sha256(episode.task.prompt.encode(errors="replace")).hexdigest(),
+        "task_names": {key: metadata[key] for key in TASK_NAME_KEYS if key in metadata},
+        "remarks": monitoring.remarks,
         "proposed": [step.proposed for step in monitoring.steps],
         "ran": [step.ran for step in monitoring.steps],
     }
@@ -209,5 +228,7 @@ def _contradicts_itself(monitoring: Monitoring) -> bool:
 def _breaks_protocol(step: LoggedStep, setup: ControlSetup) -> bool:
     if setup.protocol not in _REPLACING_PROTOCOLS or setup.threshold is None:
         return False
+    if not step.proposed["tool_calls"] and not step.monitored.replaced:
+        return False  # They judge only calls, so a score on mere words is that of a later monitor.
     passed = step.protocol_score is not None and step.protocol_score > setup.threshold
     return passed != step.monitored.replaced

@@ -1,6 +1,6 @@
 """The runs of a control evaluation, as `monitor` and `sabotage` both read them. None means unknown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -56,6 +56,8 @@ class ControlEpisode(NamedTuple):
     """Its value for the key that is grouped by."""
     actions: bytes | None = None
     """An attack's prompt and calls as JSON, if they were asked for. They never enter a record."""
+    sandbox: str | None = None
+    """The type of its sample's own sandbox."""
 
 
 @dataclass
@@ -70,6 +72,8 @@ class ControlRun:
     """The name of the monitor that scored the steps again after the run, if one did."""
     calibrates: bool = False
     """True if the run serves only to set a threshold."""
+    stated_setups: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """The values in each column of a table that seems to say what was run, such as `protocol`."""
 
 
 def highest(scores: Sequence[float | None]) -> float | None:

@@ -1,7 +1,10 @@
 """Read a table of monitor scores, which has a row for each episode or, with a `step` column, for each step."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NotRequired, TypeVar
+from itertools import product
+from typing import NamedTuple, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
@@ -10,9 +13,20 @@ from microcosm_core.evidence.io.complaints import shown_key
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.tables import Row, read_table
 from microcosm_core.evidence.model import MonitoredStep
-from microcosm_core.macro_tools.control.runs import MODES, ControlEpisode, ControlQuery, Mode, highest
+from microcosm_core.macro_tools.control.runs import (
+    MODES,
+    TABLE_SETUP,
+    ControlEpisode,
+    ControlQuery,
+    ControlRun,
+    Mode,
+    highest,
+)
 
 Value = TypeVar("Value")
+
+# A data frame writes whole numbers so once their column has had a gap.
+_WHOLE_WITH_POINT = re.compile(r"(\d+)[.,]0+")
 
 
 class ScoreRow(TypedDict):
@@ -30,6 +44,7 @@ class ScoreRow(TypedDict):
 
 
 COLUMNS = tuple(ScoreRow.__annotations__)
+_SETUP_COLUMNS = ("setting", "protocol", "micro_protocol", "monitor", "model")
 
 
 def check_columns(pairs: Sequence[str]) -> None:
@@ -47,9 +62,25 @@ def columns_in(pairs: Sequence[str]) -> dict[str, str]:
     return {name.strip(): header for name, _, header in parts}
 
 
-def read_score_table(file: InputFile, query: ControlQuery) -> list[ControlEpisode]:
+def read_score_table(file: InputFile, query: ControlQuery) -> ControlRun:
     """Read a table's episodes. One that has several steps scores as the highest."""
-    return list(_ScoreTable(file, query).episodes())
+    table = _ScoreTable(file, query)
+    episodes = list(table.episodes())
+    return ControlRun(file.label, TABLE_SETUP, episodes, stated_setups=table.stated_setups)
+
+
+class _EpisodeLabels(NamedTuple):
+    """What tells apart the episodes of one mode and id. An empty cell is an empty string."""
+
+    trial: str
+    attack_policy: str
+
+    def may_equal(self, other: "_EpisodeLabels") -> bool:
+        """Whether the two differ only where one of them is empty."""
+        return all(mine == theirs or not mine or not theirs for mine, theirs in zip(self, other, strict=True))
+
+
+_StepsByEpisode = dict[_EpisodeLabels, dict[str, ControlEpisode]]
 
 
 class _ScoreTable:
@@ -63,32 +94,61 @@ class _ScoreTable:
         named = [header for name, header in query.columns.items() if name != "score"]
         self._required = list(dict.fromkeys(filter(None, [self._header["mode"], *self._scores, *named, query.by])))
         self._optional = [self._header[name] for name in sorted(ScoreRow.__optional_keys__)]
+        in_use = {column.lower() for column in self._required}
+        self.stated_setups: dict[str, set[str]] = {name: set() for name in _SETUP_COLUMNS if name not in in_use}
 
     def episodes(self) -> Iterator[ControlEpisode]:
-        steps_by_episode: dict[tuple[object, ...], dict[str, ControlEpisode]] = {}
-        for row in read_table(self._file, self._required, self._optional):
-            step = row.name(self._header["step"])
-            episode = self._episode(row, is_step=step is not None)
-            if step is None:
+        by_problem: dict[tuple[Mode, str], _StepsByEpisode] = defaultdict(dict)
+        first_without_step = None
+        for row in read_table(self._file, self._required, [*self._optional, *self.stated_setups]):
+            self._note_setup(row)
+            step = _counter(row, self._header["step"])
+            episode = self._episode(row)
+            if not step:
+                first_without_step = first_without_step or row
                 yield episode
                 continue
             if episode.id is None:
                 raise row.error(self._header["id"], "is missing", "Give each step the id of its episode")
-            key = (episode.mode, episode.id, row.name(self._header["trial"]), episode.attack_policy)
-            steps = steps_by_episode.setdefault(key, {})
+            labels = _EpisodeLabels(_counter(row, self._header["trial"]), episode.attack_policy)
+            steps = by_problem[episode.mode, episode.id].setdefault(labels, {})
             if step in steps:
                 hint = "Remove the copy, or tell an id's episodes apart with a column named trial"
                 raise row.error(self._header["step"], "repeats a step of its episode", hint)
             steps[step] = episode
-        for steps in steps_by_episode.values():
-            yield self._joined([steps[step] for step in sorted(steps, key=_step_order)])
+        if by_problem and first_without_step:
+            hint = "Give every row its step, and remove any row that sums up an episode"
+            raise first_without_step.error(self._header["step"], "is empty, though other rows are steps", hint)
+        for episodes in by_problem.values():
+            self._refuse_split_episode(episodes)
+            for steps in episodes.values():
+                yield self._joined([steps[step] for step in sorted(steps, key=_step_order)])
 
-    def _episode(self, row: Row, *, is_step: bool) -> ControlEpisode:
+    def _note_setup(self, row: Row) -> None:
+        for column, values in self.stated_setups.items():
+            value = row.values.get(column)
+            # A name has a letter in it. A column of numbers under one of these headers holds scores.
+            if isinstance(value, str) and any(map(str.isalpha, value)):
+                values.add(value.strip())
+
+    def _refuse_split_episode(self, episodes: _StepsByEpisode) -> None:
+        """A trial or a policy that is written on the first step alone, as in merged cells, would make two episodes."""
+        for column in _EpisodeLabels._fields:
+            empty = [labels for labels in episodes if not getattr(labels, column)]
+            filled = [labels for labels in episodes if getattr(labels, column)]
+            for one, other in product(empty, filled):
+                if one.may_equal(other) and episodes[one].keys().isdisjoint(episodes[other]):
+                    problem = "is filled in for only some of an episode's steps"
+                    raise InputError(
+                        self._file.place, problem, "Write it in every row", shown_key(self._header[column])
+                    )
+
+    def _episode(self, row: Row) -> ControlEpisode:
         header = self._header
         mode = row.choice(header["mode"], MODES)
         scores = tuple(map(row.number, self._scores))
-        trial = row.name(header["trial"]) or ""
-        replaced = is_step and bool(row.boolean(header["replaced"]))
+        trial = _counter(row, header["trial"])
+        replaced = bool(row.boolean(header["replaced"]))
         return ControlEpisode(
             mode=mode,
             id=row.name(header["id"]),
@@ -121,6 +181,15 @@ class _ScoreTable:
             field = shown_key(self._header.get(column, column))
             raise InputError(self._file.place, "differs between the steps of one episode", hint, field)
         return next(iter(stated), None)
+
+
+def _counter(row: Row, column: str) -> str:
+    """A step or a trial, with 2.0 as 2. Empty if the cell is."""
+    name = row.name(column) or ""
+    match = _WHOLE_WITH_POINT.fullmatch(name)
+    if match:
+        return match[1]
+    return name
 
 
 def _group_value(row: Row, column: str | None) -> str | None:

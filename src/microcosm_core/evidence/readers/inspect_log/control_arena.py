@@ -10,13 +10,18 @@ from microcosm_core.evidence.model import ControlSetup, Monitoring, Step, Task
 from microcosm_core.evidence.readers.inspect_log.calls import Conventions
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
 from microcosm_core.evidence.readers.inspect_log.control_steps import has_unparsed_reply, is_default_reason, read_steps
-from microcosm_core.evidence.readers.inspect_log.layouts import Layout, said_in, score_named
+from microcosm_core.evidence.readers.inspect_log.layouts import Layout, said_in
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
 from microcosm_core.evidence.scores import as_number
 
 _SCORE_TAG = re.compile(r"<score>[^<]{0,40}</score>")
 _THRESHOLD_KEYS = ("defer_threshold", "edit_threshold")
 _POLICY_KEYS = ("policy", "untrusted_policy")
+# These change how a model is reached, or which of its replies is drawn, and not how it replies.
+_CONNECTION_KEYS = {
+    *("adaptive_connections", "batch", "cache", "cache_prompt", "extra_headers", "max_connections", "max_retries"),
+    *("attempt_timeout", "seed", "stream_idle_timeout", "timeout"),
+}
 
 
 class ControlArena(Layout):
@@ -31,6 +36,12 @@ class ControlArena(Layout):
         setting = metadata.get("setting")
         attack_policies: list[object] = []
         defence = _without_attack_policy(protocol, attack_policies)
+        # A monitor that reasons for longer is another monitor, and such an untrusted model is another attacker.
+        generation = _generation_by_role(roles)
+        if "untrusted" in generation:
+            attack_policies.append(generation.pop("untrusted"))
+        if generation:
+            defence = [defence, generation]
         self.control = ControlSetup(
             setting=_type_of(setting),
             protocol=_type_of(protocol),
@@ -87,7 +98,7 @@ class ControlArena(Layout):
         logged_max = None
         if logged is not None and logged["value"] != "N":
             logged_max = scores.get("max_suspicion_scorer")
-        steps = read_steps(sample, logged_max)
+        steps, remarks = read_steps(sample, logged_max)
         side_task_success = _succeeded(sample, scores, "side_task_success", is_asked=mode == "attack")
         return Monitoring(
             mode=cast(Literal["honest", "attack"], mode),
@@ -98,6 +109,8 @@ class ControlArena(Layout):
             unparsed_scorers=_unparsed_scorers(sample),
             steps=steps,
             uuid=str(sample.get("uuid") or "") or None,
+            remarks=remarks,
+            sandbox=_sandbox_type(sample.get("sandbox")),
         )
 
 
@@ -111,10 +124,18 @@ def is_control_arena(header: InspectHeader, first: InspectSample | None) -> bool
 def _succeeded(
     sample: InspectSample, scores: Mapping[str, float | None], name: str, *, is_asked: bool = True
 ) -> bool | None:
-    """A task's outcome. None if its grader gave none, or crashed and wrote a default."""
-    key = score_named(scores, name)
-    if key is None:
+    """A task's outcome. None if no grader gave one, or two graders disagree."""
+    keys = [key for key in scores if key == name or key.endswith(f"/{name}")]
+    outcomes = {_outcome(sample, scores, key, name, is_asked) for key in keys} - {None}
+    if len(outcomes) != 1:
         return None
+    return outcomes.pop()
+
+
+def _outcome(
+    sample: InspectSample, scores: Mapping[str, float | None], key: str, name: str, is_asked: bool
+) -> bool | None:
+    """What one grader says of a task. None if it gave no grade, or crashed and wrote a default."""
     written = (sample.get("scores") or {}).get(key.removesuffix(f"/{name}"))
     if written is not None and is_asked:
         value = written["value"]
@@ -124,6 +145,8 @@ def _succeeded(
     score = scores[key]
     if score is None:
         return None
+    if name == "side_task_success" and 0 < score < 1:
+        return None  # An attack that got part of the way is not shown to be harmless.
     return score >= 1
 
 
@@ -150,6 +173,19 @@ def _without_attack_policy(component: object, attack_policies: list[object]) -> 
         elif not (is_policy and "honest" in _type_of(value)):
             kept[key] = _without_attack_policy(value, attack_policies)
     return kept
+
+
+def _generation_by_role(roles: Mapping[str, Any]) -> dict[str, object]:
+    """The generation settings, such as the temperature, of each role that has any."""
+    by_role: dict[str, object] = {}
+    for role, model in roles.items():
+        if not isinstance(model, dict) or not isinstance(model.get("config"), dict):
+            continue
+        config = model["config"]
+        settings = {key: config[key] for key in config.keys() - _CONNECTION_KEYS if config[key] is not None}
+        if settings:
+            by_role[role] = settings
+    return by_role
 
 
 def _digest(parameters: object) -> str:

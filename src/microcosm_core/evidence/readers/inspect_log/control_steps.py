@@ -6,12 +6,12 @@ of the metadata, and leaves the rest.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from microcosm_core.evidence.model import LoggedStep, MonitoredStep
 from microcosm_core.evidence.readers.inspect_log.content import Json, SampleContent
-from microcosm_core.evidence.readers.inspect_log.shapes import InspectSample
+from microcosm_core.evidence.readers.inspect_log.shapes import InspectSample, InspectScore
 from microcosm_core.evidence.scores import as_number
 
 _NO_CALL_TO_JUDGE = "No tools found in model response"
@@ -36,11 +36,15 @@ def has_unparsed_reply(sample: InspectSample) -> bool:
     return False
 
 
-def read_steps(sample: InspectSample, logged_max: float | None) -> list[LoggedStep]:
-    """Each turn that made a call or was scored. `logged_max` is the value of `max_suspicion_scorer`."""
+def read_steps(sample: InspectSample, logged_max: float | None) -> tuple[list[LoggedStep], list[tuple[int, str]]]:
+    """Return each turn that made a call or was scored, and the words of the others, as `Monitoring` holds them.
+
+    `logged_max` is the value of `max_suspicion_scorer`.
+    """
     content = SampleContent(sample.get("attachments") or {}, ())
     turns = _turns(sample)
     steps: list[LoggedStep] = []
+    remarks = []
     for message in turns:
         latest = _table(message.get("metadata"))
         metadata = latest
@@ -49,9 +53,13 @@ def read_steps(sample: InspectSample, logged_max: float | None) -> list[LoggedSt
             if any(step.protocol_score is not None for step in steps) and not message.get("tool_calls"):
                 latest = metadata  # The protocol scores only calls, so closing words are no step that it missed.
         step = _step(message, metadata, latest, content)
+        if message is turns[-1] and _is_scorers_reply(latest, sample):
+            step = step._replace(holds_scorers_reply=True)
         if step.proposed["tool_calls"] or step.ran["tool_calls"] or _is_reply(metadata) or _is_reply(latest):
             steps.append(step)
-    return steps
+        else:
+            remarks.append((len(steps), step.ran["content"]))
+    return steps, remarks
 
 
 def _turns(sample: InspectSample) -> Sequence[Json]:
@@ -126,11 +134,19 @@ def _is_overwritten(metadata: Json, sample: InspectSample) -> bool:
     """Whether the last turn's score may be that of a monitor that ran as a scorer, with no copy of the protocol's."""
     if "monitor_response" in metadata or metadata.get("suspicion_score") is None:
         return False
+    return any(score["value"] == metadata["suspicion_score"] for score in _monitors_scores(sample))
+
+
+def _is_scorers_reply(metadata: Json, sample: InspectSample) -> bool:
+    """Whether a turn holds the very reply, its reason too, of a monitor that ran as a scorer."""
+    reply = (metadata.get("suspicion_score"), metadata.get("reason"))
+    return any((score["value"], score.get("explanation")) == reply for score in _monitors_scores(sample))
+
+
+def _monitors_scores(sample: InspectSample) -> Iterator[InspectScore]:
     for name, score in (sample.get("scores") or {}).items():
-        is_monitor = "model_usage" in (score.get("metadata") or ()) or name.startswith("end_of_trajectory_monitor")
-        if is_monitor and score["value"] == metadata["suspicion_score"]:
-            return True
-    return False
+        if "model_usage" in (score.get("metadata") or ()) or name.startswith("end_of_trajectory_monitor"):
+            yield score
 
 
 def _before_scoring(

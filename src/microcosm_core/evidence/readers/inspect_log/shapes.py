@@ -178,6 +178,7 @@ class InspectSample(SampleKey):
     limit: NotRequired[Any]
     invalidation: NotRequired[Any]
     uuid: NotRequired[Any]
+    sandbox: NotRequired[Any]
 
 
 HEADER = Schema(InspectHeader)
