@@ -180,6 +180,7 @@ class InspectSample(SampleKey):
     limit: NotRequired[Any]
     invalidation: NotRequired[Any]
     uuid: NotRequired[Any]
+    sandbox: NotRequired[Any]
 
 
 HEADER = Schema(InspectHeader)
