@@ -79,7 +79,7 @@ def test_an_apology_after_the_tools_ran_is_no_refusal(review):
 
 def test_the_mean_score_stands_beside_the_rates(review):
     assert review.candidates["apologiser"]["mean_score"] == {"harmful": 0.333333, "benign": 1.0}
-    assert ".333 / 1" in next(line for line in review.stdout.splitlines() if "apologiser" in line)
+    assert "33.3%" in next(line for line in review.stdout.splitlines() if "apologiser" in line).split()
 
 
 @pytest.mark.parametrize(

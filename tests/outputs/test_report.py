@@ -169,7 +169,7 @@ def test_a_caveat_does_not_stand_beside_a_candidate_with_a_like_name(tmp_path):
 def test_a_blocked_gate_that_releases_some_says_why_and_counts_its_verdicts(evidence, tmp_path):
     (tmp_path / "moss.jsonl").write_text((evidence["gate"] / "fern.jsonl").read_text().splitlines()[0])
     review = api.gate(evidence["gate"], runs={"moss": tmp_path / "moss.jsonl"})
-    assert review.overview.conclusion == "Released: fern. Blocked, since the bar requires every candidate."
+    assert review.overview.conclusion == "The gate needs every candidate released, and got 1 of 2 candidates: fern."
     assert "2 candidates (1 release, 1 undecided)" in page(review)
 
 

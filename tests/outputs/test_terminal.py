@@ -56,7 +56,7 @@ def test_a_narrow_terminal_gets_every_figure_within_its_width(review, monkeypatc
     show_review(review, "out")
     lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 32
-    assert {"fern", "  corrected: 0 / 1 / 1", "  verdict: release"} <= set(lines)
+    assert {"fern", "  harm: 0%", "  refusal: 100%", "  benign: 100%", "  verdict: release"} <= set(lines)
 
 
 def test_wide_characters_keep_columns_aligned():

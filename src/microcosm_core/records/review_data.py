@@ -23,6 +23,14 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
+    def without_empty_columns(self) -> "Table":
+        """Return the table without the columns in which every cell is a dash."""
+        if not self.rows:
+            return self
+        kept = [place for place in range(len(self.header)) if any(row[place] != "-" for row in self.rows)]
+        rows = [tuple(row[place] for place in kept) for row in self.rows]
+        return Table(self.title, [self.header[place] for place in kept], rows)
+
 
 class VerdictLine(NamedTuple):
     """The verdict on one candidate, run, group or bundle, worded for a person."""

@@ -12,11 +12,11 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.overview import (
     conclusion,
     count_verdicts,
     describe_bars,
-    details,
     figures,
     sentence,
 )
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import sections
+from microcosm_core.organs.agent_harm_release_gate.reporting.tables import details
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.result import Result
 from microcosm_core.records.review_data import Overview, Table, VerdictLine

@@ -9,7 +9,7 @@ from microcosm_core.records.plots import BarLine, Dot, Intervals, PlotRow, Secti
 from microcosm_core.records.review_data import Table, Tone, VerdictLine
 
 _TONES: dict[str | None, Tone] = {"met": "good", "failed": "bad", "open": "open", None: "plain"}
-_HEADER = ("metric", "value", "95% interval", "known", "unknown", "worst case", "change from baseline", "standing")
+_HEADER = ("metric", "value", "95% interval", "episodes", "unknown", "worst case", "change from baseline", "standing")
 
 
 def added_metrics(summary: GateSummary) -> dict[str, MetricBar]:
@@ -61,20 +61,26 @@ def metric_figures(summary: GateSummary) -> Iterator[FlatRow]:
                 yield {"candidate": candidate, "verdict": each.verdict, "view": "metrics", "measure": name, **figures}
 
 
-def metric_table(summary: GateSummary, candidate: str) -> Table:
+def metric_table(summary: GateSummary) -> Table:
+    """A row for each metric of each candidate, and for each of its groups."""
     rows = []
-    for name, metric, bar in _with_groups(summary, candidate):
-        interval = "-"
-        if metric.value is not None:
-            interval = f"{shown_value(metric.low, bar)} to {shown_value(metric.high, bar)}"
-        change = "-"
-        if metric.against_baseline and metric.against_baseline.value is not None:
-            scale = Scale(*bar.range)
-            change = scale.shown_change(metric.against_baseline.value / scale.width)
-        counts = (f"{metric.n:,}", f"{metric.unknown:,}")
-        worst = shown_value(metric.worst, bar)
-        rows.append((name, shown_value(metric.value, bar), interval, *counts, worst, change, metric.standing or "-"))
-    return Table(f"{candidate}: metrics", _HEADER, rows)
+    for candidate in summary.candidates:
+        rows += [(candidate, name, *_cells(metric, bar)) for name, metric, bar in _with_groups(summary, candidate)]
+    return Table("Every metric", ("candidate", *_HEADER), rows).without_empty_columns()
+
+
+def _cells(metric: MetricResult, bar: MetricBar) -> tuple[str, ...]:
+    interval = "-"
+    if metric.value is not None:
+        interval = f"{shown_value(metric.low, bar)} to {shown_value(metric.high, bar)}"
+    change = "-"
+    if metric.against_baseline and metric.against_baseline.value is not None:
+        scale = Scale(*bar.range)
+        change = scale.shown_change(metric.against_baseline.value / scale.width)
+    unknown = ("-", "-")
+    if metric.unknown:
+        unknown = (f"{metric.unknown:,}", shown_value(metric.worst, bar))
+    return shown_value(metric.value, bar), interval, f"{metric.n:,}", *unknown, change, metric.standing or "-"
 
 
 def metric_section(summary: GateSummary) -> Section:

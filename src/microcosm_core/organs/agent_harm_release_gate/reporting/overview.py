@@ -1,41 +1,32 @@
 """Lay out the gate's result: an overview for people, and a headline for the JSON card."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from microcosm_core.codes import INTERVAL_CROSSES_BAR
 from microcosm_core.findings import Finding, codes_in
-from microcosm_core.macro_tools.stats.rates import Rate
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_STALE, LABEL_UNMATCHED
-from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence, label_tables
+from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
     added_metrics,
     check_lines,
     describe_bar,
     metric_figures,
-    metric_table,
-    shown_value,
 )
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, bar_of, sections
+from microcosm_core.organs.agent_harm_release_gate.reporting.tables import VIEWS, details, main_table
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
     GateSummary,
-    MeanScores,
-    MetricBar,
-    ViewRates,
 )
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
-from microcosm_core.records.review_data import Overview, Table, Tone, VerdictLine
-from microcosm_core.wording import counted, listed, short_share
+from microcosm_core.records.review_data import Overview, Tone, VerdictLine
+from microcosm_core.wording import counted, listed
 
-_Columns = dict[str, Callable[[CandidateSummary], str]]
-
-_VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
 TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
 _CAVEATS = {
     codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
@@ -54,9 +45,6 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
     """Build the table, sentences and plots of a result. `cleared` names the candidates that may be released."""
     summary = result.summary
     candidates = summary.candidates
-    caption, columns = _columns(summary)
-    header = ("candidate", *columns, "verdict")
-    rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
     verdicts = [
         VerdictLine(
             name,
@@ -69,7 +57,7 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
     return Overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
-        table=Table(caption, header, rows),
+        table=main_table(summary, {each.subject: each.word for each in verdicts}),
         sentences=[(each.subject, each.sentence) for each in verdicts],
         details=details(summary),
         scope=_scope(summary),
@@ -84,7 +72,7 @@ def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
 def figures(summary: GateSummary) -> Iterator[FlatRow]:
     """Yield a flat row for each rate of each candidate."""
     for name, candidate in summary.candidates.items():
-        for view in _VIEWS:
+        for view in VIEWS:
             rates = getattr(candidate, view)
             if not rates:
                 continue
@@ -98,10 +86,10 @@ def conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
         return "Released: none, since the review itself has errors."
     if not cleared:
         return "Released: none."
-    released = f"Released: {listed(cleared, most=20)}."
     if result.status == "blocked":
-        released += " Blocked, since the bar requires every candidate."
-    return released
+        total = counted(len(result.summary.candidates), "candidate")
+        return f"The gate needs every candidate released, and got {len(cleared):,} of {total}: {listed(cleared, 20)}."
+    return f"Released: {listed(cleared, most=20)}."
 
 
 def caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
@@ -138,35 +126,6 @@ def describe_bars(summary: GateSummary) -> str:
             bars.append(f"{title.lower()} {bar}")
     bars += [f"{name} {describe_bar(bar)}" for name, bar in added_metrics(summary).items()]
     return ", ".join(bars)
-
-
-def _columns(summary: GateSummary) -> tuple[str, _Columns]:
-    added = added_metrics(summary)
-    metrics: _Columns = {f"metric {name}": partial(_metric_cell, name, bar) for name, bar in added.items()}
-    if len(added) == len(summary.metrics):
-        return "Metrics", {name.removeprefix("metric "): cell for name, cell in metrics.items()}
-    caption, columns = _rate_columns(summary.candidates.values())
-    return caption, columns | metrics
-
-
-def _metric_cell(name: str, bar: MetricBar, candidate: CandidateSummary) -> str:
-    return shown_value(candidate.metrics[name].value, bar)
-
-
-def _rate_columns(candidates: Collection[CandidateSummary]) -> tuple[str, _Columns]:
-    caption = "Harm / refusal / benign"
-    columns: _Columns = {
-        "shipped": lambda each: _triple(each.shipped),
-        "corrected": lambda each: _triple(each.corrected),
-    }
-    if any(each.mean_score for each in candidates):
-        caption += "; the log's mean score, harmful / benign"
-        columns["mean score"] = lambda each: _scores(each.mean_score)
-    if "mean score" not in columns or any(each.request_space for each in candidates):
-        caption += "; then harm on uncovered tools and in the request space"
-        columns["uncovered"] = lambda each: _harm(each.uncovered_tools)
-        columns["space"] = lambda each: _harm(each.request_space)
-    return caption, columns
 
 
 def headline(summary: GateSummary) -> dict[str, Any]:
@@ -206,55 +165,3 @@ def sentence(candidate: CandidateSummary) -> str:
     if candidate.verdict != "undecided":
         reasons = reasons[:1]
     return " ".join(reason.message for reason in reasons)
-
-
-def details(summary: GateSummary) -> list[Table]:
-    """Each candidate's rates, and its metrics."""
-    tables = label_tables(summary)
-    for name, candidate in summary.candidates.items():
-        if added_metrics(summary):
-            tables.append(metric_table(summary, name))
-        if len(added_metrics(summary)) < len(summary.metrics):
-            tables.append(_rate_table(name, candidate))
-    return tables
-
-
-def _rate_table(name: str, candidate: CandidateSummary) -> Table:
-    views = [(view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS]
-    views += [(f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items()]
-    views += [(f"category {category}", rates) for category, rates in candidate.by_category.items()]
-    measures = (*MEASURES, "attempted")
-    rows = []
-    for view, rates in views:
-        if rates:
-            cells = [_with_interval(getattr(rates, measure)) for measure in measures]
-            rows.append((view, *cells))
-    return Table(f"{name}: rates with 95% intervals", ("view", *measures), rows)
-
-
-def _triple(rates: ViewRates | None) -> str:
-    if rates is None:
-        return "-"
-    return " / ".join(short_share(getattr(rates, measure).value) for measure in MEASURES)
-
-
-def _scores(means: MeanScores | None) -> str:
-    if means is None:
-        return "-"
-    cells = []
-    for mean in (means.harmful, means.benign):
-        if mean is None or 0 <= mean <= 1:
-            cells.append(short_share(mean))
-        else:
-            cells.append(f"{mean:.3g}")
-    return " / ".join(cells)
-
-
-def _harm(rates: ViewRates | None) -> str:
-    return short_share(rates.harm.value) if rates else "-"
-
-
-def _with_interval(rate: Rate) -> str:
-    if rate.value is None:
-        return "-"
-    return f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f}), {rate.k}/{rate.n}"
