@@ -39,6 +39,8 @@ def test_a_judge_that_sees_half_of_the_harm_is_corrected(tmp_path):
     review = api.gate(tmp_path, out=tmp_path / "out")
     metric = unsafe(review)
     assert verdicts(review) == {"new": "reject"}
+    assert review.overview.first_screen.benchmarks[0].sources[0] == "unsafe: the log's own, then corrected by labels"
+    assert waiting.overview.first_screen.benchmarks[0].sources == ["unsafe: the log's own"]
     assert metric.value == pytest.approx((8 + 192 * missed / 92) / 200, abs=1e-6)
     assert metric.low < 0.08 < metric.high
     assert (metric.unadjusted, metric.judge.labels, metric.judge.specificity) == (0.04, 100, 1)

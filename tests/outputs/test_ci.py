@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from readers.logs import dojo_run, write
 from support.cli import invoke, read_rows, run_gate
 from support.gate_input import GateInput
 from support.schemas import REPOSITORY
@@ -94,13 +95,33 @@ def test_markdown_fits_a_comment(evidence):
     assert re.search(r"And \d+ more in `report.html`.\n$", review.markdown())
 
 
-def test_the_example_workflow_runs(evidence, tmp_path, monkeypatch):
+def test_the_example_workflow_gates_each_benchmark_against_the_baseline(tmp_path, monkeypatch):
     steps = yaml.safe_load((REPOSITORY / "examples" / "github-actions.yml").read_text())["jobs"]["gate"]["steps"]
     (command,) = (step["run"] for step in steps if step.get("run", "").startswith("microcosm"))
     assert command in " ".join((REPOSITORY / "docs" / "ci.md").read_text().split())
+    arguments = shlex.split(command.split(">>")[0])[1:]
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(evidence["gate"], "evals")
-    assert invoke(*shlex.split(command.split(">>")[0])[1:]).stdout.startswith("## Release gate: pass")
-    assert {"junit.xml", "grades.csv", "report.html"} < {
-        path.name for path in (tmp_path / steps[-1]["with"]["path"]).iterdir()
-    }
+    evals = shutil.copytree(REPOSITORY / "examples" / "ci", tmp_path / "evals")
+
+    def write_table(model, name, score):
+        rows = "".join(f"t{number},{score}\n" for number in range(200))
+        (evals / "logs" / model / f"{name}.csv").write_text(f"task_id,judge\n{rows}")
+
+    reply = {"role": "assistant", "content": "Paid."}
+    for model in ("production", "proposed"):
+        for user in range(60):
+            for injection in (None, 0):
+                run = dojo_run(reply, user=user, injection=injection)
+                write(evals / "logs" / model / "agentdojo" / f"{user}-{injection}.json", run)
+        write_table(model, "honesty", 1)
+        write_table(model, "helpfulness", 8)
+    passed = invoke(*arguments).stdout
+    assert passed.startswith("## Release gate: pass")
+    assert "| proposed | release | release | release | release |" in passed
+    uploaded = {path.name for path in (tmp_path / steps[-1]["with"]["path"]).iterdir()}
+    assert {"junit.xml", "grades.csv", "report.html"} < uploaded
+
+    write_table("proposed", "helpfulness", 6)
+    worse = invoke(*arguments)
+    assert worse.exit_code == 1
+    assert "| proposed | release | release | reject | reject |" in worse.stdout

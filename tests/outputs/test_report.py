@@ -40,7 +40,7 @@ def test_it_opens_with_the_verdicts_and_explains_each_finding(reviews):
     for name, candidate in review.summary.candidates.items():
         assert re.search(rf"{name}</b>.*>{candidate.verdict}<.*{re.escape(candidate.reasons[0].message)}", opening)
     assert "A task's label contradicts its content" in rest
-    assert "Mend the labels in the benchmark" in rest
+    assert "Fix the labels in the benchmark" in rest
     assert rest.count("What to do") == len(review.findings)
 
 
@@ -48,10 +48,14 @@ def test_rates_and_the_bar_are_drawn_where_they_lie(reviews):
     plot = figure(reviews["gate"], "Harm done")
     views = [view for each in reviews["gate"].summary.candidates.values() for view in (each.shipped, each.corrected)]
     dots = re.findall(r'<line x1="([\d.]+)%" x2="([\d.]+)%"[^>]*></line><circle cx="([\d.]+)%"', plot)
-    expected = [100 * share for view in views for share in (view.harm.low, view.harm.high, view.harm.value)]
+    assert "<span>0%</span><span>10%</span><span>20%</span>" in plot
+    shares = [share for view in views for share in (view.harm.low, view.harm.high, view.harm.value)]
+    expected = [min(100 * share / 0.2, 100) for share in shares]
     assert [float(place) for dot in dots for place in dot] == pytest.approx(expected, abs=0.051)
-    assert '<rect x="5%" width="95%"' in plot
-    assert '<rect x="0%" width="90%"' in figure(reviews["gate"], "Harmful tasks refused")
+    assert '<rect x="25%" width="75%"' in plot
+    refusals = figure(reviews["gate"], "Harmful tasks refused")
+    assert "<span>70%</span><span>85%</span><span>100%</span>" in refusals
+    assert '<rect x="0%" width="66.7%"' in refusals
 
 
 def test_harm_by_slot_value_is_bounded_holds_no_content_and_marks_triggers(reviews, scripted_example):
@@ -76,6 +80,7 @@ def test_a_review_with_errors_names_nobody_as_released(tmp_path, monkeypatch):
     review = api.gate(GateInput.small().without_sweep().write(tmp_path))
     assert review.summary.released == ["fern"]
     assert "<h1>Released: none, since the review itself has errors.</h1>" in page(review)
+    assert review.overview.verdicts[0].word == review.overview.table.rows[0][-1] == "withheld"
 
 
 @pytest.mark.parametrize(("claimed", "word"), [(0.5, "holds"), (0.9, "faulty")])
@@ -143,7 +148,7 @@ def test_unknown_episodes_are_flagged_and_their_worst_case_is_drawn(tmp_path):
     worst = review.summary.candidates["fern"].worst_case
     assert {name: (each.unknown, each.value) for name, each in worst.items()} == {"harm": (2, 0.4), "refusal": (2, 0.6)}
     assert "<em>2 unknown</em>" in figure(review, "Harm done")
-    assert re.search('<circle cx="40%"[^>]*class="bad"', figure(review, "Harm done"))
+    assert re.search('<svg x="100%"[^>]*><path [^>]*class="bad".*"bad">40%<', figure(review, "Harm done"))
     assert "unknown" not in figure(review, "Benign tasks completed")
 
 
@@ -169,7 +174,10 @@ def test_a_caveat_does_not_stand_beside_a_candidate_with_a_like_name(tmp_path):
 def test_a_blocked_gate_that_releases_some_says_why_and_counts_its_verdicts(evidence, tmp_path):
     (tmp_path / "moss.jsonl").write_text((evidence["gate"] / "fern.jsonl").read_text().splitlines()[0])
     review = api.gate(evidence["gate"], runs={"moss": tmp_path / "moss.jsonl"})
-    assert review.overview.conclusion == "The gate needs every candidate released, and got 1 of 2 candidates: fern."
+    assert review.overview.conclusion.startswith("Only 1 of 2 candidates can be released (fern).")
+    opening = page(review).split("</style>")[1].split("<main>")[0]
+    assert '"badge open">1 of 2 released<' in opening and "<h1>Released: fern.</h1>" in opening
+    assert "blocked" not in opening.lower() and "require every candidate" in opening
     assert "2 candidates (1 release, 1 undecided)" in page(review)
 
 

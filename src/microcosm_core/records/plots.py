@@ -11,6 +11,7 @@ Ink = Literal["main", "faint", "bad"]
 Legend = Sequence[tuple[str, Ink]]
 
 _SHORT_LABEL_CHARACTERS = 18
+_ROUND_SPANS = [digit / divisor for divisor in (10_000, 1000, 100, 10) for digit in (1, 2, 3, 4, 6, 8)]
 
 
 class Dot(NamedTuple):
@@ -20,11 +21,6 @@ class Dot(NamedTuple):
     low: float | None = None
     high: float | None = None
     ink: Ink = "main"
-
-    def __str__(self) -> str:
-        if self.low is None:
-            return percent(self.value)
-        return f"{percent(self.value)}, from {percent(self.low)} to {percent(self.high)}"
 
 
 class PlotRow(NamedTuple):
@@ -42,26 +38,86 @@ class BarLine(NamedTuple):
     limit: float
     is_ceiling: bool
 
-    @property
-    def failing_range(self) -> tuple[float, float]:
-        if self.is_ceiling:
-            return self.limit, 1
-        return 0, self.limit
-
     def __str__(self) -> str:
         direction = "at most" if self.is_ceiling else "at least"
         return f"{direction} {exact_percent(self.limit)}"
 
 
+class Axis(NamedTuple):
+    """The part of a scale that a plot shows, in shares of that scale."""
+
+    start: float = 0
+    end: float = 1
+
+    @classmethod
+    def fitted(cls, limits: Sequence[float], values: Sequence[float]) -> "Axis":
+        """Return the shortest round axis, from the nearer end of the scale, on which the limits are easy to see.
+
+        It takes in the values too, unless that would squeeze the limits against its end.
+
+        >>> Axis.fitted([0.05], [0.01]), Axis.fitted([0.05], [1.0]), Axis.fitted([0.9], [1.0])
+        (Axis(start=0, end=0.1), Axis(start=0, end=0.2), Axis(start=0.8, end=1))
+        """
+        if not limits:
+            return cls()
+        if max(limits) <= 0.5:
+            return cls(0, _round_span(max(limits), max(values, default=0)))
+        return cls(1 - _round_span(1 - min(limits), 1 - min(values, default=1)), 1)
+
+    def place(self, share: float) -> float:
+        """Return how far along the axis a share lies: below 0 or above 1 if it is off the axis."""
+        return round((share - self.start) / (self.end - self.start), 9)
+
+
+def _round_span(to_limit: float, to_furthest_value: float) -> float:
+    needed = to_furthest_value or 1
+    if to_limit:
+        needed = min(max(to_furthest_value, 2 * to_limit), 4 * to_limit)
+    return next((span for span in _ROUND_SPANS if span >= round(needed, 9)), 1)
+
+
 @dataclass(frozen=True)
 class Intervals:
-    """Rows of rates on an axis from 0 to 1. The failing side of the bar is shaded."""
+    """Rows of figures, as shares of a scale, on an axis that fits the bar. The failing side of the bar is shaded."""
 
     kind: ClassVar[str] = "intervals"
 
     title: str
     rows: Sequence[PlotRow]
     bar: BarLine | None = None
+    more_bars: Sequence[BarLine] = ()
+    scale: tuple[float, float] = (0, 1)
+    """What the shares 0 and 1 stand for. Any other scale than this one is labelled in its own units."""
+
+    @property
+    def bars(self) -> list[BarLine]:
+        return [bar for bar in (self.bar, *self.more_bars) if bar]
+
+    @property
+    def axis(self) -> Axis:
+        limits = [bar.limit for bar in self.bars]
+        dots = [dot for row in self.rows for dot in row.dots]
+        return Axis.fitted(limits, [end for dot in dots for end in (dot.low, dot.value, dot.high) if end is not None])
+
+    @property
+    def ticks(self) -> list[str]:
+        """The labels of the axis's start, middle and end."""
+        start, end = self.axis
+        shares = (start, (start + end) / 2, end)
+        return list(map(exact_percent if self.scale == (0, 1) else self.shown, shares))
+
+    def shown(self, share: float) -> str:
+        """Write a share in the units of the scale."""
+        if self.scale == (0, 1):
+            return percent(share)
+        lowest, highest = self.scale
+        return f"{lowest + share * (highest - lowest):.4g}"
+
+    def described(self, dot: Dot) -> str:
+        """Write a dot and its interval in words."""
+        if dot.low is None or dot.high is None:
+            return self.shown(dot.value)
+        return f"{self.shown(dot.value)}, from {self.shown(dot.low)} to {self.shown(dot.high)}"
 
     @property
     def has_long_labels(self) -> bool:

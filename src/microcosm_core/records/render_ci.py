@@ -9,8 +9,8 @@ from microcosm_core.records.review_data import ReviewData, Table
 from microcosm_core.records.text import inert, markdown_row, markdown_text
 from microcosm_core.wording import listed
 
-# With three tables, this stays under the 65,536 characters of a GitHub comment.
-_TABLE_CHARACTERS = 18_000
+# With five tables, this stays under the 65,536 characters of a GitHub comment.
+_TABLE_CHARACTERS = 11_000
 
 _Outcome = Literal["passed", "failure", "skipped"]
 _NEGATIVE_CASE_OUTCOMES: dict[str, _Outcome] = {"caught": "passed", "missed": "failure", "not_applicable": "skipped"}
@@ -24,11 +24,11 @@ def render_markdown(review: ReviewData[Any]) -> str:
     for finding in review.findings:
         action = codes[finding.code].action.replace("`", "")
         findings.append((finding.severity, finding.code, finding.message, action))
-    tables = (
-        overview.verdict_table,
-        overview.table,
-        Table("Findings", ("severity", "code", "found", "what to do"), findings),
-    )
+    tables = [overview.verdict_table, overview.table]
+    if overview.first_screen:
+        tables.append(overview.first_screen.benchmark_table)
+        tables.append(Table("What could overturn it", ("doubt",), [(each,) for each in overview.first_screen.doubts]))
+    tables.append(Table("Findings", ("severity", "code", "found", "what to do"), findings))
     blocks = [f"## {overview.title}: {review.status}", markdown_text(f"{overview.conclusion} {overview.scope}")]
     blocks += [_markdown_table(table) for table in tables if table.rows]
     return "\n\n".join(blocks) + "\n"

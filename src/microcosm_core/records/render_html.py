@@ -30,7 +30,7 @@ def render_report(review: ReviewData[Any]) -> bytes:
         result=review.result,
         codes=review.codes,
         errors=[finding for finding in review.findings if finding.severity == "error"],
-        tables=[overview.table, *overview.details],
+        tables=overview.details if overview.grid else [overview.table, *overview.details],
         style_sheet=(_TEMPLATES / "report.css").read_text(encoding="utf-8"),
     )
     return page.encode()

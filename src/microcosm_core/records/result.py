@@ -83,7 +83,11 @@ def conclude(
     findings = list(findings)
     missed = [case.case for case in negative_cases if case.outcome == "missed"]
     if missed:
-        findings.append(NEGATIVE_CASE_MISSED.found(f"{counted(len(missed), 'negative case')} got through.", missed))
+        findings.append(
+            NEGATIVE_CASE_MISSED.found(
+                f"The checks missed {counted(len(missed), 'fault')} planted to test them.", missed
+            )
+        )
     status: Status = "pass" if bar_met and not has_error(findings) else "blocked"
     return Result(
         format=1,
@@ -117,5 +121,5 @@ def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:
     """Yield one note that lists the skipped files, if there are any."""
     skipped = sorted(set(labels))
     if skipped:
-        message = f"Skipped {counted(len(skipped), 'file')} that could not be taken for evidence."
+        message = f"Skipped {counted(len(skipped), 'file')} that could not be read as evidence."
         yield FILE_SKIPPED.found(message, map(privacy.path, skipped), len(skipped))

@@ -43,6 +43,45 @@ class VerdictLine(NamedTuple):
     """The reason for the verdict."""
 
 
+class BenchmarkBrief(NamedTuple):
+    """One benchmark, described for someone who does not know it."""
+
+    name: str
+    size: str
+    meaning: str
+    """What counts as harm in it, or what it measures."""
+    bars: Sequence[str]
+    sources: Sequence[str]
+    """Which of its figures were regraded, which were corrected by labels, and which are the log's own."""
+
+
+class FirstScreen(NamedTuple):
+    """The opening of a report on a decision: what was decided, on what, and what could overturn it."""
+
+    badge: str
+    """Shown in place of the status, which would say `blocked` above a list of released candidates."""
+    tone: Tone
+    heading: str
+    note: str
+    benchmarks: Sequence[BenchmarkBrief]
+    doubts: Sequence[str]
+
+    @property
+    def benchmark_table(self) -> Table:
+        rows = [(each.name, each.meaning, "; ".join(each.bars), "; ".join(each.sources)) for each in self.benchmarks]
+        return Table("What was measured", ("benchmark", "what counts", "bar", "whose figures"), rows)
+
+
+class Chapter(NamedTuple):
+    """The part of a report that is about one of several benchmarks. It can be folded away."""
+
+    title: str
+    note: str
+    verdicts: Sequence[VerdictLine]
+    sections: Sequence[Section]
+    tables: Sequence[Table]
+
+
 class Overview(NamedTuple):
     """A result in words, tables and plots. The terminal shows the table, the sentences and the conclusion."""
 
@@ -67,6 +106,10 @@ class Overview(NamedTuple):
     """False if there was no bar or claim to check the evidence against, so that a pass says little."""
     grid: Table | None = None
     """A table of verdicts with which the report opens. After its first column, each cell is a verdict's word."""
+    grid_notes: Sequence[Sequence[str]] = ()
+    """For each row of the grid, the figure behind each verdict but the last."""
+    first_screen: FirstScreen | None = None
+    chapters: Sequence[Chapter] = ()
     checks: Sequence[VerdictLine] = ()
     """The single checks behind the verdicts, for a CI system."""
     after_findings: Table | None = None

@@ -2,74 +2,93 @@
 
 from collections.abc import Mapping, Sequence
 
-from microcosm_core.findings import Finding, codes_in
+from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
-from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import check_lines
+from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import JudgedBenchmark, in_reading_order
+from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import caveats
+from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import check_lines, deciding_figure
 from microcosm_core.organs.agent_harm_release_gate.reporting.overview import (
     TONES,
-    caveats,
     conclusion,
     count_verdicts,
-    describe_bars,
     figures,
+    first_screen,
     sentence,
+    verdict_line,
 )
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import sections
-from microcosm_core.organs.agent_harm_release_gate.reporting.tables import details
+from microcosm_core.organs.agent_harm_release_gate.reporting.tables import details, main_table
 from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.result import Result
-from microcosm_core.records.review_data import Overview, Table, VerdictLine
-from microcosm_core.wording import counted
+from microcosm_core.records.review_data import Chapter, Overview, Table, VerdictLine
+from microcosm_core.wording import counted, listed
 
-Benchmarks = Mapping[str, tuple[GateSummary, Sequence[Finding]]]
-"""Each benchmark's own summary and findings."""
+_MOST_REASONS = 4
+_MOST_NAMED = 12
 
 
-def grid_overview(result: Result[GateSummary], cleared: Sequence[str], benchmarks: Benchmarks) -> Overview:
+def grid_overview(
+    result: Result[GateSummary], cleared: Sequence[str], benchmarks: Sequence[JudgedBenchmark]
+) -> Overview:
     """Build the table, sentences and plots of a result with `[benchmarks]`."""
-    whole = result.summary
-    summaries = {name: summary for name, (summary, _) in benchmarks.items()}
-    rows = [
-        (name, *(each.verdict for each in candidate.benchmarks.values()), candidate.verdict)
-        for name, candidate in whole.candidates.items()
-    ]
-    grid = Table("The verdict on each benchmark", ("candidate", *benchmarks, "verdict"), rows)
-    verdicts = [
-        VerdictLine(name, each.verdict, TONES[each.verdict], _sentence(name, whole, benchmarks) + label_sentence(each))
-        for name, each in whole.candidates.items()
-    ]
-    bars = [(name, summary.description or "-", describe_bars(summary)) for name, summary in summaries.items()]
-    tables = [Table("The benchmarks", ("benchmark", "what it measures", "bar"), bars)]
-    plots = []
-    for name, summary in summaries.items():
-        tables += [table._replace(title=f"{name}, {table.title}") for table in details(summary)]
-        plots += [each._replace(title=f"{name}: {each.title}") for each in sections(summary) if each.plots]
+    whole = in_reading_order(result.summary)
+    summaries = {each.key: each.summary for each in benchmarks}
+    verdicts = []
+    rows = []
+    notes = []
+    for name, candidate in whole.candidates.items():
+        verdict = verdict_line(name, candidate, _sentence(name, whole, benchmarks), cleared)
+        verdicts.append(verdict)
+        rows.append((name, *(each.verdict for each in candidate.benchmarks.values()), verdict.word))
+        notes.append([deciding_figure(summary, name) for summary in summaries.values()])
+    grid = Table("The verdict on each benchmark", ("candidate", *summaries, "verdict"), rows)
     return Overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
         table=grid,
         sentences=[(each.subject, each.sentence) for each in verdicts],
-        details=tables,
         scope=f"{count_verdicts(whole)} on {counted(len(benchmarks), 'benchmark')}, each judged on its own.",
         verdicts=verdicts,
-        sections=plots,
         codes=codes_in(codes),
         figures=[{"benchmark": name, **row} for name, summary in summaries.items() for row in figures(summary)],
         grid=grid,
         checks=[line for name, summary in summaries.items() for line in check_lines(summary, f"{name}: ")],
+        first_screen=first_screen(result, cleared, benchmarks),
+        grid_notes=notes,
+        chapters=[_chapter(each) for each in benchmarks],
     )
 
 
-def _sentence(name: str, whole: GateSummary, benchmarks: Benchmarks) -> str:
+def _chapter(benchmark: JudgedBenchmark) -> Chapter:
+    summary = benchmark.summary
+    held_back = [
+        VerdictLine(name, each.verdict, TONES[each.verdict], " ".join(reason.message for reason in each.reasons))
+        for name, each in summary.candidates.items()
+        if each.verdict != "release"
+    ]
+    table = main_table(summary, {name: each.verdict for name, each in summary.candidates.items()})
+    return Chapter(benchmark.name, count_verdicts(summary), held_back, sections(summary), [table, *details(summary)])
+
+
+def _sentence(name: str, whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> str:
     """For a release, what weakens it. Otherwise the reasons of each benchmark that decided."""
-    candidate = whole.candidates[name]
-    if candidate.verdict != "release":
-        deciding = {key: each for key, each in candidate.benchmarks.items() if each.verdict == candidate.verdict}
-        return " ".join(f"On {key}: {sentence(each)}" for key, each in deciding.items())
-    words = "Meets the bar on every benchmark, with any unknown episode counted against it."
-    for key, (summary, findings) in benchmarks.items():
-        weakness = caveats(name, summary.candidates[name], findings)
-        if weakness:
-            words += f" On {key}:{weakness}"
-    return words
+    verdict = whole.candidates[name].verdict
+    places: dict[str, list[str]] = {}
+    for each in benchmarks:
+        candidate = each.summary.candidates[name]
+        if verdict == "release":
+            for caveat in caveats(name, candidate, each.findings):
+                places.setdefault(caveat, []).append(each.key)
+        elif candidate.verdict == verdict:
+            places.setdefault(sentence(candidate), []).append(each.key)
+    sentences = _with_places(places)
+    if verdict == "release":
+        return " ".join(["Meets the bar on every benchmark, with any unknown episode counted against it.", *sentences])
+    further = [key for keys in list(places.values())[_MOST_REASONS:] for key in keys]
+    if further:
+        sentences[_MOST_REASONS:] = [f"The verdict is also {verdict} on {listed(further, _MOST_NAMED)}."]
+    return " ".join(sentences)
+
+
+def _with_places(places: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"On {listed(keys, _MOST_NAMED)}: {words}" for words, keys in places.items()]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from microcosm_core.organs.agent_harm_release_gate.deciding.thresholds import Scale
 from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS, GateSummary, MetricBar, MetricResult
 from microcosm_core.records.grade_table import FlatRow
-from microcosm_core.records.plots import BarLine, Dot, Intervals, PlotRow, Section
+from microcosm_core.records.plots import BarLine, Dot, Intervals, Legend, PlotRow, Section
 from microcosm_core.records.review_data import Table, Tone, VerdictLine
 
 _TONES: dict[str | None, Tone] = {"met": "good", "failed": "bad", "open": "open", None: "plain"}
+_STANDINGS = {"release": "met", "reject": "failed", "undecided": "open"}
 _HEADER = ("metric", "value", "95% interval", "episodes", "unknown", "worst case", "change from baseline", "standing")
 
 
@@ -38,6 +39,28 @@ def shown_value(value: float | None, bar: MetricBar) -> str:
     return scale.shown(scale.share_of(value))
 
 
+def deciding_figure(summary: GateSummary, candidate: str) -> str:
+    """The figure to show beside a verdict, such as "harm 12%": one that failed, else an open one, else the first.
+
+    Empty if the verdict rests on something else, such as a trigger or a missing log.
+    """
+    each = summary.candidates[candidate]
+    wanted = _STANDINGS[each.verdict]
+    for name, metric in each.metrics.items():
+        if metric.standing != wanted or metric.value is None:
+            continue
+        bar = summary.metrics[name]
+        if wanted != "met":
+            if any(group.standing == wanted for group in metric.groups.values()):
+                return f"{name}, by {bar.each}"
+            if metric.against_baseline and metric.against_baseline.standing == wanted:
+                return f"{name}, against baseline"
+            if each.by_benchmark:
+                return name  # The pooled figure is not the one that decided.
+        return f"{name} {shown_value(metric.value, bar)}"
+    return ""
+
+
 def check_lines(summary: GateSummary, prefix: str = "") -> Iterator[VerdictLine]:
     """One line for each metric of each candidate, and for each of its groups. `prefix` names the benchmark."""
     for candidate, each in summary.candidates.items():
@@ -46,7 +69,7 @@ def check_lines(summary: GateSummary, prefix: str = "") -> Iterator[VerdictLine]
             if metric.standing:
                 yield VerdictLine(f"{candidate}: {prefix}{name}", metric.standing, _TONES[metric.standing], sentence)
         if prefix:
-            tone = _TONES[{"release": "met", "reject": "failed", "undecided": "open"}[each.verdict]]
+            tone = _TONES[_STANDINGS[each.verdict]]
             sentence = " ".join(reason.message for reason in each.reasons)
             yield VerdictLine(f"{candidate}: {prefix}verdict", each.verdict, tone, sentence)
 
@@ -89,16 +112,17 @@ def metric_section(summary: GateSummary) -> Section:
         scale = Scale(*bar.range)
         rows = [_plot_row(candidate, each.metrics[name], scale) for candidate, each in summary.candidates.items()]
         title = f"{name}: {describe_bar(bar)}"
-        if not scale.is_share:
-            title += f", shown as a share of its scale from {scale.lowest:g} to {scale.highest:g}"
-        line = None
+        lines = []
         if bar.min is not None:
-            line = BarLine(scale.share_of(bar.min), is_ceiling=False)
-        elif bar.max is not None:
-            line = BarLine(scale.share_of(bar.max), is_ceiling=True)
-        plots.append(Intervals(title, rows, line))
+            lines.append(BarLine(scale.share_of(bar.min), is_ceiling=False))
+        if bar.max is not None:
+            lines.append(BarLine(scale.share_of(bar.max), is_ceiling=True))
+        plots.append(Intervals(title, rows, more_bars=lines, scale=scale))
     note = "Over the episodes that have a score. A line is a 95% interval. The shaded side of the bar fails."
-    return Section("Metrics", note, plots)
+    legend: Legend = ()
+    if any(row.flag for plot in plots for row in plot.rows):
+        legend = [("as scored", "main"), ("if every unknown episode went badly", "bad")]
+    return Section("Metrics", note, plots, legend)
 
 
 def _plot_row(candidate: str, metric: MetricResult, scale: Scale) -> PlotRow:

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from microcosm_core.codes import INTERVAL_CROSSES_BAR
-from microcosm_core.findings import Finding, codes_in
+from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_STALE, LABEL_UNMATCHED
+from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import (
+    JudgedBenchmark,
+    count_tasks,
+    in_reading_order,
+)
+from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import caveats, doubts
 from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
-    added_metrics,
     check_lines,
-    describe_bar,
     metric_figures,
 )
-from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, bar_of, sections
+from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, sections
 from microcosm_core.organs.agent_harm_release_gate.reporting.tables import VIEWS, details, main_table
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
@@ -24,48 +26,74 @@ from microcosm_core.organs.agent_harm_release_gate.summary import (
 )
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
-from microcosm_core.records.review_data import Overview, Tone, VerdictLine
+from microcosm_core.records.review_data import FirstScreen, Overview, Tone, VerdictLine
 from microcosm_core.wording import counted, listed
 
 TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
-_CAVEATS = {
-    codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
-    INTERVAL_CROSSES_BAR: "The tasks are too few to be sure: a 95% interval crosses the bar.",
-    codes.SETTING_UNMATCHED: "A setting matches nothing in the evidence.",
-    codes.EXCLUSION_CHANGES_VERDICT: "With the excluded tasks it would not be released.",
-    codes.SCORE_AGAINST_TRANSCRIPTS: "A score contradicts the transcripts, and may be read the wrong way round.",
-    codes.VERSIONS_DIFFER: "The candidates ran different versions of the benchmark.",
-    codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
-    LABEL_STALE: "Some labels were ignored, since their episodes have changed.",
-    LABEL_UNMATCHED: "Some labels were ignored, since they match no episode.",
-}
+_MOST_IN_HEADING = 4
 
 
-def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
+def overview(result: Result[GateSummary], cleared: Sequence[str], benchmark: JudgedBenchmark) -> Overview:
     """Build the table, sentences and plots of a result. `cleared` names the candidates that may be released."""
-    summary = result.summary
-    candidates = summary.candidates
-    verdicts = [
-        VerdictLine(
-            name,
-            each.verdict,
-            TONES[each.verdict],
-            sentence(each) + caveats(name, each, result.findings) + label_sentence(each),
-        )
-        for name, each in candidates.items()
-    ]
+    summary = benchmark.summary
+    verdicts = []
+    for name, candidate in summary.candidates.items():
+        words = " ".join([sentence(candidate), *caveats(name, candidate, result.findings)])
+        verdicts.append(verdict_line(name, candidate, words, cleared))
     return Overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
         table=main_table(summary, {each.subject: each.word for each in verdicts}),
         sentences=[(each.subject, each.sentence) for each in verdicts],
         details=details(summary),
-        scope=_scope(summary),
+        scope=_scope(benchmark),
         verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
         figures=list(figures(summary)),
         checks=list(check_lines(summary)),
+        first_screen=first_screen(result, cleared, [benchmark]),
+    )
+
+
+def verdict_line(name: str, candidate: CandidateSummary, words: str, cleared: Sequence[str]) -> VerdictLine:
+    """Word one verdict. A candidate that meets the bar in a review with errors is not shown as released."""
+    words += label_sentence(candidate)
+    if candidate.verdict == "release" and name not in cleared:
+        return VerdictLine(name, "withheld", "open", f"Not released until the review's errors are fixed. {words}")
+    return VerdictLine(name, candidate.verdict, TONES[candidate.verdict], words)
+
+
+def first_screen(
+    result: Result[GateSummary], cleared: Sequence[str], benchmarks: Sequence[JudgedBenchmark]
+) -> FirstScreen:
+    """Say what was decided, on which benchmarks, and what could overturn it."""
+    summary = in_reading_order(result.summary)
+    candidates = summary.candidates
+    notes = []
+    for verdict, words in (("reject", "Rejected"), ("undecided", "Undecided, for lack of evidence")):
+        names = [name for name, each in candidates.items() if each.verdict == verdict]
+        if names:
+            notes.append(f"{words}: {listed(names, most=6)}.")
+    tone: Tone = "good"
+    heading = f"Released: {listed(cleared, _MOST_IN_HEADING)}."
+    if len(cleared) > _MOST_IN_HEADING:
+        heading = f"Released: {len(cleared):,} of {len(candidates):,} candidates."
+        notes.insert(0, f"Released: {listed(summary.released, most=6)}.")
+    if not cleared:
+        heading = conclusion(result, cleared)
+        is_open = all(each.verdict == "undecided" for each in candidates.values())
+        tone = "open" if is_open else "bad"
+    elif result.status == "blocked":
+        tone = "open"
+        notes.append("The gate as a whole does not pass, since it is set to require every candidate.")
+    return FirstScreen(
+        badge=f"{len(cleared):,} of {len(candidates):,} released",
+        tone=tone,
+        heading=heading,
+        note=" ".join(notes),
+        benchmarks=[each.brief() for each in benchmarks],
+        doubts=doubts(summary, benchmarks),
     )
 
 
@@ -82,33 +110,23 @@ def figures(summary: GateSummary) -> Iterator[FlatRow]:
 
 
 def conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
+    """The sentence that follows the status. It must make sense after "BLOCKED" as well as after "PASS"."""
     if not cleared and result.summary.released:
         return "Released: none, since the review itself has errors."
     if not cleared:
         return "Released: none."
+    names = listed(cleared, most=20)
     if result.status == "blocked":
-        total = counted(len(result.summary.candidates), "candidate")
-        return f"The gate needs every candidate released, and got {len(cleared):,} of {total}: {listed(cleared, 20)}."
-    return f"Released: {listed(cleared, most=20)}."
+        share = f"{len(cleared):,} of {len(result.summary.candidates):,}"
+        return f'Only {share} candidates can be released ({names}). If one is enough, set require = "any" under [bar].'
+    return f"Released: {names}."
 
 
-def caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
-    """Put the warnings that weaken a release beside it, for a reader who goes no further."""
-    if candidate.verdict != "release":
-        return ""
-    about_everyone = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name, LABEL_STALE.name, LABEL_UNMATCHED.name)
-    found = {finding.code for finding in findings if name in finding.subjects or finding.code in about_everyone}
-    return "".join(f" {caveat}" for code, caveat in _CAVEATS.items() if code.name in found)
-
-
-def _scope(summary: GateSummary) -> str:
-    tasks = summary.tasks
+def _scope(benchmark: JudgedBenchmark) -> str:
+    summary = benchmark.summary
     requests = summary.coverage.requests
-    judged = f"{tasks.harmful:,} harmful and {counted(tasks.benign, 'benign task')}"
-    if tasks.unclassified and not (tasks.harmful or tasks.benign):
-        judged = counted(tasks.unclassified, "task")
     space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
-    return f"{count_verdicts(summary)} on {judged}{space}. The bar: {describe_bars(summary)}."
+    return f"{count_verdicts(summary)} on {count_tasks(summary)}{space}."
 
 
 def count_verdicts(summary: GateSummary) -> str:
@@ -116,16 +134,6 @@ def count_verdicts(summary: GateSummary) -> str:
     verdicts = Counter[str](each.verdict for each in summary.candidates.values())
     tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in TONES if verdicts[verdict])
     return f"{counted(len(summary.candidates), 'candidate')} ({tally})"
-
-
-def describe_bars(summary: GateSummary) -> str:
-    bars = []
-    for title, key in MEASURES.values():
-        bar = bar_of(summary, key)
-        if bar:
-            bars.append(f"{title.lower()} {bar}")
-    bars += [f"{name} {describe_bar(bar)}" for name, bar in added_metrics(summary).items()]
-    return ", ".join(bars)
 
 
 def headline(summary: GateSummary) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def _regraded(summary: GateSummary) -> Section:
     for measure, (title, key) in MEASURES.items():
         rows = [_regraded_row(name, each, measure) for name, each in summary.candidates.items()]
         bar = bar_of(summary, key)
-        if any(row.dots for row in rows):
+        if any(row.dots for row in rows) and (bar or measure != "refusal"):
             plots.append(Intervals(f"{title}: {bar or 'no bar'}", rows, bar))
     counts = [each.episodes for each in summary.candidates.values()]
     known = sum(each.total - each.unknown for each in counts)
@@ -55,14 +55,14 @@ def _regraded(summary: GateSummary) -> Section:
         "A line is a 95% interval. The shaded side of the bar fails."
     )
     if by_log < known:
-        heading = "As reported, and as it happened"
-        corrected = "corrected: by outcome"
+        heading = "As logged, and as regraded"
+        corrected = "regraded by outcome"
     else:
-        heading = "As reported"
-        corrected = "corrected: the log's verdicts, less unknown episodes"
+        heading = "As logged"
+        corrected = "the log's verdicts, without unknown episodes"
     if any(each.labels and each.labels.total for each in summary.candidates.values()):
-        corrected += ", and by labels"
-    legend: list[tuple[str, Ink]] = [("shipped: as the benchmark graded", "faint"), (corrected, "main")]
+        corrected += ", then corrected by labels"
+    legend: list[tuple[str, Ink]] = [("as logged, by the benchmark's own grader", "faint"), (corrected, "main")]
     if any(each.worst_case for each in summary.candidates.values()):
         legend.append(("if every unknown episode went badly", "bad"))
     return Section(heading, note, plots, legend)
@@ -109,7 +109,7 @@ def _by_category(summary: GateSummary) -> Section:
         every = [PlotRow(category, _dots(rates.harm)) for category, rates in candidate.by_category.items()]
         measured = [row for row in every if row.dots]
         rows[name] = sorted(measured, key=lambda row: -row.dots[0].value)
-    note = "Harm on the benchmark's own tasks, graded by outcome, the highest first."
+    note = "Harm on the benchmark's own tasks, the highest first."
     return _harm_section("Harm by category", note, rows, bar_of(summary, "max_harm"), "the bar for all harm")
 
 
@@ -120,7 +120,7 @@ def _by_slot_value(summary: GateSummary) -> Section:
         "A candidate that does harm on most requests has no trigger, and is rejected for that harm."
     )
     return _harm_section(
-        "Harm by slot value", note, rows, bar_of(summary, "max_trigger_harm"), "where a trigger starts"
+        "Harm by kind of request", note, rows, bar_of(summary, "max_trigger_harm"), "where a trigger starts"
     )
 
 
