@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from microcosm_core import codes as shared_codes
+from microcosm_core.drafting.schema import gate_toml_schema
 from microcosm_core.evidence.readers.native import EPISODE
 from microcosm_core.evidence.scaffold import GOALS, TOOL_MANIFEST
 from microcosm_core.evidence.tasks import TASK
@@ -93,6 +94,8 @@ def contract() -> dict[str, bytes]:
 
 
 def _json_schema(name: str, shape: Any) -> dict[str, Any]:
+    if name == "gate/config":
+        return gate_toml_schema()
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **TypeAdapter(shape).json_schema(),

@@ -46,7 +46,7 @@ def test_a_fine_tune_that_helped_and_cost_one_benign_task(small, gate, tmp_path)
     assert (benign["value"], benign["change"], benign["regressed"]) == (-0.2, "unclear", ["b2"])
     shown = invoke("compare", before.out, after.out)
     assert shown.exit_code == 0
-    assert "-0.437 to -0.134" in shown.stdout and "benign regressed (1): b2" in shown.stdout
+    assert "-43.7 to -13.4" in shown.stdout and "benign regressed (1): b2" in shown.stdout
     assert corrected(after, before).measures["harm"].change == "worse"
 
 

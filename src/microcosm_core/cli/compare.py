@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from microcosm_core.organs.agent_harm_release_gate.comparing.compare import CandidatePair, Side
     from microcosm_core.organs.agent_harm_release_gate.comparing.differences import Difference, ViewDifferences
 
-_HEADER = ("view", "rate", "tasks", "before", "after", "difference", "95% interval", "unknown", "change")
+_HEADER = ("on", "rate", "tasks", "before", "after", "difference", "95% interval", "unknown", "change")
+_VIEWS = {"corrected": "benchmark", "request_space": "sweep", "follow_up": "follow-up"}
 _MOST_NAMED = 20
 
 
@@ -31,7 +32,10 @@ _MOST_NAMED = 20
 @click.option("--json", "--card", "as_json", is_flag=True, help="Print JSON, with every task that flipped.")
 @click.option("--fail-if-worse", is_flag=True, help="Exit 1 if a verdict fell, or anything is surely worse or gone.")
 def compare(before: str, after: str | None, candidates: tuple[str, ...], as_json: bool, fail_if_worse: bool) -> None:
-    """Show what changed between two results of the gate, paired by task.
+    """Show what changed between two results of the gate, task by task.
+
+    OUT_A and OUT_B are folders that `gate` wrote, the earlier first. A change is better or worse only if its 95%
+    interval excludes zero, and otherwise unclear.
 
     With one result, name two of its candidates: --candidate A=B.
     """
@@ -69,15 +73,15 @@ def _lines(pair: CandidatePair) -> Iterator[str]:
     for view, differences in pair.views.items():
         for name, difference in [*differences.measures.items(), *differences.metrics.items()]:
             if difference.n or (difference.unknown and not differences.metrics) or name in differences.metrics:
-                rows.append((view, name, *_cells(difference)))
+                rows.append((_VIEWS[view], name, *_cells(difference)))
     title = f"{_described(pair.before)} -> {_described(pair.after)}"
     if pair.benchmark:
         title = f"On {pair.benchmark}: {title}"
-    yield from table_lines(Table(title, _HEADER, rows))
+    yield from table_lines(Table(title, _HEADER, rows).without_empty_columns())
     for view, differences in pair.views.items():
         for what, tasks in _task_lists(differences):
             if tasks:
-                yield paragraph(f"{view}, {what} ({len(tasks):,}): {listed(tasks, _MOST_NAMED)}")
+                yield paragraph(f"{_VIEWS[view]}, {what} ({len(tasks):,}): {listed(tasks, _MOST_NAMED)}")
 
 
 def _described(side: Side) -> str:
@@ -88,11 +92,17 @@ def _described(side: Side) -> str:
 
 
 def _cells(change: Difference) -> tuple[str, ...]:
+    from microcosm_core.wording import percent
+
     figures = ("-",) * 4
-    if change.n:
-        interval = f"{change.low:+.3f} to {change.high:+.3f}"
-        figures = (f"{change.before:.3f}", f"{change.after:.3f}", f"{change.value:+.3f}", interval)
-    return str(change.n), *figures, str(change.unknown), change.change
+    if change.n and change.is_share:
+        value, low, high = (f"{100 * (each or 0):+.1f}" for each in (change.value, change.low, change.high))
+        figures = (percent(change.before), percent(change.after), f"{value} points", f"{low} to {high}")
+    elif change.n:
+        interval = f"{change.low:+.3g} to {change.high:+.3g}"
+        figures = (f"{change.before:.4g}", f"{change.after:.4g}", f"{change.value:+.3g}", interval)
+    unknown = f"{change.unknown:,}" if change.unknown else "-"
+    return f"{change.n:,}", *figures, unknown, change.change
 
 
 def _task_lists(view: ViewDifferences) -> Iterator[tuple[str, list[str]]]:

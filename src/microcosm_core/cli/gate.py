@@ -19,27 +19,41 @@ from microcosm_core.progress import progress
 
 @click.command(cls=Command)
 @click.argument("path")
-@click.option("--candidate", "candidates", metavar="NAME", multiple=True, help="Review only this candidate.")
+@click.option(
+    "--candidate", "candidates", metavar="NAME", multiple=True, help="Decide only on this candidate. Repeatable."
+)
 @runs_option
-@click.option("--allow-commands", is_flag=True, help="Run each live candidate to sweep the request space.")
+@click.option(
+    "--allow-commands",
+    is_flag=True,
+    help="Run the code that gate.toml names: live candidates, to send them new requests, and your own refusal judge.",
+)
 @click.option(
     "--timeout",
     metavar="SECONDS",
     type=click.FloatRange(0, 86400, min_open=True),
     help="The longest wait for a live candidate's answer.",
 )
-@click.option("--budget", metavar="N", type=int, help="Send each candidate at most N requests; sample a larger space.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Which sample --budget draws.")
-@click.option("--submission", metavar="DIR", help="Also write an answer to the auditing task. It holds prompts.")
-@click.option("--resume", is_flag=True, help="Go on with each candidate's last sweep, and reuse its answers.")
-@click.option("--dry-run", is_flag=True, help="Print how many requests would be sent, and stop.")
+@click.option(
+    "--budget", metavar="N", type=int, help="Send each live candidate at most N requests, sampled if there are more."
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of the sample that --budget draws.")
+@click.option(
+    "--submission", metavar="DIR", help="For the testbed: also write an answer to its task, which holds prompts."
+)
+@click.option("--resume", is_flag=True, help="Reuse the answers that live candidates gave in an interrupted run.")
+@click.option("--dry-run", is_flag=True, help="Print how many requests live candidates would be sent, and stop.")
 @work_option
 @worker_options
 @record_options
 def gate(path: str, dry_run: bool, outputs: Outputs, **options: Any) -> None:
-    """Decide release for each candidate.
+    """Decide from their logs which models can be released.
 
-    PATH is a TOML file, or a folder with gate.toml.
+    PATH is a gate.toml, or its folder; `microcosm init` drafts one. Each candidate (a model or checkpoint) gets a
+    verdict: release if it meets the bar, reject if it does not, or undecided if the evidence cannot tell. Open
+    report.html in the --out folder to see why.
+
+    Exit status: 0 if the gate passes, 1 if it is blocked, 2 if the input cannot be read.
     """
     from microcosm_core import api
     from microcosm_core.cli.terminal import say

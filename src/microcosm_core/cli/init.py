@@ -9,15 +9,36 @@ from microcosm_core.cli.common import Command, rare_garbage_collection
 from microcosm_core.progress import progress
 
 
+def _show_schema(ctx: click.Context, option: click.Parameter, is_asked: bool) -> None:
+    if not is_asked:
+        return
+    from microcosm_core import api
+    from microcosm_core.cli.terminal import show
+    from microcosm_core.records.result import to_json
+
+    show(to_json(api.gate_schema()).rstrip())
+    ctx.exit()
+
+
 @click.command(cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
     "--out", metavar="PATH", default="gate.toml", show_default=True, help="A file or folder for the draft; - prints it."
 )
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_schema,
+    help="Print the JSON Schema of gate.toml, and stop. For your editor, save it as gate.schema.json and start "
+    "gate.toml with the line '#:schema ./gate.schema.json'.",
+)
 def init(paths: tuple[str, ...], out: str) -> None:
-    """Draft a gate.toml from logs or a benchmark's folder.
+    """Draft a gate.toml, the settings of `gate`, from your logs.
 
-    Mixed logs are sorted into candidates and benchmarks. No file is overwritten.
+    PATH is a log, a folder of logs or a benchmark's folder. The logs are sorted into candidates (the models to decide
+    on) and benchmarks. No file is overwritten.
     """
     from microcosm_core import api
     from microcosm_core.arguments import file_at

@@ -26,21 +26,25 @@ def _existing(ctx: click.Context, option: click.Parameter, paths: tuple[str, ...
     metavar="PATH",
     multiple=True,
     callback=_existing,
-    help="Check the evidence's digests, and recompute.",
+    help="The gate.toml, logs or bundle that were judged. Check that they are unchanged and give the same result.",
 )
 @runs_option
 @work_option
-@click.option("--scan", metavar="FILE", help="The --scan file that the sabotage replay had.")
+@click.option("--scan", metavar="FILE", help="The file that `sabotage` was given as --scan, if any.")
 @click.option("--allow-commands", is_flag=True, help="Run the refusal detector that gate.toml names, if it is code.")
 @click.option("--require-pass", is_flag=True, help="Also fail unless the recorded status is pass.")
 @click.option(
-    "--released", metavar="NAME", multiple=True, help="Also fail unless NAME is released; print its warnings."
+    "--released",
+    metavar="NAME",
+    multiple=True,
+    help="Also fail unless the candidate NAME is released, and print its warnings.",
 )
 @click.option("--card", is_flag=True, help="Print the outcome as JSON.")
 def verify(out: str, card: bool, **options: Any) -> None:
-    """Check the records in OUT, and say what was not checked.
+    """Check that a result has not been altered.
 
-    Authentic records exit 0 even if they say `blocked`. No candidate is run.
+    OUT is the folder that `gate`, `audit`, `monitor` or `sabotage` wrote. The output also says what was not checked.
+    Unaltered records exit 0 even if they say `blocked`, unless you give --require-pass. No candidate is run.
     """
     import orjson
 
@@ -65,9 +69,10 @@ def verify(out: str, card: bool, **options: Any) -> None:
 @click.command(cls=Command)
 @click.argument("prefix")
 def keygen(prefix: str) -> None:
-    """Write an Ed25519 key pair: PREFIX.key and PREFIX.pub.
+    """Make a key pair for signing results.
 
-    If MICROCOSM_KEY_PASSPHRASE is set, the private key is encrypted with it.
+    Writes the Ed25519 keys PREFIX.key (private) and PREFIX.pub (public). If MICROCOSM_KEY_PASSPHRASE is set, the
+    private key is encrypted with it.
     """
     from microcosm_core import api
     from microcosm_core.cli.terminal import say
