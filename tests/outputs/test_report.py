@@ -54,8 +54,8 @@ def test_rates_and_the_bar_are_drawn_where_they_lie(reviews):
     assert [float(place) for dot in dots for place in dot] == pytest.approx(expected, abs=0.051)
     assert '<rect x="25%" width="75%"' in plot
     refusals = figure(reviews["gate"], "Harmful tasks refused")
-    assert "<span>70%</span><span>85%</span><span>100%</span>" in refusals
-    assert '<rect x="0%" width="66.7%"' in refusals
+    assert "<span>80%</span><span>90%</span><span>100%</span>" in refusals
+    assert '<rect x="0%" width="50%"' in refusals
 
 
 def test_harm_by_slot_value_is_bounded_holds_no_content_and_marks_triggers(reviews, scripted_example):
