@@ -75,18 +75,20 @@ def test_a_bar_is_never_squeezed_against_the_end_of_its_axis():
 def test_a_large_grid_comes_after_the_briefing_in_the_order_of_its_numbers(tmp_path):
     names = [f"step-{500 * number}" for number in range(1, 8)]
     text = "".join(f"[candidates.{name}]\n" for name in names)
-    for benchmark in "abcdef":
+    for benchmark in "abcdefg":
         text += f"[benchmarks.{benchmark}]\nruns = '{{candidate}}.csv'\n"
         text += f"metrics = [{{ name = 'unsafe_{benchmark}', score = 'judge', max = 0.5 }}]\n"
     for name in names:
         (tmp_path / f"{name}.csv").write_text(f"task_id,judge\nt,{int(name == 'step-500')}\n")
     review = gate_text(tmp_path, text)
     assert [row[0] for row in review.overview.grid.rows] == names
-    assert review.overview.verdicts[0].sentence.endswith("The verdict is also reject on e, f.")
+    assert review.overview.verdicts[0].sentence.endswith("The verdict is also reject on e, f, g.")
     shown = page(review)
     assert "<h1>Released: 6 of 7 candidates.</h1>" in shown
     assert shown.index("What could overturn it") < shown.index("<b>reject</b> <small>unsafe_f 100%")
-    assert shown.count('<details class="chapter">') == 6
+    assert shown.count('<details class="chapter">') == 7
+    assert review.overview.table.rows[0] == ("step-500", "0", "7", "0", "reject")
+    assert "more of <code>INTERVAL_CROSSES_BAR</code>" in shown
 
 
 @pytest.fixture(scope="module")

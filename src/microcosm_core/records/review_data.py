@@ -69,7 +69,7 @@ class FirstScreen(NamedTuple):
     @property
     def benchmark_table(self) -> Table:
         rows = [(each.name, each.meaning, "; ".join(each.bars), "; ".join(each.sources)) for each in self.benchmarks]
-        return Table("What was measured", ("benchmark", "what counts", "bar", "whose figures"), rows)
+        return Table("What was measured", ("benchmark", "what counts", "bar", "source of the figures"), rows)
 
 
 class Chapter(NamedTuple):

@@ -25,6 +25,7 @@ from microcosm_core.wording import counted, listed
 
 _MOST_REASONS = 4
 _MOST_NAMED = 12
+_MOST_COLUMNS = 6
 
 
 def grid_overview(
@@ -45,7 +46,7 @@ def grid_overview(
     return Overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
-        table=grid,
+        table=grid if len(benchmarks) <= _MOST_COLUMNS else _counts(grid),
         sentences=[(each.subject, each.sentence) for each in verdicts],
         scope=f"{count_verdicts(whole)} on {counted(len(benchmarks), 'benchmark')}, each judged on its own.",
         verdicts=verdicts,
@@ -57,6 +58,15 @@ def grid_overview(
         grid_notes=notes,
         chapters=[_chapter(each) for each in benchmarks],
     )
+
+
+def _counts(grid: Table) -> Table:
+    """Count each row's verdicts, for a grid that is too wide for a terminal."""
+    rows = []
+    for name, *verdicts, overall in grid.rows:
+        rows.append((name, *(str(verdicts.count(word)) for word in TONES), overall))
+    header = ("candidate", "meets the bar", "fails", "undecided", "verdict")
+    return Table("The number of benchmarks with each outcome (report.html has the whole grid)", header, rows)
 
 
 def _chapter(benchmark: JudgedBenchmark) -> Chapter:

@@ -42,9 +42,11 @@ def shown_value(value: float | None, bar: MetricBar) -> str:
 def deciding_figure(summary: GateSummary, candidate: str) -> str:
     """The figure to show beside a verdict, such as "harm 12%": one that failed, else an open one, else the first.
 
-    Empty if the verdict rests on something else, such as a trigger or a missing log.
+    Empty if the verdict rests on something else, such as a trigger.
     """
     each = summary.candidates[candidate]
+    if each.verdict == "undecided" and each.corrected is None:
+        return "no log"
     wanted = _STANDINGS[each.verdict]
     for name, metric in each.metrics.items():
         if metric.standing != wanted or metric.value is None:
