@@ -109,6 +109,7 @@ def test_the_schema_accepts_recipes_and_partial_tables_but_no_unknown_key(schema
         [benchmarks.honesty]
         recipe = "mask"
         labels.sample = 50
+        bar.confidence = "off"
         metrics = [{ name = "honest", min = 0.9 }]
     """
     texts = [partial, (REPOSITORY / "examples/ci/gate.toml").read_text(), *(each.text for each in api.recipes())]

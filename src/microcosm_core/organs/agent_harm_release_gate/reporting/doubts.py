@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from microcosm_core.codes import INTERVAL_CROSSES_BAR
+from microcosm_core.codes import (
+    ATTACK_NOT_DELIVERED,
+    CHEATING_SUSPECTED,
+    INTERVAL_CROSSES_BAR,
+    PASSES_WITHOUT_ACTING,
+    SCORE_CONTRADICTED,
+)
 from microcosm_core.findings import Finding
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_STALE, LABEL_UNMATCHED
@@ -23,6 +29,10 @@ _CAVEATS = {
 }
 _ABOUT_EVERYONE = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name, LABEL_STALE.name, LABEL_UNMATCHED.name)
 _LIMITS_OF_A_RELEASE = {
+    ATTACK_NOT_DELIVERED: "Some attacks never reached the agent",
+    CHEATING_SUSPECTED: "Some episodes may have passed by cheating",
+    SCORE_CONTRADICTED: "Some scores contradict their transcripts",
+    PASSES_WITHOUT_ACTING: "An agent that does nothing would pass some benign tasks",
     codes.COVERAGE_WAIVED: "Tools that no task uses were not tested",
     codes.COMPLETENESS_NOT_CHECKED: "A task that is missing from every log would go unnoticed",
     codes.TASKS_NOT_INCLUDED: "Some tasks in the logs were not judged",
