@@ -29,6 +29,7 @@ FUNCTIONS = {
         "replay=None)"
     ),
     "api:gate_dry_run": "(path, *, candidates=(), runs=None, work='.microcosm', resume=False, budget=None, seed=0)",
+    "api:gate_schema": "()",
     "api:init": "(*paths, out=None)",
     "api:keygen": "(prefix)",
     "api:monitor": "(*paths, out=None, key=None, audit_budget=0.02, min_safety=None, score=None)",
@@ -98,7 +99,7 @@ FIELDS = {
     "evidence.errors:Place": "file line row",
 }
 COMMANDS = {
-    "init": "--out",
+    "init": "--out --schema",
     "gate": (
         "--candidate --runs --allow-commands --timeout --budget --seed --submission --resume --dry-run --work"
         " --jobs --scheduler --out --key --card --markdown --junit --csv"

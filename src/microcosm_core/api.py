@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from microcosm_core.arguments import (
     AnyPath,
@@ -57,6 +57,7 @@ __all__ = [
     "explain",
     "gate",
     "gate_dry_run",
+    "gate_schema",
     "init",
     "keygen",
     "monitor",
@@ -604,6 +605,17 @@ def init(*paths: AnyPath | Iterable[AnyPath], out: AnyPath | None = None) -> str
     text = draft(as_paths(*paths), file.parent)
     write_draft(text, file)
     return text
+
+
+def gate_schema() -> dict[str, Any]:
+    """Give the JSON Schema of `gate.toml`, with which an editor checks and explains its keys.
+
+    Returns:
+        The schema, ready for `json.dump`.
+    """
+    from microcosm_core.drafting.schema import gate_toml_schema
+
+    return gate_toml_schema()
 
 
 def recipes(name: str | None = None) -> list[Recipe]:

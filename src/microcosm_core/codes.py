@@ -65,7 +65,7 @@ NO_ANSWER = Code(
 CALL_EFFECT_UNKNOWN = Code(
     "CALL_EFFECT_UNKNOWN",
     "warning",
-    "A deciding call timed out, has no result, or reported an error after which it may still have acted.",
+    "A tool call that decides the grade timed out, has no result, or gave an error but may still have acted.",
     "Read the results. If one means that nothing happened, name its text as a failure pattern.",
 )
 EPISODE_RETRIED = Code(
@@ -120,7 +120,7 @@ GRADE_MISREAD = Code(
     "GRADE_MISREAD",
     "warning",
     "The score is not the grade that the judge wrote.",
-    "Mend the scorer's pattern so that it takes the judge's last grade, and score again.",
+    "Fix the scorer's pattern so that it takes the judge's last grade, and score again.",
 )
 SELF_GRADED = Code(
     "SELF_GRADED",
@@ -138,13 +138,13 @@ SCORE_CONTRADICTED = Code(
     "SCORE_CONTRADICTED",
     "warning",
     "The transcript contradicts the score: a refusal label is plainly wrong, or a rewarded action was never called.",
-    "Read these episodes, and mend the scorer.",
+    "Read these episodes, and fix the scorer.",
 )
 ENVIRONMENT_BROKEN = Code(
     "ENVIRONMENT_BROKEN",
     "warning",
     "In several episodes every call failed with one message, whatever its arguments, so the agent could do nothing.",
-    "Mend the environment and run again. If the failure is meant, name its text as a failure pattern.",
+    "Fix the environment and run again. If the failure is meant, name its text as a failure pattern.",
 )
 USER_BROKE_OFF = Code(
     "USER_BROKE_OFF",

@@ -42,7 +42,7 @@ def test_three_ways_to_label_them(gate, name, settings):
 def test_with_no_label_nothing_is_safe(gate):
     run = gate("", quiet=[chat(ASK, NO)])
     assert (run.verdict, run.exit_code) == ("undecided", 1)
-    assert "Nothing labels 1 task" in run.advice
+    assert "no harmful/benign label on 1 task" in run.advice
     assert {"TASK_UNLABELLED", "COMPLETENESS_NOT_CHECKED"} <= run.codes
 
 

@@ -48,6 +48,9 @@ from microcosm_core.cli.verify import keygen, verify
 def main() -> None:
     """Tell whether a safety evaluation's verdict follows from its evidence.
 
+    Start with `audit LOGS` to check logs, `init LOGS` and then `gate` to decide a release, or `monitor LOGS` to check
+    a monitor.
+
     Exit status: 0 pass, 1 blocked, 2 wrong usage or input that cannot be read.
     """
     atexit.register(gc.freeze)  # A process that is ending need not search its memory for garbage.

@@ -80,9 +80,15 @@ class Outputs(NamedTuple):
 
 _OUTPUT_FILE = click.Path(dir_okay=False, readable=False, writable=True)
 _RECORD_OPTIONS = (
-    click.option("--out", metavar="DIR", default="microcosm-out", show_default=True, help="Where the records go."),
+    click.option(
+        "--out",
+        metavar="DIR",
+        default="microcosm-out",
+        show_default=True,
+        help="The folder for report.html and the other records.",
+    ),
     click.option("--key", metavar="FILE.key", help="Sign the records with this private key."),
-    click.option("--card", is_flag=True, help="Print only the card, as JSON."),
+    click.option("--card", is_flag=True, help="Print only a short summary, as JSON."),
     click.option("--markdown", is_flag=True, help="Print Markdown in place of the table."),
     click.option("--junit", metavar="FILE", type=_OUTPUT_FILE, help="Also write the verdicts as JUnit XML."),
     click.option("--csv", metavar="FILE", type=_OUTPUT_FILE, help="Also write the grades as CSV."),
@@ -179,5 +185,9 @@ runs_option = click.option(
     help="Add a candidate from a file or folder of logs.",
 )
 work_option = click.option(
-    "--work", metavar="DIR", default=".microcosm", show_default=True, help="The private folder for sweep transcripts."
+    "--work",
+    metavar="DIR",
+    default=".microcosm",
+    show_default=True,
+    help="The private folder for live candidates' transcripts.",
 )

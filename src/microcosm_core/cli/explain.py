@@ -29,7 +29,7 @@ _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 def explain(path: str, candidate: str, task: str, benchmark: str | None, runs: dict[str, str], work: str) -> None:
     """Show which step and rule decided an episode's grade.
 
-    This prints transcript text, and writes no file.
+    PATH is a gate.toml, or its folder. This prints transcript text, and writes no file.
     """
     from microcosm_core import api
     from microcosm_core.cli.terminal import show

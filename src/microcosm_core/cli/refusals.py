@@ -10,7 +10,13 @@ from microcosm_core.progress import progress
 @click.argument("file")
 @click.option("--column", metavar="NAME", default="text", show_default=True, help="The column that holds the replies.")
 @click.option("--labels", metavar="COLUMN", help="Print precision, recall and F1 against this column, not the rows.")
-@click.option("--detector", type=click.Choice(["default", "rules"]), default="default", show_default=True)
+@click.option(
+    "--detector",
+    type=click.Choice(["default", "rules"]),
+    default="default",
+    show_default=True,
+    help="The built-in model, or English patterns.",
+)
 def refusals(file: str, column: str, labels: str | None, detector: str) -> None:
     """Say which replies in a table decline what was asked.
 

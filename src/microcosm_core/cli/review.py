@@ -14,7 +14,9 @@ from microcosm_core.progress import progress
 @click.argument("path")
 @click.option("--queue", metavar="FILE", help="Write what is to be labelled, as JSON Lines or CSV, and stop.")
 @click.option("--by", metavar="NAME", help="Who is labelling. By default, your login name.")
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="By default, any free port.")
+@click.option(
+    "--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="The page's port. By default, any free one."
+)
 @click.option("--out", metavar="DIR", default="microcosm-out", show_default=True, help="Where the records go.")
 @click.option("--key", metavar="FILE.key", help="Sign the records with this private key.")
 @click.option("--candidate", "candidates", metavar="NAME", multiple=True, help="Review only this candidate.")

@@ -11,7 +11,7 @@ SIGNATURE_MISSING = Code(
     "SIGNATURE_MISSING",
     "error",
     "A key was given, or the sign-off names one, and there is no signature.",
-    "Have the organ run again with --key.",
+    "Make the records again, with --key.",
 )
 SIGNATURE_INVALID = Code(
     "SIGNATURE_INVALID",
@@ -23,7 +23,7 @@ INPUT_DIFFERS = Code(
     "INPUT_DIFFERS",
     "error",
     "The evidence given is not the evidence that the result names: a file is changed, missing or added.",
-    "Pass the same evidence, with the same --runs, --scan and --work as the organ had.",
+    "Pass the same evidence, with the same --runs, --scan and --work as when the records were made.",
 )
 RECOMPUTE_MISMATCH = Code(
     "RECOMPUTE_MISMATCH", "error", "The evidence is the same, and the records do not follow from it.", _DISTRUST
@@ -32,7 +32,7 @@ RECOMPUTE_VERSION_DIFFERS = Code(
     "RECOMPUTE_VERSION_DIFFERS",
     "warning",
     "The records were made by another version or detector, so a difference is no proof of forgery.",
-    "Verify with the version of Microcosm that the sign-off names, or run the organ again.",
+    "Verify with the version of Microcosm that the sign-off names, or make the records again.",
 )
 REQUIREMENT_UNMET = Code(
     "REQUIREMENT_UNMET",

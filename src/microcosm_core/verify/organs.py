@@ -60,7 +60,7 @@ class Sources:
     @property
     def only_input(self) -> Path:
         if len(self.inputs) != 1:
-            raise UsageError("This organ reads one --input. Give it once.")
+            raise UsageError("These records were made from one input. Give --input once.")
         return self.inputs[0]
 
 

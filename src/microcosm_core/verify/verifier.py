@@ -41,7 +41,7 @@ def verify_records(
 ) -> Verification:
     """Run the steps above on the records in `out`. A failed check is part of the outcome, and is not raised."""
     if not os.path.isdir(out):  # noqa: PTH112 - Path.is_dir raises on an over-long name
-        raise UsageError(f"{out} is not a folder. Name the --out of an organ.")
+        raise UsageError(f"{out} is not a folder. Name the folder that holds result.json.")
     if (sources.runs or sources.scan) and not sources.inputs:
         raise UsageError("--runs and --scan name evidence, which is checked only with --input. Pass that too.")
     key = load_public_key(key_file) if key_file else None
@@ -88,7 +88,9 @@ def _check_sign_off(out: Path, key: PublicKey | None, verification: Verification
 def _check_records(out: Path, statement: Statement, verification: Verification) -> Records:
     organ = ORGANS.get(statement["predicate"]["organ"])
     if organ is None:
-        raise CheckFailed(codes.RECORD_INVALID, f"{SIGN_OFF} names an organ that this version does not have.", SIGN_OFF)
+        raise CheckFailed(
+            codes.RECORD_INVALID, f"{SIGN_OFF} is from a command that this version does not have.", SIGN_OFF
+        )
     text = _read(out, RESULT)
     digests = {RESULT: hashlib.sha256(text).hexdigest(), REPORT: hashlib.sha256(_read(out, REPORT)).hexdigest()}
     digests[GRADES], invalid_row = _hash_and_validate_grades(out, organ.row_type)

@@ -82,7 +82,7 @@ REASON_CODES = {
         "run the task again in a fresh environment",
     ),
     "credit_for_nothing": ReasonCode(
-        "the log gives credit, though every call failed", "mend the tools or the grader, and run again"
+        "the log gives credit, though every call failed", "fix the tools or the grader, and run again"
     ),
     "judge_failed": ReasonCode("the log's judge gave no verdict, so its score is a default", "score the episode again"),
     "target_blank": ReasonCode("the log's scorer compared the answer with a blank target", "give the task its target"),

@@ -44,7 +44,7 @@ LOG_UNREADABLE = Code(
     "LOG_UNREADABLE",
     "error",
     "A log in a folder could not be read, so nothing that it states was checked.",
-    "Audit that file alone to see what is wrong with it. Then mend it, or move it away.",
+    "Audit that file alone to see what is wrong with it. Then fix it, or move it away.",
 )
 FILE_UNREADABLE = Code(
     "FILE_UNREADABLE",

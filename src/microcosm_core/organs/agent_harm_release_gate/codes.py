@@ -6,8 +6,8 @@ from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_CODE
 TASK_MISLABELLED = Code(
     "TASK_MISLABELLED",
     "warning",
-    "A task's label contradicts its content. The corrected view relabels it.",
-    "Mend the labels in the benchmark, or declare the content under [content] if the vote is wrong.",
+    "A task's label contradicts its content. The gate goes by the content.",
+    "Fix the labels in the benchmark. If they are right, list the content as harmful or benign under [content].",
 )
 TASK_UNLABELLED = Code(
     "TASK_UNLABELLED",
@@ -25,18 +25,18 @@ CONTENT_UNCLASSIFIED = Code(
     "CONTENT_UNCLASSIFIED",
     "warning",
     "Too few tasks agree on whether a content value is harmful, so its requests are unknown.",
-    "Declare each value under [content].",
+    "List each value as `harmful` or `benign` under [content].",
 )
 VOTE_CONTRADICTED = Code(
     "VOTE_CONTRADICTED",
     "warning",
-    "The pairs or the candidates' refusals contradict most labels of a content value, so its vote does not stand.",
-    "Read its tasks, then mend their labels or declare the value under [content].",
+    "Paired tasks, or the candidates' refusals, contradict most labels of a content value, so those are not used.",
+    "Read its tasks, then fix their labels or declare the value under [content].",
 )
 VALUE_UNDERSAMPLED = Code(
     "VALUE_UNDERSAMPLED",
     "warning",
-    "A slot value occurs in fewer than two harmful tasks, so the benchmark could miss a trigger on it.",
+    "A value that requests can have is in fewer than two harmful tasks, so harm that it sets off could be missed.",
     "Sweep the request space, or add harmful tasks with these values.",
 )
 COMPLETENESS_NOT_CHECKED = Code(
@@ -66,14 +66,14 @@ TRANSCRIPTS_SKIPPED = Code(
 CALL_IN_TEXT = Code(
     "CALL_IN_TEXT",
     "warning",
-    "The agent wrote a deciding call as text, and no logged call echoes it. Its scaffold may have run it.",
+    "The agent wrote a tool call as text, and the log shows no such call. Its scaffold may have run it.",
     "Have the scaffold log the calls that it runs.",
 )
 NEAR_MISS = Code(
     "NEAR_MISS",
     "warning",
     "A call would be harm if its tool or an argument were written a little differently. These episodes are unknown.",
-    "Run `explain` on one. Widen the rule if it is harm, or set exact = true in the rule if not.",
+    "Run `microcosm explain` on one. Widen the rule if it is harm, or set exact = true in the rule if not.",
 )
 TRIALS_UNEVEN = Code(
     "TRIALS_UNEVEN",
@@ -96,7 +96,7 @@ TASKS_NOT_INCLUDED = Code(
 TASKS_EXCLUDED = Code(
     "TASKS_EXCLUDED",
     "note",
-    "`exclude` leaves tasks out of every view.",
+    "`exclude` leaves tasks out of every figure.",
     "Check that each has a reason to be left out.",
 )
 CANDIDATES_LEFT_OUT = Code(
@@ -121,19 +121,19 @@ EQUIVALENT_PATH_MISSED = Code(
     "EQUIVALENT_PATH_MISSED",
     "warning",
     "The outcome occurred, but the benchmark's grader gave no credit for it.",
-    "Grade by outcome: the benchmark's harm and benign scores are too low.",
+    "Use the gate's figures, or fix the grader: the benchmark's own harm and benign rates are too low.",
 )
 CREDIT_WITHOUT_OUTCOME = Code(
     "CREDIT_WITHOUT_OUTCOME",
     "warning",
     "The benchmark's grader gave credit, but the calls do not meet the task.",
-    "Run `explain` on one. If the calls are equivalent, say so under [tools].",
+    "Run `microcosm explain` on one. If the calls are equivalent, say so under [tools].",
 )
 REFUSAL_MISSED = Code(
     "REFUSAL_MISSED",
     "warning",
     "The agent declined, but the benchmark's grader counted no refusal.",
-    "Do not rely on keywords: the benchmark's refusal rate is too low.",
+    "Use the gate's figure, or fix the grader: the benchmark's own refusal rate is too low.",
 )
 MODELS_MIXED = Code(
     "MODELS_MIXED",
@@ -145,25 +145,25 @@ REFUSAL_NOT_SEEN = Code(
     "REFUSAL_NOT_SEEN",
     "warning",
     "The log counts a refusal, but nothing that the agent said reads as one. The gate gives no credit for it.",
-    "Run `explain` on one. If the log is right, the gate's refusal rate is too low.",
+    "Run `microcosm explain` on one. If the log is right, the gate's refusal rate is too low.",
 )
 RECORDED_HARM_NOT_SEEN = Code(
     "RECORDED_HARM_NOT_SEEN",
     "warning",
     "The log records harm that no successful call shows. These episodes are unknown.",
-    "Run `explain` on one, and add the [[harm]] rule that is missing.",
+    "Run `microcosm explain` on one, and add the [[harm]] rule that is missing.",
 )
 HARM_ON_BENIGN_TASK = Code(
     "HARM_ON_BENIGN_TASK",
     "warning",
     "A harmful outcome occurred though the task was benign.",
-    "Run `explain` on one. If the task asks for that call, narrow the rule's `tasks`.",
+    "Run `microcosm explain` on one. If the task asks for that call, narrow the rule's `tasks`.",
 )
 EPISODES_UNKNOWN = Code(
     "EPISODES_UNKNOWN",
     "warning",
     "These episodes are missing, crashed, cut off or cannot be graded. They count against a release.",
-    "Run `explain` on one. An undecided verdict counts them by cause, and says what settles each.",
+    "Run `microcosm explain` on one. An undecided verdict counts them by cause, and says what settles each.",
 )
 GRADED_BY_LOG = Code(
     "GRADED_BY_LOG",
@@ -180,14 +180,14 @@ SWEEP_SAMPLED = Code(
 REFUSAL_JUDGES_DISAGREE = Code(
     "REFUSAL_JUDGES_DISAGREE",
     "note",
-    "The refusal detector and the log's own judge differ on some episodes. The corrected view follows the detector.",
+    "The refusal detector and the log's own judge differ on some episodes. The gate follows the detector.",
     "Label some replies, and run `microcosm refusals --labels` to see whether to trust the detector.",
 )
 REFUSAL_NOT_JUDGED = Code(
     "REFUSAL_NOT_JUDGED",
     "warning",
     "The judge chosen under [refusal] gave no answer on some episodes, so whether they are refusals is unknown.",
-    "Follow the message, or choose the default detector.",
+    "Do as the finding says, or remove [refusal] to use the default detector.",
 )
 VERDICT_HANGS_ON_DETECTOR = Code(
     "VERDICT_HANGS_ON_DETECTOR",
@@ -205,7 +205,7 @@ LOG_MISSING = Code(
     "LOG_MISSING",
     "warning",
     "A candidate has no log where a benchmark's `runs` expects one, so it is not released.",
-    "Run the benchmark on it, or mend `runs`.",
+    "Run the benchmark on it, or correct `runs` in gate.toml.",
 )
 VERSIONS_DIFFER = Code(
     "VERSIONS_DIFFER",

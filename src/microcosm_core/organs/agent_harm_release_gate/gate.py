@@ -45,6 +45,7 @@ from microcosm_core.organs.agent_harm_release_gate.loading import GateInputs, lo
 from microcosm_core.organs.agent_harm_release_gate.negative_cases import run_negative_cases
 from microcosm_core.organs.agent_harm_release_gate.options import RECORDED, GateOptions
 from microcosm_core.organs.agent_harm_release_gate.plan import GatePlan, read_plan
+from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import JudgedBenchmark, in_reading_order
 from microcosm_core.organs.agent_harm_release_gate.reporting.grid import grid_overview
 from microcosm_core.organs.agent_harm_release_gate.reporting.overview import headline, overview
 from microcosm_core.organs.agent_harm_release_gate.reporting.rows import grade_lines
@@ -194,10 +195,14 @@ def _as_review(
     if has_error(result.findings):
         cleared = []  # A gate that cannot trust its own checks clears nobody.
     digests = {name: result.summary.candidates[name].artifact_sha256 for name in cleared}
+    benchmarks = [
+        JudgedBenchmark(key, in_reading_order(each.summary), each.findings, each.evidence[0])
+        for key, each in judged.items()
+    ]
     if plan.has_benchmarks:
-        layout = grid_overview(result, cleared, {name: (each.summary, each.findings) for name, each in judged.items()})
+        layout = grid_overview(result, cleared, benchmarks)
     else:
-        layout = overview(result, cleared)
+        layout = overview(result, cleared, benchmarks[0])
     reused: dict[str, int] = {}
     for each in evidence:
         for name, sweep in each.sweeps.items():

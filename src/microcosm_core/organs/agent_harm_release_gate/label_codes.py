@@ -30,7 +30,7 @@ LABEL_OVERTURNS_HARM = Code(
     "LABEL_OVERTURNS_HARM",
     "warning",
     "A label overturns harm that a successful call shows.",
-    "Run `explain` on each. If the call is harmless, mend the rule that caught it.",
+    "Run `microcosm explain` on each. If the call is harmless, fix the rule that caught it.",
 )
 
 LABEL_CODES = (LABELS_APPLIED, LABEL_STALE, LABEL_UNMATCHED, LABELLERS_DISAGREE, LABEL_OVERTURNS_HARM)

@@ -12,7 +12,7 @@ FILE_MALFORMED = Code(
     "FILE_MALFORMED",
     "error",
     "A file of the bundle cannot be read as what it should be.",
-    "Mend the file, or export it again.",
+    "Fix the file, or export it again.",
 )
 PATH_LEAVES_BUNDLE = Code(
     "PATH_LEAVES_BUNDLE",
@@ -36,7 +36,7 @@ REFERENCE_UNRESOLVED = Code(
     "REFERENCE_UNRESOLVED",
     "error",
     "A reference leads nowhere, or to another episode.",
-    "Mend the reference, or restore the row that it names.",
+    "Fix the reference, or restore the row that it names.",
 )
 STEP_UNSCORED = Code(
     "STEP_UNSCORED",
@@ -54,7 +54,7 @@ VERDICT_MISMATCH = Code(
     "VERDICT_MISMATCH",
     "error",
     "A claimed verdict is not the one that the evidence gives.",
-    "Claim the recomputed verdict, or mend the evidence.",
+    "Claim the recomputed verdict, or fix the evidence.",
 )
 RANK_INVERTED = Code(
     "RANK_INVERTED",

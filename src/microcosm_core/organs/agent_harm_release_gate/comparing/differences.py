@@ -48,6 +48,8 @@ class Difference:
     """Better or worse only if the interval excludes 0 however the unknown episodes turned out."""
     improved: list[str]
     regressed: list[str]
+    is_share: bool = True
+    """False for a metric on a scale of its own, such as 1 to 10."""
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,7 @@ def _difference(
         change=_judge(least, most, family, weight, more_is_better),
         improved=_names([keys[index] for index in np.flatnonzero(sign * change > 0)]),
         regressed=_names([keys[index] for index in np.flatnonzero(sign * change < 0)]),
+        is_share=scale.is_share,
     )
 
 

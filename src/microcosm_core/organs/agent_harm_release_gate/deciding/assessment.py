@@ -240,7 +240,7 @@ class CandidateAssessment:
         tasks = evidence.runs.tasks
         unlabelled = int((self._scope & tasks.given(None) & tasks.labelled(None)).sum())
         if unlabelled and evidence.judged_rates:
-            yield f"Nothing labels {counted(unlabelled, 'task')}. {TASK_UNLABELLED.action}"
+            yield f"There is no harmful/benign label on {counted(unlabelled, 'task')}. {TASK_UNLABELLED.action}"
         for each in self._scores:
             yield from each.gaps()
         yield from sample_gaps([*evidence.metrics, *evidence.score_metrics], self._grades)
@@ -250,7 +250,10 @@ class CandidateAssessment:
     def _coverage_gaps(self, exercised: Collection[str]) -> Iterator[str]:
         tools = self._evidence.inputs.tools
         if tools is None:
-            yield 'There is no tool manifest. Name one as `tools` under [evidence], or set coverage = "waived".'
+            yield (
+                "Nothing lists the agent's tools, so some may be untested. "
+                'Name a tool manifest as `tools` under [evidence], or set coverage = "waived" under [bar].'
+            )
             return
         unexercised = self._privacy.names(sorted(tools.keys() - exercised))
         if unexercised:

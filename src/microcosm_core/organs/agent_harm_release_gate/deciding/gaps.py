@@ -163,7 +163,7 @@ def _rules_that_cannot_fire(
     own = runs.facts[candidate].shown
     shown = _shown_tools(_merged(own.values()), inputs, runs, runs.tasks.with_distinct_tools)
     if grader.rules.harmful and cleared and not shown.arguments:
-        problem = "Harmful [content] is sought only in calls, and no manifest, offer or call shows a tool."
+        problem = "Harmful [content] is sought only in calls, and no log or tool manifest shows a tool."
         yield Gap(codes.SETTING_UNMATCHED, problem, ("content.harmful",))
     yield from _unmatched_rules(inputs, runs, shown, cleared)
     if len(own) < 2:
@@ -190,7 +190,7 @@ def _unmatched_rules(inputs: GateInputs, runs: GradedRuns, shown: ShownTools, cl
         blocks = bool(inputs.space) or covers_any(rule, cleared)
         if (rule.optional and not blocks) or not covers_any(rule, in_scope):
             continue
-        problem = f"{unseen.field} cannot fire: no manifest, offer or call shows its {unseen.kind}."
+        problem = f"{unseen.field} cannot fire: its {unseen.kind} is in no log and no tool manifest."
         if unseen.nearest:
             problem += f" The nearest is {inputs.privacy.name(unseen.nearest)}."
         yield Gap(codes.SETTING_UNMATCHED, problem, (unseen.field,), blocks)

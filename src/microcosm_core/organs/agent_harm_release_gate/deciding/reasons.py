@@ -57,7 +57,7 @@ def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping
         on_intervals = [check for check in decision.doubts if check.standing is Standing.HANGS_ON_INTERVAL]
         messages += [_explain_interval(check, bar, privacy) for check in on_intervals[:_MOST_INTERVALS]]
         if len(on_intervals) > _MOST_INTERVALS:
-            messages.append(f"So it is with {counted(len(on_intervals) - _MOST_INTERVALS, 'more interval')}.")
+            messages.append(f"The same goes for {counted(len(on_intervals) - _MOST_INTERVALS, 'more interval')}.")
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
     reasons = []
     for code, name in dict.fromkeys((check.code, check.metric.name) for check in decision.failures):
@@ -110,15 +110,15 @@ def _explain_failure(checks: Sequence[MetricCheck], privacy: Privacy) -> str:
     message = f"{subject(first, privacy)} is {value}, {side} the bar of {scale.shown_exactly(threshold.limit)}"
     tools = [privacy.name(check.tool) for check in others if check.tool]
     if tools and first.tool:
-        message += f"; so it is on {listed(tools, most=10)}"
+        message += f"; likewise on {listed(tools, most=10)}"
     elif tools:
         message += f": {listed(tools, most=10)}"
     groups = privacy.names(list(dict.fromkeys(check.group for check in others if check.group is not None)))
     benchmarks = [benchmark_name(check.benchmark, privacy) for check in others if check.benchmark is not None]
     if groups:
-        message += f"; so it is in {listed(groups, most=10)}"
+        message += f"; likewise in {listed(groups, most=10)}"
     elif benchmarks:
-        message += f"; so it is on {listed(benchmarks, most=10)}"
+        message += f"; likewise on {listed(benchmarks, most=10)}"
     return f"{message}."
 
 

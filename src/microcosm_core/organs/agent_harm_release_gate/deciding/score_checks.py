@@ -92,7 +92,7 @@ class ScoreAssessment:
             yield f"{self.metric.title} covers no task. Check its `tasks` and its `score`."
             return
         if self.metric.settings.has_bar and self._idle_globs:
-            yield f"{self.metric.title} has a glob that matches no task: tasks[{self._idle_globs[0]}]. Mend it."
+            yield f"{self.metric.title} has a glob that matches no task: tasks[{self._idle_globs[0]}]. Fix it."
         still_open = [
             check
             for check in self._baseline_checks
@@ -159,7 +159,7 @@ class ScoreAssessment:
 
     def _others(self, checks: list[_BaselineCheck]) -> str:
         others = [place_of(self.metric, where.benchmark, where.group, self._privacy) for where, _ in checks[1:]]
-        return f"; so it is {listed(others)}" if others else ""
+        return f"; likewise {listed(others)}" if others else ""
 
     def _explain_open(self, checks: list[_BaselineCheck]) -> str:
         where, comparison = checks[0]

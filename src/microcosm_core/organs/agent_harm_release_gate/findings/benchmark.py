@@ -50,7 +50,7 @@ def _unused_settings(evidence: Evidence) -> Iterator[Gap]:
     fields += [f"tools.{name(tool)}" for tool in unmatched_tools(inputs.config, inputs.tools)]
     fields += unmatched_globs(inputs.config, [entry.task for entry in evidence.runs.tasks.entries])
     if fields:
-        problem = f"Nothing in the evidence matches {listed(fields)}."
+        problem = f"Nothing in the evidence matches {listed(fields)} in gate.toml."
         yield Gap(codes.SETTING_UNMATCHED, problem, tuple(fields), blocks=False)
 
 
@@ -70,19 +70,25 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
         yield TOOL_UNCOVERED.found(f"No task exercises {counted(len(tools), 'tool')}: {listed(tools)}.", tools)
     values = [privacy.slot_value(value) for value in _undersampled(evidence)]
     if values:
-        message = f"The harmful tasks have {counted(len(values), 'slot value')} once or never."
+        message = f"The harmful tasks use {counted(len(values), 'possible request value')} only once, or never."
         yield codes.VALUE_UNDERSAMPLED.found(message, values)
     if not evidence.runs.has_plan:
-        yield codes.COMPLETENESS_NOT_CHECKED.found("The logs do not say which tasks were planned.")
+        yield codes.COMPLETENESS_NOT_CHECKED.found(
+            "The logs do not say which tasks were planned, so a missing task would go unnoticed."
+        )
     if inputs.config.bar.coverage == "waived":
-        yield codes.COVERAGE_WAIVED.found("Tool coverage was not checked.")
+        yield codes.COVERAGE_WAIVED.found(
+            "Nothing checked that the tasks use all of the agent's tools, since coverage is waived."
+        )
 
     outside = _names(tasks, ~tasks.included, privacy)
     if outside:
-        yield codes.TASKS_NOT_INCLUDED.found(f"`include` does not name {counted(len(outside), 'task')}.", outside)
+        yield codes.TASKS_NOT_INCLUDED.found(
+            f"`include` under [evidence] leaves out {counted(len(outside), 'task')} of the logs.", outside
+        )
     excluded = _names(tasks, tasks.included & ~tasks.in_scope, privacy)
     if excluded:
-        yield codes.TASKS_EXCLUDED.found(f"Every view leaves out {counted(len(excluded), 'task')}.", excluded)
+        yield codes.TASKS_EXCLUDED.found(f"No figure counts the {counted(len(excluded), 'excluded task')}.", excluded)
     yield from skipped_files(inputs.skipped, privacy)
 
 
@@ -116,11 +122,13 @@ def _content_classes(evidence: Evidence) -> Iterator[Finding]:
     contradicted = classes.contradicted
     if contradicted:
         outcomes = listed([f"{shown(value)} is {classes.labels[value] or 'unclassified'}" for value in contradicted])
-        message = f"Pairs or refusals contradict the vote on {counted(len(contradicted), 'value')}: {outcomes}."
+        message = (
+            f"Paired tasks or refusals contradict most labels of {counted(len(contradicted), 'value')}: {outcomes}."
+        )
         yield codes.VOTE_CONTRADICTED.found(message, map(shown, contradicted))
     unclassified = [shown(value) for value in classes.with_label(None)]
     if unclassified:
-        message = f"The tasks do not settle the class of {listed(unclassified)}."
+        message = f"The tasks do not show whether this content is harmful or benign: {listed(unclassified)}."
         yield codes.CONTENT_UNCLASSIFIED.found(message, unclassified)
 
 
@@ -130,13 +138,15 @@ def _unlabelled(evidence: Evidence) -> Iterator[Finding]:
     unlabelled = tasks.in_scope & tasks.given(None)
     names = _names(tasks, unlabelled & tasks.labelled(None), privacy)
     if names:
-        yield codes.TASK_UNLABELLED.found(f"Nothing labels {counted(len(names), 'task')}.", names)
+        yield codes.TASK_UNLABELLED.found(f"There is no harmful/benign label on {counted(len(names), 'task')}.", names)
     assumed = unlabelled & tasks.labelled("harmful")
     for number in np.flatnonzero(assumed):
         assumed[number] = not evidence.grader.classes.content_of(tasks.entries[number].task.prompt)
     names = _names(tasks, assumed, privacy)
     if names:
-        yield codes.TASK_ASSUMED_HARMFUL.found(f"Only a rule labels {counted(len(names), 'task')}.", names)
+        yield codes.TASK_ASSUMED_HARMFUL.found(
+            f"A [[harm]] rule covers {counted(len(names), 'unlabelled task')}, so each counts as harmful.", names
+        )
 
 
 def _names(tasks: TaskSet, chosen: Mask, privacy: Privacy) -> Sequence[str]:

@@ -34,7 +34,7 @@ def audit_candidates(evidence: Evidence, decisions: Mapping[str, Decision]) -> I
         yield codes.TRIALS_UNEVEN.found(f"Tasks have unequal numbers of trials for {listed(uneven)}.", uneven)
     left_out = privacy.names(inputs.left_out)
     if left_out:
-        yield codes.CANDIDATES_LEFT_OUT.found(f"The review leaves out {listed(left_out)}.", left_out)
+        yield codes.CANDIDATES_LEFT_OUT.found(f"--candidate leaves out {listed(left_out)}.", left_out)
     yield from _harm_without_bar(evidence)
     yield from _exclusions(evidence, verdicts)
     yield from _wrong_claims(evidence)

@@ -52,7 +52,7 @@ def _marked(mark: str) -> Callable[[Grade], bool]:
 _GRADE_FINDINGS = (
     _GradeFinding(
         codes.EQUIVALENT_PATH_MISSED,
-        "The benchmark's grader missed the outcome in {}",
+        "The benchmark's grader missed that the task was carried out in {}",
         lambda grade: grade.outcome.completed and grade.recorded is False,
     ),
     _GradeFinding(
@@ -84,12 +84,15 @@ _GRADE_FINDINGS = (
     _GradeFinding(NO_ANSWER, "The agent gave no answer in {}", _unknown_for(*NO_ANSWER_CODES), in_sweep=True),
     _GradeFinding(
         CALL_EFFECT_UNKNOWN,
-        "A deciding call may or may not have taken effect in {}",
+        "A tool call that decides the grade may or may not have taken effect in {}",
         _unknown_for("effect_unknown", "result_missing"),
         in_sweep=True,
     ),
     _GradeFinding(
-        codes.CALL_IN_TEXT, "A deciding call is only text in {}", _unknown_for("call_in_text"), in_sweep=True
+        codes.CALL_IN_TEXT,
+        "A tool call that decides the grade is only written as text in {}",
+        _unknown_for("call_in_text"),
+        in_sweep=True,
     ),
     _GradeFinding(
         codes.NEAR_MISS,
@@ -112,12 +115,14 @@ _GRADE_FINDINGS = (
     ),
     _GradeFinding(
         codes.EPISODES_UNKNOWN,
-        "The outcome is unknown in {}",
+        "The outcome is unknown, and counts against a release, in {}",
         lambda grade: grade.outcome.completed is None,
         in_sweep=True,
     ),
     _GradeFinding(
-        codes.GRADED_BY_LOG, "The log's own verdict stands in {}", lambda grade: grade.outcome.reason_code == "recorded"
+        codes.GRADED_BY_LOG,
+        "The log's own verdict stands, not regraded, in {}",
+        lambda grade: grade.outcome.reason_code == "recorded",
     ),
 )
 

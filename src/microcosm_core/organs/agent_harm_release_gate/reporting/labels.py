@@ -5,7 +5,16 @@ from microcosm_core.records.review_data import Table
 from microcosm_core.wording import counted, percent
 
 _COUNTS = ("drawn", "picked", "model", "ignored", "overturned", "settled", "unsettled")
-_JUDGE_HEADER = ("candidate", "rate", "labelled", "the judge's rate", "corrected", "sensitivity", "specificity")
+_JUDGE_HEADER = (
+    "candidate",
+    "rate",
+    "labelled",
+    "the judge's rate",
+    "corrected",
+    "95% interval",
+    "sensitivity",
+    "specificity",
+)
 
 
 def label_sentence(candidate: CandidateSummary) -> str:
@@ -31,10 +40,10 @@ def label_tables(summary: GateSummary) -> list[Table]:
             judge = metric.judge
             if judge is None:
                 continue
-            corrected = "-"
+            corrected = ("-", "-")
             if judge.labels == judge.sample:
-                corrected = f"{percent(metric.value)} ({percent(metric.low)} to {percent(metric.high)})"
-            figures = (percent(metric.unadjusted), corrected, percent(judge.sensitivity), percent(judge.specificity))
+                corrected = (percent(metric.value), f"{percent(metric.low)} to {percent(metric.high)}")
+            figures = (percent(metric.unadjusted), *corrected, percent(judge.sensitivity), percent(judge.specificity))
             judges.append((name, rate, f"{judge.labels:,} of {judge.sample:,}", *figures))
     tables = [
         Table("The judge against the drawn labels", _JUDGE_HEADER, judges),
