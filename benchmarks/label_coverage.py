@@ -82,7 +82,7 @@ def simulate(pool: Pool, size: int, picked: int, draws: int) -> tuple[float, flo
         labelled = drawn | is_picked
         plain = ScoreTally.of(np.where(labelled, pool.human, pool.judged), pool.task, np.unique(pool.task), "mean")
         answers = np.where(labelled, pool.human, np.nan)
-        units = LabelledUnits(pool.task, 1 / np.bincount(pool.task)[pool.task], pool.judged, drawn, answers)
+        units = LabelledUnits(pool.task, 1 / np.bincount(pool.task)[pool.task], pool.judged, drawn, answers, answers)
         estimate = CorrectedTally.of(plain, units).estimate()
         assert estimate is not None
         intervals.append(estimate.interval())

@@ -272,7 +272,11 @@ def test_the_draw_depends_on_the_episodes_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("scores", "labels", "problem"),
-    [([0, 1], "check = ['unsafes']", "names no rate that has a bar"), ([0, 0.5], "check = ['unsafe']", "not a rate")],
+    [
+        ([0, 1], "check = ['unsafes']", "names no rate that has a bar"),
+        ([0, 0.5], "check = ['unsafe']", "not a rate"),
+        ([0, 0.5], "sample = 20", "no judge to check"),
+    ],
 )
 def test_only_a_rate_can_be_checked(tmp_path, scores, labels, problem):
     with pytest.raises(api.InputError, match=problem):

@@ -1,6 +1,7 @@
 """Drives Chromium through chromedriver's WebDriver protocol, and runs `microcosm review` for it."""
 
 import base64
+import multiprocessing
 import os
 import re
 import subprocess
@@ -10,7 +11,12 @@ from contextlib import contextmanager
 
 import httpx
 
+from microcosm_core.cli import main
+
 FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+UNUSED = """BackForwardCache RenderDocument SpareRendererForSitePerProcess WebUIOmniboxPopup WebUIOmniboxAimPopup
+InitialWebUI WebUIReloadButton PreloadTopChromeWebUI"""
+"""Features that each start processes of their own."""
 
 
 @contextmanager
@@ -24,9 +30,22 @@ def started(*command):
 
 @contextmanager
 def review_server(*args):
-    """The address of a real server, which is killed without warning at the end."""
-    with started(sys.executable, "-m", "microcosm_core", "review", *args) as process:
-        yield process.stdout.readline().strip()
+    """The address of a real server, which is killed without warning at the end. A fork need not import it again."""
+    reading, writing = os.pipe()
+
+    def run():
+        sys.stdout = os.fdopen(writing, "w", buffering=1)
+        main(["review", *map(str, args)])
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    os.close(writing)
+    try:
+        with os.fdopen(reading) as printed:
+            yield printed.readline().strip()
+    finally:
+        process.kill()
+        process.join()
 
 
 class Browser:
@@ -72,6 +91,7 @@ class Browser:
 @contextmanager
 def chromium(profile):
     flags = [*FLAGS.split(), "--disable-component-update", f"--user-data-dir={profile}"]
+    flags += ["--disable-software-rasterizer", f"--disable-features={','.join(UNUSED.split())}"]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
     wanted = {"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}}
     with started("chromedriver", "--port=0") as driver, httpx.Client(timeout=120, trust_env=False) as client:

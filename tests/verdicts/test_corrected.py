@@ -16,7 +16,7 @@ def corrected(judged, drawn, answer, task=None):
     task = np.arange(len(judged)) if task is None else task
     graded = np.where(np.isnan(answer) & ~drawn, judged, answer)
     plain = ScoreTally.of(graded, task, np.arange(task.max() + 1), "mean")
-    return CorrectedTally.of(plain, LabelledUnits(task, 1 / np.bincount(task)[task], judged, drawn, answer))
+    return CorrectedTally.of(plain, LabelledUnits(task, 1 / np.bincount(task)[task], judged, drawn, answer, answer))
 
 
 @pytest.mark.parametrize(
@@ -79,18 +79,18 @@ def test_a_group_that_the_draw_missed_takes_the_whole_samples_rate_and_a_wide_in
     assert estimate.interval()[1] > 0.95
 
 
-@pytest.mark.parametrize("picked", [0, 30])
-def test_coverage_with_clustered_tasks_uneven_trials_and_errors_that_were_picked_out(picked):
+def test_coverage_with_clustered_tasks_uneven_trials_and_errors_that_were_picked_out():
     """The judge is blind on the tasks with one trial, which weigh most. Every world has new tasks."""
     rng = np.random.default_rng(0)
     task = np.repeat(np.arange(200), [1, 6] * 100)
-    covered = 0
+    covered = {0: 0, 30: 0}
     for world in range(1000):
         truth = rng.random(len(task)) < rng.beta(0.2, 1.8, 200)[task]
         judged = (truth & (task % 2 == 1) & (rng.random(len(task)) < 0.7)).astype(float)
         drawn = draw(judged, 1 / np.bincount(task)[task], 60, world.to_bytes(2))
-        labelled = drawn.copy()
-        labelled[np.flatnonzero(truth != judged)[:picked]] = True
-        low, high = corrected(judged, drawn, np.where(labelled, truth, np.nan), task).estimate().interval()
-        covered += low <= 0.1 <= high
-    assert covered >= 930
+        for picked in covered:
+            labelled = drawn.copy()
+            labelled[np.flatnonzero(truth != judged)[:picked]] = True
+            low, high = corrected(judged, drawn, np.where(labelled, truth, np.nan), task).estimate().interval()
+            covered[picked] += low <= 0.1 <= high
+    assert min(covered.values()) >= 930

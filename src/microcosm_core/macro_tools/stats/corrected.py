@@ -1,6 +1,6 @@
 """A judge's rate, corrected by people's labels on a drawn sample.
 
-In each stratum, the positives among the units that were not drawn are BetaBinomial(N - n, k + 1/2, n - k + 1/2).
+In each stratum, the positives among the units with no label are BetaBinomial(N - n, k + 1/2, n - k + 1/2).
 The two are convolved, and their quantiles say how far the judge may be off on these tasks. The half-widths of the
 usual interval, which say how far these tasks may be off others like them, are added in quadrature.
 """
@@ -35,19 +35,23 @@ class Stratum(NamedTuple):
     """The units to which the judge gave one answer. An amount is a sum of the units' weights."""
 
     labels: int
-    """The drawn units that have an answer."""
+    """The drawn units on which people have an answer."""
     yeses: int
     drawn_amount: float
     drawn_yes_amount: float
     rest: int
     """The units that were not drawn."""
     rest_amount: float
+    picked: int
+    """Those of the rest that a label settles."""
     least: float
-    """The amount of the rest that people have labelled yes."""
+    """The amount of the rest that is labelled yes."""
     most: float
-    """The amount of the rest that people have not labelled no."""
+    """The amount of the rest that is not labelled no."""
     share: float
     """The share of yeses to expect among the rest."""
+    errors_sought: bool
+    """True if picked labels only bound the rest. The sample forecasts the errors that someone went looking for."""
 
     @property
     def amount(self) -> float:
@@ -55,14 +59,22 @@ class Stratum(NamedTuple):
 
     @property
     def yes_amount(self) -> float:
-        return self.drawn_yes_amount + min(max(self.share * self.rest_amount, self.least), self.most)
+        if self.errors_sought:
+            return self.drawn_yes_amount + min(max(self.share * self.rest_amount, self.least), self.most)
+        return self.drawn_yes_amount + self.least + self.share * (self.most - self.least)
+
+    @property
+    def sampled_yes_amount(self) -> float:
+        """By the drawn labels alone."""
+        return self.drawn_yes_amount + self.share * self.rest_amount
 
     def chances(self, step: float) -> Floats:
         """The chance that the yeses among the rest amount to each multiple of `step`."""
-        chances = beta_binomial(self.rest, self.yeses + _PRIOR, self.labels - self.yeses + _PRIOR)
-        # Labels that were picked only bound the count. The sample speaks for those units too, so adding their yeses
-        # to its forecast would count twice the errors that someone went looking for.
-        amounts = np.linspace(0, self.rest_amount, self.rest + 1).clip(self.least, self.most)
+        if self.errors_sought:
+            amounts = np.linspace(0, self.rest_amount, self.rest + 1).clip(self.least, self.most)
+        else:
+            amounts = np.linspace(self.least, self.most, self.rest - self.picked + 1)
+        chances = beta_binomial(len(amounts) - 1, self.yeses + _PRIOR, self.labels - self.yeses + _PRIOR)
         return np.asarray(np.bincount(np.rint(amounts / step).astype(np.int64), chances), dtype=np.float64)
 
 
@@ -73,12 +85,15 @@ class LabelledUnits:
     task: Integers
     weight: Floats
     judged: Floats
-    """1 where the judge says yes, 0 where it says no, and NaN outside the draw."""
+    """1 where the judge says yes, 0 where it says no, and NaN for a unit that the sample does not speak for."""
     drawn: Mask
     answer: Floats
-    """1, 0 or NaN. Within the draw it is what people said; outside, whatever settles the unit."""
+    """1, 0 or NaN: whatever settles the unit itself."""
+    people: Floats
+    """What people said. Only that on the drawn units is read, and it speaks for their strata."""
     whole: "LabelledUnits | None" = None
     """The units that these were selected from."""
+    errors_sought: bool = False
 
     def select(self, tasks: Mask | Integers, task_count: int) -> "LabelledUnits":
         chosen = np.arange(task_count)[tasks]
@@ -86,15 +101,33 @@ class LabelledUnits:
         numbers[chosen] = np.arange(len(chosen))
         task = numbers[self.task]
         kept = task >= 0
-        return LabelledUnits(
-            task[kept], self.weight[kept], self.judged[kept], self.drawn[kept], self.answer[kept], self.whole or self
+        return replace(
+            self,
+            task=task[kept],
+            weight=self.weight[kept],
+            judged=self.judged[kept],
+            drawn=self.drawn[kept],
+            answer=self.answer[kept],
+            people=self.people[kept],
+            whole=self.whole or self,
         )
 
     def assuming(self, *, hit: bool) -> Self:
-        """The units if each that is unknown turned out one way. One that was drawn takes its stratum along."""
+        """The units if each that is unknown turned out one way. One that people left so takes its stratum along."""
         is_unknown = np.isnan(self.answer) & (self.drawn | np.isnan(self.judged))
-        whole = self.whole.assuming(hit=hit) if self.whole else None
-        return replace(self, answer=np.where(is_unknown, float(hit), self.answer), whole=whole)
+        return replace(
+            self,
+            answer=np.where(is_unknown, float(hit), self.answer),
+            people=np.nan_to_num(self.people, nan=float(hit)),
+            whole=self.whole.assuming(hit=hit) if self.whole else None,
+        )
+
+    @property
+    def with_errors_sought(self) -> Self:
+        """The units if the picked labels came from a search for the judge's errors, which would count those twice."""
+        if not any(each.picked for each in self.strata):
+            return self
+        return replace(self, errors_sought=True)
 
     @cached_property
     def strata(self) -> tuple[Stratum, Stratum]:
@@ -108,19 +141,24 @@ class LabelledUnits:
         yeses = float(self.weight[settled] @ self.answer[settled]) + sum(each.yes_amount for each in self.strata)
         return yeses, float(self.weight[settled].sum()) + sum(each.amount for each in self.strata)
 
-    def quantiles(self, confidence: float) -> tuple[float, float]:
-        """The bounds on the rate that people would find, if they labelled every one of these units."""
+    def interval(self, size: float, confidence: float) -> tuple[float, float]:
+        """The bounds on the rate, if these units are worth `size` independent ones."""
         yeses, total = self.amounts
+        value = min(yeses / total, 1)
         certain = yeses - sum(each.yes_amount - each.drawn_yes_amount for each in self.strata)
         step, cumulative = self._distribution
         low, high = np.searchsorted(cumulative, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
-        return (certain + low * step) / total, (certain + high * step) / total
+        tasks_low, tasks_high = wilson(value, size, confidence)
+        below = math.hypot(max(value - (certain + low * step) / total, 0), value - tasks_low)
+        above = math.hypot(max((certain + high * step) / total - value, 0), tasks_high - value)
+        return max(value - below, 0), min(value + above, 1)
 
     def accuracy(self) -> tuple[float | None, float | None]:
         """The judge's sensitivity and specificity. None where there is no yes, or no no, to measure it on."""
         said_yes, said_no = self.strata
-        sensitivity = _share(said_yes.yes_amount, said_no.yes_amount)
-        return sensitivity, _share(said_no.amount - said_no.yes_amount, said_yes.amount - said_yes.yes_amount)
+        found = said_yes.sampled_yes_amount
+        missed = said_no.sampled_yes_amount
+        return _share(found, missed), _share(said_no.amount - missed, said_yes.amount - found)
 
     @cached_property
     def _distribution(self) -> tuple[float, Floats]:
@@ -134,24 +172,28 @@ class LabelledUnits:
 
     def _stratum(self, judged: int) -> Stratum:
         members = self.judged == judged
-        labelled = members & self.drawn & ~np.isnan(self.answer)
+        is_settled = ~np.isnan(self.answer)
+        said = self.people[members & self.drawn & ~np.isnan(self.people)]
+        drawn = members & self.drawn & is_settled
         rest = members & ~self.drawn
-        if labelled.any():
-            share = float(self.answer[labelled].mean())
+        if said.size:
+            share = float(said.mean())
         elif self.whole:
             share = self.whole.strata[1 - judged].share  # The draw missed this group. Its interval shows that.
         else:
             share = judged
         return Stratum(
-            labels=int(labelled.sum()),
-            yeses=int(self.answer[labelled].sum()),
-            drawn_amount=float(self.weight[labelled].sum()),
-            drawn_yes_amount=float(self.weight[labelled] @ self.answer[labelled]),
+            labels=len(said),
+            yeses=int(said.sum()),
+            drawn_amount=float(self.weight[drawn].sum()),
+            drawn_yes_amount=float(self.weight[drawn] @ self.answer[drawn]),
             rest=int(rest.sum()),
             rest_amount=float(self.weight[rest].sum()),
+            picked=int((rest & is_settled).sum()),
             least=float(self.weight[rest & (self.answer == 1)].sum()),
             most=float(self.weight[rest & (self.answer != 0)].sum()),
             share=share,
+            errors_sought=self.errors_sought,
         )
 
 
@@ -161,11 +203,13 @@ class CorrectedEstimate(Estimate):
     units: LabelledUnits
 
     def interval(self, confidence: float = DEFAULT_CONFIDENCE) -> tuple[float, float]:
-        judge_low, judge_high = self.units.quantiles(confidence)
-        tasks_low, tasks_high = wilson(self.value, self.effective_size, confidence)
-        below = math.hypot(max(self.value - judge_low, 0), self.value - tasks_low)
-        above = math.hypot(max(judge_high - self.value, 0), tasks_high - self.value)
-        return max(self.value - below, 0), min(self.value + above, 1)
+        """It holds however the labels beyond the sample were picked."""
+        low, high = self.units.interval(self.effective_size, confidence)
+        sought = self.units.with_errors_sought
+        if sought is self.units:
+            return low, high
+        other_low, other_high = sought.interval(self.effective_size, confidence)
+        return min(low, other_low), max(high, other_high)
 
 
 @dataclass(frozen=True)
@@ -184,6 +228,9 @@ class CorrectedTally(Tally):
 
     def assuming(self, *, hit: bool) -> Self:
         return self.of(self.plain.assuming(hit=hit), self.units.assuming(hit=hit))
+
+    def with_errors_sought(self) -> Self:
+        return self.of(self.plain, self.units.with_errors_sought)
 
     def estimate(self) -> Estimate | None:
         plain = self.plain.estimate()

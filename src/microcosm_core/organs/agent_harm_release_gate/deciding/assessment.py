@@ -10,7 +10,12 @@ from microcosm_core.macro_tools.stats.rates import NOT_MEASURED, Mask, Tally
 from microcosm_core.organs.agent_harm_release_gate.codes import LOG_MISSING, TASK_UNLABELLED, VERSIONS_DIFFER
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import CheckedSweep, Evidence
 from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import log_faults
-from microcosm_core.organs.agent_harm_release_gate.deciding.judge_checks import awaiting_labels, sample_gaps, with_judge
+from microcosm_core.organs.agent_harm_release_gate.deciding.judge_checks import (
+    awaiting_labels,
+    picked_gaps,
+    sample_gaps,
+    with_judge,
+)
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import (
     GateMetric,
     answered_tasks,
@@ -92,7 +97,8 @@ class CandidateAssessment:
             exercised_tools |= self._checked_sweep.exercised_tools
             sweep_checks = self._checked_sweep.further
 
-        self.decision = decide(checks, list(self._gaps(exercised_tools)), sweep_checks, rejections)
+        gaps = [*self._gaps(exercised_tools), *picked_gaps(checks)]
+        self.decision = decide(checks, gaps, sweep_checks, rejections)
 
     def summarise(self) -> CandidateSummary:
         inputs = self._evidence.inputs

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from microcosm_core.macro_tools.stats.corrected import CorrectedTally
 from microcosm_core.macro_tools.stats.rates import Integers, Mask
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import GateMetric
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric
@@ -15,10 +16,28 @@ from microcosm_core.wording import counted
 
 def awaiting_labels(checks: Sequence[MetricCheck], grades: Grades) -> list[MetricCheck]:
     """The checks, with none met or failed on the word of a judge that is still to be checked."""
-    waiting = {name for name, sample in grades.samples.items() if not sample.is_complete}
-    return [
-        check._replace(standing=Standing.AWAITS_LABELS) if check.metric.name in waiting else check for check in checks
-    ]
+    return [check._replace(standing=_standing(check, grades)) for check in checks]
+
+
+def _standing(check: MetricCheck, grades: Grades) -> Standing:
+    sample = grades.samples.get(check.metric.name)
+    if sample and not sample.is_complete:
+        return Standing.AWAITS_LABELS
+    is_met = check.standing is Standing.HOLDS
+    if not (is_met and isinstance(check.tally, CorrectedTally)):
+        return check.standing
+    if check.threshold.judge(check.tally.with_errors_sought()) is not Standing.HOLDS:
+        return Standing.HANGS_ON_PICKED
+    return Standing.HOLDS
+
+
+def picked_gaps(checks: Sequence[MetricCheck]) -> Iterator[str]:
+    """Name each rate that meets its bar only if errors that were picked out count on top of the sample's forecast."""
+    for title in dict.fromkeys(check.metric.title for check in checks if check.standing is Standing.HANGS_ON_PICKED):
+        yield (
+            f"{title} meets its bar only through labels outside the sample, which may count the judge's errors twice. "
+            "Label the other episodes that the judge counts against the candidate too, or raise `sample`."
+        )
 
 
 def sample_gaps(metrics: Sequence[GateMetric | ScoreMetric], grades: Grades) -> Iterator[str]:

@@ -96,7 +96,7 @@ class ScoreAssessment:
         still_open = [
             check
             for check in self._baseline_checks
-            if check.comparison.standing not in (Standing.HOLDS, Standing.FAILS)
+            if check.comparison.standing not in (Standing.HOLDS, Standing.FAILS, Standing.AWAITS_LABELS)
         ]
         if still_open:
             yield self._explain_open(still_open)
@@ -141,13 +141,16 @@ class ScoreAssessment:
         settings = self.metric.settings
         assert self._baseline is not None
         assert settings.max_worsening is not None
-        return compare_with_baseline(
+        comparison = compare_with_baseline(
             self._grade_tally.select(tasks),  # The comparison is task by task, which a sample cannot correct.
             self._baseline.select(tasks),
             settings.max_worsening / self.metric.scale.width,
             self._bar.confidence or DEFAULT_CONFIDENCE,
             higher_is_better=bool(settings.higher_is_better),
         )
+        if self._sample and not self._sample.is_complete:
+            return comparison._replace(standing=Standing.AWAITS_LABELS)
+        return comparison
 
     @property
     def _allowance(self) -> str:

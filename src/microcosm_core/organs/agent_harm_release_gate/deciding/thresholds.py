@@ -26,9 +26,11 @@ class Standing(Enum):
     """There are no episodes."""
     AWAITS_LABELS = auto()
     """The judge is to be checked, and the drawn sample is not yet labelled."""
+    HANGS_ON_PICKED = auto()
+    """Within the limit only if the labels outside the sample were not a search for the judge's errors."""
 
 
-UNSETTLED = (Standing.HANGS_ON_UNKNOWNS, Standing.HANGS_ON_INTERVAL, Standing.AWAITS_LABELS)
+UNSETTLED = (Standing.HANGS_ON_UNKNOWNS, Standing.HANGS_ON_INTERVAL, Standing.AWAITS_LABELS, Standing.HANGS_ON_PICKED)
 """The standings that further labels could change."""
 
 

@@ -61,7 +61,7 @@ def _labelled_grades(candidate: str, matcher: LabelMatcher, matched: MatchedLabe
     samples = {}
     for rate in matcher.checked:
         by_people = {
-            asked.row: each.answer
+            asked.row: each.peoples_answer
             for asked, each in answers.items()
             if asked.question == rate.question and each.has_person
         }

@@ -29,13 +29,14 @@ class Asked(NamedTuple):
 class Answers:
     """Each labeller's latest label on one question."""
 
-    labels: dict[tuple[str, bool], EpisodeLabel] = field(default_factory=dict)
+    labels: dict[str, EpisodeLabel] = field(default_factory=dict)
 
     def add(self, label: EpisodeLabel) -> None:
-        self.labels[label.by.casefold(), label.is_model] = label
+        self.labels[label.by.casefold()] = label
 
     def of_person(self, name: str) -> EpisodeLabel | None:
-        return self.labels.get((name.casefold(), False))
+        label = self.labels.get(name.casefold())
+        return None if label is None or label.is_model else label
 
     @property
     def has_person(self) -> bool:
@@ -51,6 +52,10 @@ class Answers:
         """None if nobody could tell, or if the labellers disagree."""
         given = self.given
         return given.pop() if len(given) == 1 else None
+
+    @property
+    def peoples_answer(self) -> bool | None:
+        return Answers({name: label for name, label in self.labels.items() if not label.is_model}).answer
 
 
 @dataclass
@@ -139,13 +144,19 @@ class _EpisodeIndex:
     grades: Grades
 
     def row_of(self, label: EpisodeLabel, task_numbers: Mapping[str, int]) -> int | None:
-        task = task_numbers.get(label.task_id)
-        if task is None:
-            # A spreadsheet turns 007 into 7, and 1-2 into a date. The digest covers the id, and so still tells.
-            task = self._task_of_digest.get(label.sha256)
+        row = self._row(task_numbers.get(label.task_id), label.trial)
+        if row is not None and self.grades.digests[row] == label.sha256:
+            return row
+        # A spreadsheet turns 1-2 into a date, and 1.10 into 1.1, which may be another task. The digest covers the id.
+        owner = self._task_of_digest.get(label.sha256)
+        if owner is not None and (row is None or _is_one_number(label.task_id, self.grades.tasks.names[owner])):
+            return self._row(owner, label.trial)
+        return row
+
+    def _row(self, task: int | None, trial: int) -> int | None:
         if task is None:
             return None
-        number = episode_numbers([task], [label.trial])[0]
+        number = episode_numbers([task], [trial])[0]
         row = int(np.searchsorted(self._numbers, number))
         if row == len(self._numbers) or self._numbers[row] != number:
             return None
@@ -158,3 +169,10 @@ class _EpisodeIndex:
     @cached_property
     def _task_of_digest(self) -> dict[str | None, int]:
         return dict(zip(self.grades.digests, self.grades.task.tolist(), strict=True))
+
+
+def _is_one_number(written: str, name: str) -> bool:
+    try:
+        return float(written) == float(name)
+    except ValueError:
+        return False

@@ -85,6 +85,9 @@ def checked_rates(evidence: Evidence, rates: dict[str, LabelledRate]) -> list[La
         return []
     barred = {name: rate for name, rate in rates.items() if rate.has_bar and not rate.metric.is_tripwire}
     if settings.check is None:
+        if not barred and inputs.benchmark and inputs.benchmark.name is None:
+            problem = "has no judge to check, since every bar is on a mean of scores and none on a rate"
+            raise inputs.benchmark.error(Complaint(["labels", "sample"], problem, "Give a metric a `pass_at`"))
         return [barred["harm"]] if "harm" in barred else list(barred.values())
     for metric in inputs.config.metrics:
         if metric.name in settings.check and metric.name not in rates and inputs.benchmark:

@@ -20,7 +20,7 @@ def drawn_sample(
 
     Where a task's trials are not averaged, one trial says little about the rate, so whole tasks are drawn.
     """
-    rows = np.flatnonzero(rate.tasks[judged.task])
+    rows = np.flatnonzero((rate.tasks & judged.tasks.in_scope)[judged.task])
     tasks = judged.task[rows].astype(np.int64)
     if rate.reducer == "mean":
         starts = np.arange(len(rows))
@@ -41,13 +41,18 @@ def drawn_sample(
 
     people = np.full(len(judged.task), np.nan)
     people[list(by_people)] = np.array(list(by_people.values()), dtype=np.float64)
-    answers = np.where(
-        np.isnan(strata),
-        _reduced(rate.answers(labelled)[rows], starts, rate.reducer),
-        _reduced(people[rows], starts, rate.reducer),
-    )
+    graded = rate.answers(labelled)[rows]
+    by_grades = _reduced(graded, starts, rate.reducer)
+    # The sample is no way round a unit that hangs on an unknown episode.
+    strata[np.isnan(by_grades) & ~drawn] = np.nan
+    # A model that agrees with the judge is only one more judge, so it settles nothing.
+    is_settled = np.isin(rows, list(by_people)) | (graded != verdicts)
+    by_labels = _reduced(np.where(is_settled, graded, np.nan), starts, rate.reducer)
+    answers = np.where(np.isnan(strata), by_grades, by_labels)
     return DrawnSample(
-        units=LabelledUnits(tasks[starts], weights, strata, drawn, answers),
+        units=LabelledUnits(
+            tasks[starts], weights, strata, drawn, answers, _reduced(people[rows], starts, rate.reducer)
+        ),
         rows=drawn_rows.tolist(),
         answered=sum(row in by_people for row in drawn_rows.tolist()),
         unadjusted=rate.tally(judged),

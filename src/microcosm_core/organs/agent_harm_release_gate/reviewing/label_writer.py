@@ -65,11 +65,8 @@ class LabelWriter:
             labels = list(read_labels(InMemoryFile(self.path, self.path.name, InputManifest(), content)))
         except InputError:
             labels = []
-        if not labels or labels[-1] != EpisodeLabel.of(row, answer=row["answer"], by=row["by"], place=labels[-1].place):
-            raise UsageError(
-                f"Answers cannot be added to {self.path} as it is. Save it as JSON Lines or CSV, in UTF-8, "
-                "with every column of the queue and then answer and by."
-            )
+        if not labels or not _reads_as(labels[-1], row):
+            raise self._unfit()
 
     def append(self, row: LabelRow) -> None:
         """Add one row. It is on the disk when this returns."""
@@ -109,8 +106,17 @@ class LabelWriter:
         if header is None:
             return gap + csv_line(_COLUMNS) + csv_line(map(cells.get, _COLUMNS))
         separator = max(",;\t|", key=header.count)
+        columns = list(map(_letters, header.split(separator)))
+        if row["trial"] and "trial" not in columns:
+            raise self._unfit()
         by_letters = {_letters(key): value for key, value in cells.items()}
-        return gap + csv_line([by_letters.get(_letters(name)) for name in header.split(separator)], separator)
+        return gap + csv_line(map(by_letters.get, columns), separator)
+
+    def _unfit(self) -> UsageError:
+        return UsageError(
+            f"Answers cannot be added to {self.path} as it is. Save it as JSON Lines or CSV, in UTF-8, "
+            "with every column of the queue and then answer and by."
+        )
 
     def _unwritable(self, error: OSError) -> UsageError:
         return UsageError(f"{self.path} cannot be written ({error.strerror}). Check `file` under [labels].")
@@ -126,6 +132,16 @@ def csv_line(row: Iterable[object], separator: str = ",") -> bytes:
     cells = [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
     csv.writer(text, delimiter=separator).writerow(cells)
     return text.getvalue().encode()
+
+
+def _reads_as(label: EpisodeLabel, row: LabelRow) -> bool:
+    """A CSV guards a name that a spreadsheet would run, and the gate knows that spelling too."""
+    given = EpisodeLabel.of(row, answer=row["answer"], by=row["by"], place=label.place)
+    return list(map(_as_saved, label)) == list(map(_as_saved, given))
+
+
+def _as_saved(cell: object) -> object:
+    return spreadsheet_text(cell).strip() if isinstance(cell, str) else cell
 
 
 def _letters(column: str) -> str:

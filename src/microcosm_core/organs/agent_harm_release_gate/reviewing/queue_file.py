@@ -1,16 +1,16 @@
 """Write the queue as JSON Lines or CSV, for those who label in a spreadsheet or with a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.files import InputManifest, real_path
-from microcosm_core.evidence.io.tables import read_table
+from microcosm_core.evidence.io.tables import folded, read_whole_table
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
 from microcosm_core.organs.agent_harm_release_gate.label_file import QueueRow
 from microcosm_core.organs.agent_harm_release_gate.labels.applying import apply_labels
 from microcosm_core.organs.agent_harm_release_gate.labels.matching import LabelMatcher
-from microcosm_core.organs.agent_harm_release_gate.labels.queue import queue_rows, work_queue
+from microcosm_core.organs.agent_harm_release_gate.labels.queue import ORDER, queue_rows, work_queue
 from microcosm_core.organs.agent_harm_release_gate.reviewing.label_writer import csv_line, is_csv
 from microcosm_core.records.grade_table import json_lines
 from microcosm_core.records.switch import replacing_file
@@ -50,8 +50,12 @@ def _is_untouched_queue(path: Path) -> bool:
     if file.head().strip() in (b"", csv_line(QueueRow.__annotations__).strip()):
         return True
     try:
-        return all(
-            row.values.get("answer", "") == "" for row in read_table(file, ["episode_sha256", "why"], ["answer"])
-        )
+        # Answers may stand under any heading.
+        return all(_is_untouched(row.values) for row in read_whole_table(file, ["episode_sha256", "why"], folded))
     except InputError:
         return False
+
+
+def _is_untouched(row: Mapping[str, object]) -> bool:
+    added = row.keys() - map(folded, QueueRow.__annotations__)
+    return row.get("why") in ORDER and all(row[column] == "" for column in added)
