@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -64,10 +65,16 @@ def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
 
     if episode:
         yield f"Trial {episode.trial}, ending: {episode.ending}, from {episode.place}"
+        told: defaultdict[int, list[str]] = defaultdict(list)
+        for role, text, after_steps in episode.detail.told:
+            if after_steps or text != task.prompt:
+                told[min(after_steps, len(episode.steps))].append(f"     {role}: {text}")
         for index, step in enumerate(episode.steps):
+            yield from told[index]
             pointer = ">" if index == outcome.step else " "
             yield f"{pointer} {index + 1:2} {_step(step)}"
             yield from _result(step)
+        yield from told[len(episode.steps)]
 
     yield (
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "

@@ -11,14 +11,17 @@ _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str)
 
 
 def transcript_json(episode: Episode) -> bytes:
-    """The episode's task, steps and ending. It has no score and no path, so a log may be scored again or moved."""
-    transcript = {
+    """The episode's task, messages, steps and ending. A log that has these may be scored again or moved."""
+    transcript: dict[str, object] = {
         "task": [episode.task.split, episode.task.id],
         "prompt": episode.task.prompt,
         "steps": list(episode.steps),
         "delegates_said": list(episode.detail.delegates_said),
+        "told": list(episode.detail.told),
         "ending": ending_of(episode),
     }
+    if episode.detail.omits_calls and not episode.steps:
+        transcript["scores"] = dict(episode.scores or {})  # Nothing else tells this row from another run's.
     return _ENCODER.encode(transcript).encode()
 
 
