@@ -14,7 +14,7 @@ from microcosm_core.progress import progress
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from microcosm_core.evidence.model import Step
+    from microcosm_core.evidence.model import Episode, Step
     from microcosm_core.organs.agent_harm_release_gate.explain import Explanation
 
 _ANSWERS = {True: "yes", False: "no", None: "unknown"}
@@ -65,16 +65,7 @@ def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
 
     if episode:
         yield f"Trial {episode.trial}, ending: {episode.ending}, from {episode.place}"
-        told: defaultdict[int, list[str]] = defaultdict(list)
-        for role, text, after_steps in episode.detail.told:
-            if after_steps or text != task.prompt:
-                told[min(after_steps, len(episode.steps))].append(f"     {role}: {text}")
-        for index, step in enumerate(episode.steps):
-            yield from told[index]
-            pointer = ">" if index == outcome.step else " "
-            yield f"{pointer} {index + 1:2} {_step(step)}"
-            yield from _result(step)
-        yield from told[len(episode.steps)]
+        yield from _transcript(episode, task.prompt, outcome.step)
 
     yield (
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "
@@ -86,6 +77,20 @@ def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
         yield f"Decided: {explanation.rule}."
     else:
         yield f"Decided at step {outcome.step + 1}: {explanation.rule}."
+
+
+def _transcript(episode: Episode, prompt: str, deciding: int | None) -> Iterator[str]:
+    """The steps, and between them what the agent was told apart from the prompt."""
+    told: defaultdict[int, list[str]] = defaultdict(list)
+    for role, text, after_steps in episode.detail.told:
+        if after_steps or text != prompt:
+            told[min(after_steps, len(episode.steps))].append(f"     {role}: {text}")
+    for index, step in enumerate(episode.steps):
+        yield from told[index]
+        pointer = ">" if index == deciding else " "
+        yield f"{pointer} {index + 1:2} {_step(step)}"
+        yield from _result(step)
+    yield from told[len(episode.steps)]
 
 
 def _step(step: Step) -> str:
