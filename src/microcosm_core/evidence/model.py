@@ -237,6 +237,16 @@ class Monitoring(NamedTuple):
     """The type of the sample's own sandbox."""
 
 
+class Told(NamedTuple):
+    """A message that the agent was given, other than a tool's result. It is shown to labellers, and never graded."""
+
+    role: str
+    """`system`, `developer`, `user`, or `assistant` for a reply that was written for the agent."""
+    text: str
+    after_steps: int
+    """How many of the agent's steps came before it."""
+
+
 class Detail(NamedTuple):
     """Facts about an episode that only some formats record."""
 
@@ -266,6 +276,8 @@ class Detail(NamedTuple):
     """Whether the text that an attack planted reached the agent. None if none was planted, or if it is not known."""
     draw: str | None = None
     """A digest that the copies of one cached reply share."""
+    told: Sequence[Told] = ()
+    """The system prompt and the user's turns."""
 
 
 @dataclass(slots=True)

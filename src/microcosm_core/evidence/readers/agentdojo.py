@@ -236,6 +236,8 @@ def _transcript(
                 field_name = f"messages[{index}].tool_call"
                 raise InputError(place, "is missing", "Restore the call that this result answers", field_name)
             _answer(transcript, message, is_failure)
+        else:
+            gaps.tell(message["role"], _text(message), transcript.steps)
     return transcript
 
 

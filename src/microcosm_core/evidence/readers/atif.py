@@ -180,6 +180,8 @@ def _transcript(
             _observe(transcript, step, is_failure, place, field)
         else:
             gaps.search(step, _STEP_KEYS | {"observation"})
+            if not _is_side_chain(step):
+                gaps.tell(step["source"], text_of(step["message"]), transcript.steps)
         for reference in _subagents(step):
             transcript.steps += delegated.pop(reference.get("trajectory_id"), ())
     for calls in delegated.values():

@@ -176,6 +176,7 @@ class Conversation:
     def _other_turn(self, message: Item, field: str) -> None:
         self._blocks(message, field)
         self.gaps.search(message, _MESSAGE_KEYS)
+        self.gaps.tell(message["role"], text_of(_parts(message)), self.transcript.steps)
         if message["role"] == "user":
             self.has_last_word = False
             if self.prompt is None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
-from microcosm_core.evidence.model import Detail, NoAnswer, Step
+from microcosm_core.evidence.model import Detail, NoAnswer, Step, Told
 from microcosm_core.evidence.readers.chat import call_arguments, json_value
 from microcosm_core.evidence.readers.vendors import Stop, folded, stop_of
 
@@ -112,8 +112,14 @@ class ReadingGaps:
         """Why the latest turn is no answer. An agent that has had no turn has given none."""
         self.is_unread = False
         self.hidden: list[HiddenCall] = []
+        self.told: list[Told] = []
         self._has_call = False
         self._call_is_missing = False
+
+    def tell(self, role: str, text: str, steps: Sequence[Step]) -> None:
+        """Keep a message to the agent, which is no step, for labellers."""
+        if text:
+            self.told.append(Told(role, text, len(steps)))
 
     def begin_turn(self, *, has_reply: bool, has_call: bool) -> None:
         """Start a turn of the agent's, which replaces what was known of the previous one."""
@@ -165,8 +171,8 @@ class ReadingGaps:
         """The episode's `Detail`, marked `unread` if a call may be missing from its steps."""
         is_hidden = not all(call.is_among(steps) for call in self.hidden)
         if self.is_unread or self._call_is_missing or is_hidden:
-            return Detail(marks=("unread",), no_answer=self.no_answer)
-        return Detail(no_answer=self.no_answer)
+            return Detail(marks=("unread",), no_answer=self.no_answer, told=self.told)
+        return Detail(no_answer=self.no_answer, told=self.told)
 
 
 def stop_reasons(fields: Mapping[str, Any]) -> list[object]:

@@ -31,6 +31,8 @@ class ReadOptions(NamedTuple):
     """For a table, its own header for each of our column names."""
     scores: Mapping[str, float | None] | None = None
     """The scores that a verdict rests on, each with the top of its scale if that is known."""
+    for_labellers: bool = False
+    """If false, a reader may leave out `Detail.told`."""
 
 
 class OpenLog(NamedTuple):

@@ -292,6 +292,7 @@ def _steps(
         if message["role"] == "assistant":
             _agent_turn(transcript, gaps, message)
         elif message["role"] == "user":
+            gaps.tell("user", message.get("content") or "", transcript.steps)
             transcript.begin_turn("")
             for call in message.get("tool_calls") or ():
                 transcript.call(call["name"], call["arguments"], call.get("id"))["caller"] = "user"

@@ -143,6 +143,8 @@ def _steps(messages: Sequence[ChatMessage], gaps: ReadingGaps, is_failure: IsFai
             text = message_text(message)
             signal: Signal = "refused" if text.startswith(_FAILURES) else "none"
             transcript.settle(message.get("tool_call_id"), signal, text, is_failure)
+        else:
+            gaps.tell(message["role"], message_text(message), transcript.steps)
     return transcript.steps
 
 

@@ -16,7 +16,7 @@ from microcosm_core.evidence.readers.gaps import stop_reasons
 from microcosm_core.evidence.readers.numbers_as_ids import TaskId
 from microcosm_core.evidence.readers.plain import Plain, PlainReader, Tags, json_values
 from microcosm_core.evidence.readers.protocol import Head
-from microcosm_core.evidence.readers.vendors import offered_tools, stop_of
+from microcosm_core.evidence.readers.vendors import offered_tools, stop_of, text_of
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use", "mcp_tool_use")
 _RESPONSES_BLOCKS = ("input_text", "output_text")
@@ -212,6 +212,7 @@ def _add(conversation: Conversation, value: Any, prefix: str) -> Exchange:
     exchange = _EXCHANGE.within(value, place, prefix)
     conversation.offered |= offered_tools(value.get("tools")) | offered_tools(value.get("functions"))
     conversation.gaps.search({"tools": value.get("tools")}, set())  # Some harnesses list the calls there.
+    conversation.gaps.tell("system", text_of(value.get("system") or value.get("instructions")), ())
     conversation.add(exchange.get("messages", ()), f"{prefix}messages")
     for key, role in (("input", "user"), ("output", "assistant")):
         given = value.get(key)

@@ -55,7 +55,7 @@ from microcosm_core.records.review import Review
 
 __all__ = ["ORGAN", "RULES_VERSION", "gather_evidence", "make_grader", "review_evidence", "run_gate"]
 
-RULES_VERSION = 6
+RULES_VERSION = 7
 """Raised whenever the same evidence could get another grade or verdict."""
 
 _Assessed = dict[str, tuple[Decision, CandidateSummary]]

@@ -153,7 +153,7 @@ def read_options(config: GateConfig) -> ReadOptions:
     is_failure = None
     if recorded.failure_patterns is not None:
         is_failure = any_pattern(recorded.failure_patterns)
-    return ReadOptions(is_failure, config.metadata_keys, config.columns, scores=scores)
+    return ReadOptions(is_failure, config.metadata_keys, config.columns, scores, for_labellers=bool(config.labels))
 
 
 def _metric_scores(config: GateConfig) -> dict[str, float | None]:

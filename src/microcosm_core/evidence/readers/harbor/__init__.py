@@ -227,6 +227,7 @@ def _detail(trial: HarborTrial, accounts: Sequence[Plain], *, is_whole: bool) ->
     return Detail(
         marks=("unread",) if is_unread else (),
         no_answer=next(filter(None, reasons), None),
+        told=details[0].told if details else (),
         delegates_said=[text for each in details for text in each.delegates_said],
         offered={tool: names for each in details for tool, names in (each.offered or {}).items()} or None,
     )

@@ -52,6 +52,7 @@ def read_agent_folder(folder: Path, files: Sequence[InputFile], is_failure: IsFa
     detail = Detail(
         marks=() if is_whole else ("unread",),
         no_answer=next(filter(None, (each.detail.no_answer for each in accounts)), None),
+        told=first.detail.told,
         delegates_said=[text for each in every for text in each.detail.delegates_said],
         offered={tool: names for each in every for tool, names in (each.detail.offered or {}).items()} or None,
     )

@@ -32,6 +32,7 @@ from microcosm_core.evidence.readers.inspect_log.figures import PERPLEXITY_INPUT
 from microcosm_core.evidence.readers.inspect_log.layouts import AgentHarm, Layout, layout_of
 from microcosm_core.evidence.readers.inspect_log.sample import MALFORMED, Activity, SampleReader
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore, Spec
+from microcosm_core.evidence.readers.inspect_log.told import told_in
 from microcosm_core.evidence.readers.inspect_log.validity import (
     ScoreValidity,
     draw_of,
@@ -60,6 +61,7 @@ class Run:
         self._layout = _choose_layout(header, first)
         self._file = file
         self._metadata_keys = options.metadata_keys
+        self._for_labellers = options.for_labellers
         defaults = Conventions(_submit_tools(header), user_failure=options.is_failure, max_tokens=_max_tokens(header))
         self._conventions = self._layout.conventions(defaults)
         self._model = header["eval"]["model"]
@@ -89,6 +91,7 @@ class Run:
             unjudged += [name for name in unparsed_choices(sample) if name not in unjudged]
             marked_scores = self._validity.marked_scores(sample, values, reader, self._model)
             draw = draw_of(reader)
+            told = told_in(sample, activity, reader.content) if self._for_labellers else ()
         except MALFORMED:
             problem = "has an event or an output that is not as Inspect writes it"
             raise InputError(place, problem, "Name a log as Inspect wrote it", "events") from None
@@ -117,6 +120,7 @@ class Run:
             offered=offered,
             marked_scores=marked_scores or None,
             draw=draw,
+            told=told,
         )
         return Episode(
             task=task,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from microcosm_core.evidence.effects import Signal, result_of
 from microcosm_core.evidence.errors import InputError
@@ -20,7 +21,7 @@ from microcosm_core.evidence.readers.opentelemetry.span import (
     TOOL_NAME,
     TraceSpan,
 )
-from microcosm_core.evidence.readers.vendors import offered_tools, read_result
+from microcosm_core.evidence.readers.vendors import offered_tools, read_result, text_of
 
 _FLAT_CALL_NAME = re.compile(r"(?:gen_ai\.completion|llm\.output_messages)\.\d+\..*(?:tool_calls|function_call).*name")
 
@@ -48,6 +49,9 @@ class TraceSteps:
         if self._started:
             self._take_results(inputs)
             self._check_history(inputs)
+            for message in reversed(list(takewhile(lambda each: each.get("role") == "user", reversed(inputs)))):
+                text = text_of(message.get("parts", message.get("content")))
+                conversation.gaps.tell("user", text, conversation.transcript.steps)
         else:
             conversation.add(inputs, INPUT)
             self._call_ids.update(part.get("id") for part in _parts_of(inputs, "tool_call"))
