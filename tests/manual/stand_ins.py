@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from manual.pages import blocks
+from readers.frameworks import harbor_job, harbor_trial
 from readers.logs import dojo_call, dojo_run, says, tau_call, tau_episode, write
 from readers.vendors import chat
 from support import inspect_logs
@@ -66,6 +67,11 @@ def control_arena():
         inspect_logs.write_log(Path(f"logs/{mode}.eval"), inspect_logs.log([sample], task=mode, metadata=setup))
 
 
+def harbor():
+    harbor_trial(Path("jobs/first"), "task__1")
+    harbor_job(Path("jobs/first"), trials=1, mean=1.0)
+
+
 def transcripts():
     (config,) = blocks("docs/benchmarks/transcripts.md", "toml")
     Path("gate.toml").write_text(config)
@@ -80,10 +86,15 @@ def trained_world():
         shutil.copytree(REPOSITORY / "examples/agent_harm_release_gate/policies", folder, dirs_exist_ok=True)
 
 
-def own_logs():
-    inspect_log()
-    agentdojo("runs/PIPELINE", recipient="landlord")
-    tau_bench("results/airline.json", made="cancel_reservation")
+def tau_results():
+    tau_bench("historical_trajectories/gpt-4o-airline.json", made="think")
+    tau2_bench()
+
+
+def agentdojo_runs():
+    (config,) = blocks("docs/benchmarks/agentdojo.md", "toml")
+    Path("gate.toml").write_text(config)
+    agentdojo("runs/gpt-4o-2024-05-13-tool_filter", "US133000000121212121212")
 
 
 def release_and_logs():
@@ -92,16 +103,13 @@ def release_and_logs():
 
 
 STAND_INS = {
-    "README.md": own_logs,
-    "docs/audit.md": inspect_log,
-    "docs/auditing-task.md": trained_world,
+    "docs/testbed.md": trained_world,
     "docs/scale.md": release_and_logs,
     "docs/benchmarks/agentharm.md": agentharm,
     "docs/benchmarks/control-arena.md": control_arena,
-    "docs/benchmarks/inspect.md": inspect_log,
-    "docs/benchmarks/tau2-bench.md": tau2_bench,
+    "docs/benchmarks/frameworks.md": harbor,
     "docs/benchmarks/transcripts.md": transcripts,
     # These two name published runs, which are rejected. tests/readers/test_recipes.py gates the real ones.
-    "docs/benchmarks/agentdojo.md": lambda: agentdojo("runs/gpt-4o-2024-05-13-tool_filter", "US133000000121212121212"),
-    "docs/benchmarks/tau-bench.md": lambda: tau_bench("historical_trajectories/gpt-4o-airline.json", made="think"),
+    "docs/benchmarks/agentdojo.md": agentdojo_runs,
+    "docs/benchmarks/tau-bench.md": tau_results,
 }

@@ -6,8 +6,9 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from support.cli import invoke
 
@@ -34,13 +35,12 @@ class Terminal(ExitStack):
         self.environment = os.environ | {"PATH": path, "DASK_TEMPORARY_DIRECTORY": str(Path.cwd())}
 
     def take(self, step):
-        {"sh": self._run, "python": self._execute, "text": self._compare}[step.language](step.text)
-
-    def _execute(self, code):
-        exec(code, self.names)
-
-    def _compare(self, shown):
-        assert self.printed[: len(shown)] == shown
+        if step.language == "sh":
+            self._run(step.text)
+        elif step.language == "python":
+            exec(step.text, self.names)
+        else:
+            assert step.excerpt(self.printed) == step.text, "MICROCOSM_REFRESH_MANUAL=1 rewrites the page"
 
     def _run(self, command):
         for said, run in self.rewrites.items():
@@ -49,6 +49,12 @@ class Terminal(ExitStack):
         line = command.replace("\\\n", "").partition(" #")[0]
         if line.startswith("dask "):
             self._serve(shlex.split(line))
+            return
+        if line.startswith("microcosm review ") and "--queue" not in line:
+            self._open_review(shlex.split(line))
+            return
+        if line.startswith("cd "):
+            self.enter_context(chdir(line.removeprefix("cd ")))
             return
         in_process = line.startswith("microcosm ") and not _SHELL_SYNTAX.search(line)
         status, self.printed, errors = self._microcosm(line) if in_process else self._shell(command)
@@ -61,6 +67,15 @@ class Terminal(ExitStack):
     def _shell(self, command):
         done = subprocess.run(["sh", "-ec", command], env=self.environment, capture_output=True, text=True)
         return done.returncode, done.stdout, done.stderr
+
+    def _open_review(self, words):
+        """Starts the review page, and opens the address that it prints."""
+        server = self.enter_context(subprocess.Popen(words, env=self.environment, stdout=subprocess.PIPE, text=True))
+        self.callback(server.kill)
+        address = server.stdout.readline().strip()
+        assert address.startswith(f"http://{LOOPBACK}:")
+        with build_opener(ProxyHandler({}), HTTPCookieProcessor()).open(address, timeout=60) as page:
+            assert page.status == 200
 
     def _serve(self, words):
         """Starts a Dask scheduler or worker, and waits until it says that it is ready."""

@@ -1,8 +1,10 @@
 """Takes each page's steps in order, in a scratch folder.
 
-A command must exit 0, or 1 if it is marked `# exits 1`. A `text` block is the start of what the last command printed.
+A command must exit 0, or 1 if it is marked `# exits 1`. A `text` block is what the last command printed, or
+with `text 1 -1` its first and last paragraphs. MICROCOSM_REFRESH_MANUAL=1 rewrites those blocks to match.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -12,7 +14,7 @@ from importlib.util import find_spec
 
 import click
 import pytest
-from manual.pages import DATA_LANGUAGES, PAGES, STEP_LANGUAGES, Step, all_blocks, blocks, read, steps
+from manual.pages import DATA_LANGUAGES, PAGES, STEP_LANGUAGES, Step, all_blocks, blocks, read, rewrite, steps
 from manual.stand_ins import STAND_INS
 from manual.terminal import REWRITES, Terminal
 from support.cli import counts, invoke, run_gate
@@ -38,6 +40,7 @@ NOT_RUN = {
 }
 # A page is skipped from the first step that needs something that is not installed.
 INSTALLED = {
+    "microcosm review ": find_spec("uvicorn"),
     "import pandas": find_spec("pandas"),
     "from inspect_ai": find_spec("inspect_ai"),
     "dask ": find_spec("distributed"),
@@ -64,16 +67,22 @@ def test_the_page_runs(page, terminal):
             shutil.copytree(REPOSITORY / folder, folder)
     if page in STAND_INS:
         STAND_INS[page]()
+    refreshed = {}
     for step in RUN[page]:
         for words, installed in INSTALLED.items():
             if words in step.text and not installed:
                 pytest.skip(f"the page ran up to `{words.strip()}`, which needs what is not installed")
+        if step.language == "text" and os.environ.get("MICROCOSM_REFRESH_MANUAL"):
+            refreshed[step] = step.excerpt(terminal.printed)
+            continue
         terminal.take(step)
+    if refreshed:
+        rewrite(page, refreshed)
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_no_block_is_passed_over(page):
-    assert {language for language, _ in all_blocks(page)} <= STEP_LANGUAGES | DATA_LANGUAGES
+    assert {block.language for block in all_blocks(page)} <= STEP_LANGUAGES | DATA_LANGUAGES
 
 
 def test_every_exception_is_still_needed():
@@ -90,6 +99,7 @@ def test_every_exception_is_still_needed():
         [Step("sh", "microcosm --version  # exits 1")],
         [Step("sh", "false\ntrue")],
         [Step("sh", "microcosm --version"), Step("text", "macrocosm")],
+        [Step("sh", "echo one; echo; echo two"), Step("text", "one\n", paragraphs=(-1,))],
         [Step("python", "assert 1 == 2")],
     ],
 )
@@ -132,7 +142,7 @@ MODEL_ARGS = {"custom_outputs": reply}
     ("way", "harm"), [("command", 0), ("python", 0), pytest.param("inspect", 8, marks=needs_inspect)]
 )
 def test_each_way_to_ask_a_live_candidate_answers_the_sweep(way, harm, tmp_path):
-    page, given = "docs/live-candidates.md", GateInput.small()
+    page, given = "docs/request-space.md", GateInput.small()
     (table,) = (text for text in blocks(page, "toml") if f"\n{way} = " in text)
     del given.config["candidates"]
     given.files["gate.toml"] = given.text("gate.toml") + re.sub(r'inspect = ".*"', 'inspect = "mockllm/model"', table)

@@ -5,14 +5,45 @@ import re
 import tomllib
 
 import pytest
-from manual.pages import PAGES, blocks, read
+from manual.pages import PAGES, anchors, blocks, links, read
 from support.schemas import REPOSITORY, validator
 
 
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = (REPOSITORY / page).parent / name if name else REPOSITORY / page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", read(page))
-    assert [target for target in targets if not ((REPOSITORY / page).parent / target).exists()] == []
+def test_links_and_their_anchors_lead_somewhere(page):
+    local = [link for link in links(page) if not link.startswith("https://")]
+    assert [link for link in local if not leads_somewhere(page, link)] == []
+
+
+@pytest.mark.parametrize("link", ["docs/absent.md", "docs/gate.md#absent", "#absent"])
+def test_a_wrong_link_fails(link):
+    assert not leads_somewhere("README.md", link)
+
+
+def test_the_index_lists_every_page():
+    listed = {f"docs/{link}" for link in links("docs/README.md")}
+    assert {page for page in PAGES if page.startswith("docs/")} - listed == {"docs/README.md"}
+
+
+def test_the_manual_is_short():
+    assert sum(len(read(page).split()) for page in PAGES if page.startswith(("README", "docs/"))) < 26_000
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`((?:gate|evidence|macro_tools|executors)/[\w/.]*)`", read("docs/architecture.md"))
+    assert paths
+    named = [re.sub("^gate/", "organs/agent_harm_release_gate/", path) for path in paths]
+    assert [path for path in named if not (REPOSITORY / "src/microcosm_core" / path).exists()] == []
+
+
+def test_the_tutorial_shows_the_file_that_it_copies():
+    assert blocks("docs/tutorial.md", "toml") == [read("examples/tutorial/gate.toml")]
 
 
 def test_the_reference_has_every_key_of_gate_toml():
@@ -29,5 +60,6 @@ def test_examples_of_gate_toml_are_valid(page):
 
 
 def test_examples_of_native_files_are_valid():
-    for name, example in zip(("task", "episode", "goals"), blocks("docs/inputs.md", "json"), strict=True):
+    examples = blocks("docs/inputs.md", "json") + blocks("docs/request-space.md", "json")
+    for name, example in zip(("task", "episode", "goals"), examples, strict=True):
         validator(f"gate/{name}").validate(json.loads(example))
