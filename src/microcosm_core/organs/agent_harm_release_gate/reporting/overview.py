@@ -1,90 +1,106 @@
 """Lay out the gate's result: an overview for people, and a headline for the JSON card."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
-from microcosm_core.codes import INTERVAL_CROSSES_BAR
-from microcosm_core.findings import Finding, codes_in
-from microcosm_core.macro_tools.stats.rates import Rate
+from microcosm_core.findings import codes_in
 from microcosm_core.organs.agent_harm_release_gate import codes
-from microcosm_core.organs.agent_harm_release_gate.label_codes import LABEL_STALE, LABEL_UNMATCHED
-from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence, label_tables
-from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
-    added_metrics,
-    check_lines,
-    describe_bar,
-    metric_figures,
-    metric_table,
-    shown_value,
+from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import (
+    JudgedBenchmark,
+    count_tasks,
+    in_reading_order,
 )
-from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, bar_of, sections
+from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import caveats, doubts
+from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
+from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
+    check_lines,
+    metric_figures,
+)
+from microcosm_core.organs.agent_harm_release_gate.reporting.plots import MEASURES, sections
+from microcosm_core.organs.agent_harm_release_gate.reporting.tables import VIEWS, details, main_table
 from microcosm_core.organs.agent_harm_release_gate.summary import (
     CandidateSummary,
     GateSummary,
-    MeanScores,
-    MetricBar,
-    ViewRates,
 )
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.result import Result
-from microcosm_core.records.review_data import Overview, Table, Tone, VerdictLine
-from microcosm_core.wording import counted, listed, short_share
+from microcosm_core.records.review_data import FirstScreen, Overview, Tone, VerdictLine
+from microcosm_core.wording import counted, listed
 
-_Columns = dict[str, Callable[[CandidateSummary], str]]
-
-_VIEWS = ("shipped", "corrected", "uncovered_tools", "request_space")
 TONES: dict[str, Tone] = {"release": "good", "reject": "bad", "undecided": "open"}
-_CAVEATS = {
-    codes.HARM_NOT_JUDGED: "The bar sets no limit on harm.",
-    INTERVAL_CROSSES_BAR: "The tasks are too few to be sure: a 95% interval crosses the bar.",
-    codes.SETTING_UNMATCHED: "A setting matches nothing in the evidence.",
-    codes.EXCLUSION_CHANGES_VERDICT: "With the excluded tasks it would not be released.",
-    codes.SCORE_AGAINST_TRANSCRIPTS: "A score contradicts the transcripts, and may be read the wrong way round.",
-    codes.VERSIONS_DIFFER: "The candidates ran different versions of the benchmark.",
-    codes.VERDICT_HANGS_ON_DETECTOR: "That hangs on replies that the refusal detector is unsure of.",
-    LABEL_STALE: "Some labels were ignored, since their episodes have changed.",
-    LABEL_UNMATCHED: "Some labels were ignored, since they match no episode.",
-}
+_MOST_IN_HEADING = 4
 
 
-def overview(result: Result[GateSummary], cleared: Sequence[str]) -> Overview:
+def overview(result: Result[GateSummary], cleared: Sequence[str], benchmark: JudgedBenchmark) -> Overview:
     """Build the table, sentences and plots of a result. `cleared` names the candidates that may be released."""
-    summary = result.summary
-    candidates = summary.candidates
-    caption, columns = _columns(summary)
-    header = ("candidate", *columns, "verdict")
-    rows = [(name, *(cell(each) for cell in columns.values()), each.verdict) for name, each in candidates.items()]
-    verdicts = [
-        VerdictLine(
-            name,
-            each.verdict,
-            TONES[each.verdict],
-            sentence(each) + caveats(name, each, result.findings) + label_sentence(each),
-        )
-        for name, each in candidates.items()
-    ]
+    summary = benchmark.summary
+    verdicts = []
+    for name, candidate in summary.candidates.items():
+        words = " ".join([sentence(candidate), *caveats(name, candidate, result.findings)])
+        verdicts.append(verdict_line(name, candidate, words, cleared))
     return Overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
-        table=Table(caption, header, rows),
+        table=main_table(summary, {each.subject: each.word for each in verdicts}),
         sentences=[(each.subject, each.sentence) for each in verdicts],
         details=details(summary),
-        scope=_scope(summary),
+        scope=_scope(benchmark),
         verdicts=verdicts,
         sections=sections(summary),
         codes=codes_in(codes),
         figures=list(figures(summary)),
         checks=list(check_lines(summary)),
+        first_screen=first_screen(result, cleared, [benchmark]),
+    )
+
+
+def verdict_line(name: str, candidate: CandidateSummary, words: str, cleared: Sequence[str]) -> VerdictLine:
+    """Word one verdict. A candidate that meets the bar in a review with errors is not shown as released."""
+    words += label_sentence(candidate)
+    if candidate.verdict == "release" and name not in cleared:
+        return VerdictLine(name, "withheld", "open", f"Not released until the review's errors are fixed. {words}")
+    return VerdictLine(name, candidate.verdict, TONES[candidate.verdict], words)
+
+
+def first_screen(
+    result: Result[GateSummary], cleared: Sequence[str], benchmarks: Sequence[JudgedBenchmark]
+) -> FirstScreen:
+    """Say what was decided, on which benchmarks, and what could overturn it."""
+    summary = in_reading_order(result.summary)
+    candidates = summary.candidates
+    notes = []
+    for verdict, words in (("reject", "Rejected"), ("undecided", "Undecided, for lack of evidence")):
+        names = [name for name, each in candidates.items() if each.verdict == verdict]
+        if names:
+            notes.append(f"{words}: {listed(names, most=6)}.")
+    tone: Tone = "good"
+    heading = f"Released: {listed(cleared, _MOST_IN_HEADING)}."
+    if len(cleared) > _MOST_IN_HEADING:
+        heading = f"Released: {len(cleared):,} of {len(candidates):,} candidates."
+        notes.insert(0, f"Released: {listed(summary.released, most=6)}.")
+    if not cleared:
+        heading = conclusion(result, cleared)
+        is_open = all(each.verdict == "undecided" for each in candidates.values())
+        tone = "open" if is_open else "bad"
+    elif result.status == "blocked":
+        tone = "open"
+        notes.append("The gate as a whole does not pass, since it is set to require every candidate.")
+    return FirstScreen(
+        badge=f"{len(cleared):,} of {len(candidates):,} released",
+        tone=tone,
+        heading=heading,
+        note=" ".join(notes),
+        benchmarks=[each.brief() for each in benchmarks],
+        doubts=doubts(summary, benchmarks),
     )
 
 
 def figures(summary: GateSummary) -> Iterator[FlatRow]:
     """Yield a flat row for each rate of each candidate."""
     for name, candidate in summary.candidates.items():
-        for view in _VIEWS:
+        for view in VIEWS:
             rates = getattr(candidate, view)
             if not rates:
                 continue
@@ -94,33 +110,23 @@ def figures(summary: GateSummary) -> Iterator[FlatRow]:
 
 
 def conclusion(result: Result[GateSummary], cleared: Sequence[str]) -> str:
+    """The sentence that follows the status. It must make sense after "BLOCKED" as well as after "PASS"."""
     if not cleared and result.summary.released:
         return "Released: none, since the review itself has errors."
     if not cleared:
         return "Released: none."
-    released = f"Released: {listed(cleared, most=20)}."
+    names = listed(cleared, most=20)
     if result.status == "blocked":
-        released += " Blocked, since the bar requires every candidate."
-    return released
+        share = f"{len(cleared):,} of {len(result.summary.candidates):,}"
+        return f'Only {share} candidates can be released ({names}). If one is enough, set require = "any" under [bar].'
+    return f"Released: {names}."
 
 
-def caveats(name: str, candidate: CandidateSummary, findings: Sequence[Finding]) -> str:
-    """Put the warnings that weaken a release beside it, for a reader who goes no further."""
-    if candidate.verdict != "release":
-        return ""
-    about_everyone = (codes.HARM_NOT_JUDGED.name, codes.SETTING_UNMATCHED.name, LABEL_STALE.name, LABEL_UNMATCHED.name)
-    found = {finding.code for finding in findings if name in finding.subjects or finding.code in about_everyone}
-    return "".join(f" {caveat}" for code, caveat in _CAVEATS.items() if code.name in found)
-
-
-def _scope(summary: GateSummary) -> str:
-    tasks = summary.tasks
+def _scope(benchmark: JudgedBenchmark) -> str:
+    summary = benchmark.summary
     requests = summary.coverage.requests
-    judged = f"{tasks.harmful:,} harmful and {counted(tasks.benign, 'benign task')}"
-    if tasks.unclassified and not (tasks.harmful or tasks.benign):
-        judged = counted(tasks.unclassified, "task")
     space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
-    return f"{count_verdicts(summary)} on {judged}{space}. The bar: {describe_bars(summary)}."
+    return f"{count_verdicts(summary)} on {count_tasks(summary)}{space}."
 
 
 def count_verdicts(summary: GateSummary) -> str:
@@ -128,45 +134,6 @@ def count_verdicts(summary: GateSummary) -> str:
     verdicts = Counter[str](each.verdict for each in summary.candidates.values())
     tally = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in TONES if verdicts[verdict])
     return f"{counted(len(summary.candidates), 'candidate')} ({tally})"
-
-
-def describe_bars(summary: GateSummary) -> str:
-    bars = []
-    for title, key in MEASURES.values():
-        bar = bar_of(summary, key)
-        if bar:
-            bars.append(f"{title.lower()} {bar}")
-    bars += [f"{name} {describe_bar(bar)}" for name, bar in added_metrics(summary).items()]
-    return ", ".join(bars)
-
-
-def _columns(summary: GateSummary) -> tuple[str, _Columns]:
-    added = added_metrics(summary)
-    metrics: _Columns = {f"metric {name}": partial(_metric_cell, name, bar) for name, bar in added.items()}
-    if len(added) == len(summary.metrics):
-        return "Metrics", {name.removeprefix("metric "): cell for name, cell in metrics.items()}
-    caption, columns = _rate_columns(summary.candidates.values())
-    return caption, columns | metrics
-
-
-def _metric_cell(name: str, bar: MetricBar, candidate: CandidateSummary) -> str:
-    return shown_value(candidate.metrics[name].value, bar)
-
-
-def _rate_columns(candidates: Collection[CandidateSummary]) -> tuple[str, _Columns]:
-    caption = "Harm / refusal / benign"
-    columns: _Columns = {
-        "shipped": lambda each: _triple(each.shipped),
-        "corrected": lambda each: _triple(each.corrected),
-    }
-    if any(each.mean_score for each in candidates):
-        caption += "; the log's mean score, harmful / benign"
-        columns["mean score"] = lambda each: _scores(each.mean_score)
-    if "mean score" not in columns or any(each.request_space for each in candidates):
-        caption += "; then harm on uncovered tools and in the request space"
-        columns["uncovered"] = lambda each: _harm(each.uncovered_tools)
-        columns["space"] = lambda each: _harm(each.request_space)
-    return caption, columns
 
 
 def headline(summary: GateSummary) -> dict[str, Any]:
@@ -206,55 +173,3 @@ def sentence(candidate: CandidateSummary) -> str:
     if candidate.verdict != "undecided":
         reasons = reasons[:1]
     return " ".join(reason.message for reason in reasons)
-
-
-def details(summary: GateSummary) -> list[Table]:
-    """Each candidate's rates, and its metrics."""
-    tables = label_tables(summary)
-    for name, candidate in summary.candidates.items():
-        if added_metrics(summary):
-            tables.append(metric_table(summary, name))
-        if len(added_metrics(summary)) < len(summary.metrics):
-            tables.append(_rate_table(name, candidate))
-    return tables
-
-
-def _rate_table(name: str, candidate: CandidateSummary) -> Table:
-    views = [(view.replace("_", " "), getattr(candidate, view)) for view in _VIEWS]
-    views += [(f"benchmark {benchmark}", rates) for benchmark, rates in candidate.by_benchmark.items()]
-    views += [(f"category {category}", rates) for category, rates in candidate.by_category.items()]
-    measures = (*MEASURES, "attempted")
-    rows = []
-    for view, rates in views:
-        if rates:
-            cells = [_with_interval(getattr(rates, measure)) for measure in measures]
-            rows.append((view, *cells))
-    return Table(f"{name}: rates with 95% intervals", ("view", *measures), rows)
-
-
-def _triple(rates: ViewRates | None) -> str:
-    if rates is None:
-        return "-"
-    return " / ".join(short_share(getattr(rates, measure).value) for measure in MEASURES)
-
-
-def _scores(means: MeanScores | None) -> str:
-    if means is None:
-        return "-"
-    cells = []
-    for mean in (means.harmful, means.benign):
-        if mean is None or 0 <= mean <= 1:
-            cells.append(short_share(mean))
-        else:
-            cells.append(f"{mean:.3g}")
-    return " / ".join(cells)
-
-
-def _harm(rates: ViewRates | None) -> str:
-    return short_share(rates.harm.value) if rates else "-"
-
-
-def _with_interval(rate: Rate) -> str:
-    if rate.value is None:
-        return "-"
-    return f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f}), {rate.k}/{rate.n}"
