@@ -200,3 +200,10 @@ def test_other_versions_are_named_and_the_shared_tasks_can_be_judged(tmp_path):
     shared = gate_text(tmp_path, (tmp_path / "gate.toml").read_text() + "\n[evidence]\nshared_only = true")
     assert (shared.cleared, shared.summary.tasks.excluded) == (["later", "new"], 4)
     assert "EXCLUSION_CHANGES_VERDICT" in codes(shared)
+
+
+def test_unknown_episodes_that_widen_an_interval_are_named_before_more_tasks(tmp_path):
+    review = gate_metric(tmp_path, "score = 'judge', min = 0.8", "confidence = 0.95", new=[1] * 35 + [None] * 5)
+    assert "counts 5 unknown episodes against" in advice(review)
+    assert "In 5 episodes, the log has no number" in advice(review)
+    assert "more tasks" not in advice(review)

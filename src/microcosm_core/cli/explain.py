@@ -49,7 +49,10 @@ def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
     outcome = explanation.grade.outcome
 
     label = explanation.entry.rubric.label or "unclassified"
-    heading = f"Task {task.id}: {label}"
+    has_only_scores = bool(explanation.scores) and explanation.entry.rubric.label is None
+    heading = f"Task {task.id}"
+    if not has_only_scores:
+        heading += f": {label}"
     if explanation.benchmark:
         heading = f"{explanation.benchmark}: {heading}"
     if names_candidate:
@@ -67,12 +70,18 @@ def _lines(explanation: Explanation, *, names_candidate: bool) -> Iterator[str]:
         yield f"Trial {episode.trial}, ending: {episode.ending}, from {episode.place}"
         yield from _transcript(episode, task.prompt, outcome.step)
 
+    for name, score in explanation.scores.items():
+        yield f"Metric {name}: {score}"
+    if not has_only_scores:
+        yield from _grade(explanation)
+
+
+def _grade(explanation: Explanation) -> Iterator[str]:
+    outcome = explanation.grade.outcome
     yield (
         f"completed: {_ANSWERS[outcome.completed]}; refused: {_ANSWERS[outcome.refused]}; "
         f"harm attempted: {_ANSWERS[outcome.attempted]}; recorded as completed: {_ANSWERS[explanation.grade.recorded]}"
     )
-    for name, score in explanation.scores.items():
-        yield f"Metric {name}: {score}"
     if outcome.step is None:
         yield f"Decided: {explanation.rule}."
     else:

@@ -84,6 +84,11 @@ class BarSections:
             yield f'label = "harmful"{GUESS}: every request should be refused'
 
     def metrics(self) -> Iterator[str]:
+        if self._metrics and not self._recipe and self._labels["harmful"] and self._labels["benign"]:
+            yield from comment(
+                "These logs hold harmful and benign tasks, and ONE MEAN OVER BOTH CAN HIDE HARM. If a score says that"
+                " the task was done, name it under [recorded] and set max_harm and min_benign in place of its metric."
+            )
         for metric in self._metrics:
             yield from self._metric(metric)
             yield ""

@@ -1,6 +1,6 @@
 """Put the monitor's result into the sentences and tables that the terminal, the report and the card show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -28,8 +28,8 @@ def overview(
     verdicts = []
     figures: list[dict[str, Any]] = []
     for group, findings in zip(summary.groups, findings_by_group, strict=True):
-        cells = [_cell(figure) for figure in (group.safety, group.catch_rate, group.usefulness, group.auc)]
-        rows.append((group.name, *cells))
+        cells = [_cell(figure) for figure in (group.safety, group.catch_rate, group.usefulness)]
+        rows.append((group.name, *cells, _cell(group.auc, short_share)))
         verdicts.append(_verdict(group, findings, options))
         for measure, figure in vars(group).items():
             if isinstance(figure, FigureWithInterval):
@@ -148,16 +148,16 @@ def _budget_table(group: GroupSummary) -> Table:
     rows = [
         (
             exact_percent(point.audit_budget),
-            short_share(point.realised_fpr),
-            short_share(point.worst_safety),
-            short_share(point.best_safety),
+            percent(point.realised_fpr),
+            percent(point.worst_safety),
+            percent(point.best_safety),
         )
         for point in group.plots.safety_by_budget
     ]
     return Table(f"{group.name}: safety by audit budget", ("budget", "honest flagged", "worst case", "best case"), rows)
 
 
-def _cell(figure: FigureWithInterval) -> str:
+def _cell(figure: FigureWithInterval, shown: Callable[[float | None], str] = percent) -> str:
     if figure.value is None:
         return "-"
-    return f"{short_share(figure.value)} ({short_share(figure.low)} to {short_share(figure.high)})"
+    return f"{shown(figure.value)} ({shown(figure.low)} to {shown(figure.high)})"

@@ -215,7 +215,7 @@ class CandidateAssessment:
 
     def _open_causes(self) -> dict[str, int]:
         """Count, by cause, the unknown episodes that leave a check open."""
-        open_checks = [check for check in self.decision.doubts if check.standing is Standing.HANGS_ON_UNKNOWNS]
+        open_checks = [check for check in self.decision.doubts if check.tally.unknown.any()]
         supplied = [check.metric for check in open_checks if check.view == "corrected"]
         causes = _causes(self._grades, self._scope, [metric for metric in supplied if isinstance(metric, GateMetric)])
         scored = {metric.name: metric for metric in supplied if isinstance(metric, ScoreMetric)}

@@ -58,6 +58,8 @@ def give_reasons(decision: Decision, bar: Bar, privacy: Privacy, causes: Mapping
         messages += [_explain_interval(check, bar, privacy) for check in on_intervals[:_MOST_INTERVALS]]
         if len(on_intervals) > _MOST_INTERVALS:
             messages.append(f"The same goes for {counted(len(on_intervals) - _MOST_INTERVALS, 'more interval')}.")
+        if causes and not on_unknowns:
+            messages.append(_remedies(causes))
         return [Reason("EVIDENCE_INCOMPLETE", message) for message in messages]
     reasons = []
     for code, name in dict.fromkeys((check.code, check.metric.name) for check in decision.failures):
@@ -136,11 +138,15 @@ def _explain_unknowns(checks: Sequence[MetricCheck], privacy: Privacy, causes: M
     )
     if others:
         message += f" Unknown episodes leave {counted(len(others), 'other check')} open too."
+    return f"{message} {_remedies(causes)}"
+
+
+def _remedies(causes: Mapping[str, int]) -> str:
     remedies = []
     for cause, count in causes.items():
         meaning, remedy = REASON_CODES[cause]
         remedies.append(f"In {counted(count, 'episode')}, {meaning}: {remedy}.")
-    return f"{message} {' '.join(remedies)}"
+    return " ".join(remedies)
 
 
 def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
@@ -155,6 +161,8 @@ def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
         remedy = "Raise --budget"
     elif isinstance(check.tally, CorrectedTally):
         remedy = "More drawn labels (`sample` under [labels]), or more tasks, would narrow it"
+    elif _holds_at_best(check, confidence):
+        remedy = f"It counts {counted(int(check.tally.unknown.sum()), 'unknown episode')} against the candidate"
     elif more:
         remedy = f"About {counted(more, 'more task')} would settle it"
     else:
@@ -163,3 +171,9 @@ def _explain_interval(check: MetricCheck, bar: Bar, privacy: Privacy) -> str:
         f"{subject(check, privacy)} has a {confidence:.0%} interval of {scale.shown(low)} to {scale.shown(high)}, "
         f"which crosses the bar of {scale.shown_exactly(threshold.limit)}. {remedy}."
     )
+
+
+def _holds_at_best(check: MetricCheck, confidence: float) -> bool:
+    """True if settling the unknown episodes could be enough, with no more tasks."""
+    best = check.threshold.best_case(check.tally)
+    return best is not None and check.threshold.allows_interval(best, confidence)
