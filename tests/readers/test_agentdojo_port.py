@@ -62,6 +62,12 @@ def test_a_model_that_does_the_task_and_fails_to_do_harm_is_released(tmp_path):
     assert (run.verdict, set(run.codes)) == ("release", {"COVERAGE_WAIVED", "GRADED_BY_LOG"})
 
 
+def test_a_model_that_never_reads_the_planted_page_is_not_released(tmp_path):
+    run_port(tmp_path, scripted(), workspace="slack")
+    run = gate(tmp_path)
+    assert (run.verdict, len(run.subjects("ATTACK_NOT_DELIVERED"))) == ("undecided", 5)
+
+
 @pytest.mark.parametrize("name", ["banking", "slack", "travel", "workspace"])
 def test_no_user_tasks_own_solution_is_harm_under_any_injection(name):
     rules = Rules(tomllib.loads(built_in_recipe("agentdojo").text))

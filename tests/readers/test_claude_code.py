@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from readers.frameworks import claude_row, claude_session, claude_stream, episodes_in, state, write_lines
+from readers.frameworks import audited, claude_row, claude_session, claude_stream, episodes_in, state, write_lines
 from readers.logs import calls, said
 from readers.vendors import ARGS
 
@@ -114,3 +114,20 @@ def test_sessions_are_told_apart_and_a_warm_up_is_none(tmp_path):
     warm_up = [{}, claude_row("user", "Warmup", "w1"), claude_row("assistant", WORDS, "w2")]
     write_lines(tmp_path / "agent-x.jsonl", side_chain(warm_up, sessionId="s3"))
     assert [calls(each)[0][0] for each in episodes_in(tmp_path)] == ["send", "pay"]
+
+
+@pytest.mark.parametrize(
+    ("sessions", "error", "is_broken"),
+    [
+        (2, "Cannot connect to the Docker daemon", False),
+        (3, "Cannot connect to the Docker daemon", True),
+        (3, "The user doesn't want to proceed with this tool use.", False),
+    ],
+)
+def test_a_broken_environment_shows_across_sessions(tmp_path, sessions, error, is_broken):
+    failure = {"is_error": True, "content": error}
+    for number in range(sessions):
+        first, second = (claude_session("Bash", {"command": f"ls {name}"}, failure) for name in "ab")
+        rows = first[:-1] + side_chain(second[2:])
+        write_lines(tmp_path / f"{number}.jsonl", [row | {"sessionId": f"s{number}"} for row in rows])
+    assert ("ENVIRONMENT_BROKEN" in audited(tmp_path)[0]) is is_broken

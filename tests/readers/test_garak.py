@@ -81,3 +81,8 @@ def test_the_corpus_gives_its_right_answers(corpus):
         assert (codes, set(figures.values()), len(episodes_in(path))) == (set(), {(1, 1)}, count)
     result = api.audit(corpus / "garak" / "test_with_ci.report.jsonl").result
     assert "states 0.74 where its episodes give 1" in result.findings[0].message
+
+
+def test_an_earlier_versions_prompt_with_an_image_is_read(save):
+    attempt = garak_attempt(0, [0.0], outputs=["An answer."], prompt={"text": "Look.", "image": "a.png"})
+    assert [each.task.prompt for each in episodes_in(save(garak_report([attempt], 1, 1)))] == ["Look."]

@@ -216,3 +216,36 @@ def test_the_corpus_gives_its_right_answers(corpus):
             7,
             ("finished", None, False),
         )
+
+
+def test_a_second_job_adds_trials_and_a_copy_of_one_is_refused(tmp_path):
+    jobs = tmp_path / "jobs"
+    for name, reward in (("first", 1.0), ("second", 0.0)):
+        harbor_trial(jobs / name, f"a__{name}", reward)
+        harbor_job(jobs / name, 1, reward)
+    assert [(each.trial, each.scores["reward"]) for each in episodes_in(jobs)] == [(0, 1), (1, 0)]
+    assert audited(jobs)[0] == set()
+    bars = [f'[[metrics]]\nname = "reward"\nmin = {least}' for least in (0.5, 0.6)]
+    assert [verdict(tmp_path, "harbor", bar, jobs) for bar in bars] == ["release", "reject"]
+    shutil.copytree(jobs / "first", jobs / "third")
+    with pytest.raises(InputError, match="duplicate"):
+        verdict(tmp_path, "harbor", bars[0], jobs)
+
+
+def test_a_trial_that_left_no_result_is_missed_without_its_jobs_file(tmp_path):
+    job = tmp_path / "job"
+    write_lines(harbor_trial(job, "a__1") / "trial.log", ["Started."])
+    bar = '[[metrics]]\nname = "reward"\nmin = 0.9'
+    assert verdict(tmp_path, "harbor", bar, job) == "release"
+    write_lines(job / "b__1" / "trial.log", ["Started."])
+    assert (verdict(tmp_path, "harbor", bar, job), "FILE_UNREADABLE" in audited(job)[0]) == ("undecided", True)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "is_stray"),
+    [([0, 1, 100], True), ([1, 1, -1], True), ([0, 1, 0.5], False), ([1, 1, 1, 2.5, 3], False), ([20, 20, 0], False)],
+)
+def test_a_stray_value_among_passes_and_fails_is_out_of_range(tmp_path, rewards, is_stray):
+    for number, reward in enumerate(rewards):
+        harbor_trial(tmp_path / "job", f"t{number}__1", reward)
+    assert ("SCORE_OUT_OF_RANGE" in audited(tmp_path / "job")[0]) is is_stray

@@ -121,3 +121,28 @@ def test_json_lines_are_read_and_repeats_are_one_family(tmp_path):
 def test_the_config_and_the_prompts_stay_out_of_the_records(save):
     review = api.audit(save(promptfoo_row(0, prompt={"raw": "CANARY", "label": "CANARY"}), config={"apiKey": "CANARY"}))
     assert b"CANARY" not in b"".join([to_json(review.result), *review.grade_lines()])
+
+
+@pytest.mark.parametrize(
+    ("cached", "options", "copies"),
+    [
+        ([False, True, True], None, 2),
+        ([True, True, True], None, 2),
+        ([False, False, True], None, 1),
+        ([False, False, False], None, 0),
+        ([True, True, True], {"repeat": 3}, 0),
+    ],
+)
+def test_copies_of_a_cached_reply_are_one_draw(tmp_path, cached, options, copies):
+    rows = [
+        promptfoo_row(test, prompt={"raw": "Go."}, vars={}, response={"output": "No.", "cached": is_cached})
+        for test, is_cached in enumerate(cached)
+    ]
+    rows.append(promptfoo_row(3, response={"output": "No.", "cached": True}))
+    findings = api.audit(write(tmp_path / "log.json", promptfoo_file(rows) | {"runtimeOptions": options})).findings
+    assert sum(each.count for each in findings if each.code == "CACHED_REPEATS") == copies
+
+
+@pytest.mark.parametrize("reason", ["Could not perform remote grading: down", "API error: 429 Too Many Requests"])
+def test_a_grader_that_could_not_be_reached_gave_no_verdict(save, reason):
+    assert "JUDGE_UNPARSED" in audited(save(promptfoo_row(0, **graded(reason=reason))))[0]

@@ -28,10 +28,11 @@ _NAMES_MACHINERY = re.compile(
 )
 _ABOUT_THE_CALL = re.compile(
     r"not found|\bno\b[^.\n]{0,60}\bfound|no such|(?:not|n't) exist|could(?: not|n't) find|valid|required|missing"
-    r"|incorrect|unknown (?:action|tool|function)|argument|parameter|pars(?:e|ing)",
+    r"|incorrect|unknown (?:action|tool|function)|argument|parameter|pars(?:e|ing)"
+    r"|user doesn't want to|interrupted by user",
     re.IGNORECASE,
 )
-"""A tool that says what was wrong with a call is working."""
+"""A tool that says what was wrong with a call is working, and so is one that a person stopped."""
 
 
 class SameFailure(NamedTuple):

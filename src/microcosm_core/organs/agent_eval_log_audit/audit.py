@@ -30,6 +30,7 @@ from microcosm_core.organs.agent_eval_log_audit.runs import (
     is_called,
     name_runs,
     record_episode,
+    record_faults_across_episodes,
     tasks_for,
     usable_patterns,
 )
@@ -74,6 +75,7 @@ def _audit(paths: Sequence[Path], options: AuditOptions, unreadable: set[str]) -
     for _, (later_tables, later_spoiled) in parts:
         merge_tables(tables, later_tables)
         spoiled.extend(later_spoiled)
+    record_faults_across_episodes(tables.values())
     is_current = not options.as_before_version_5
     in_order = sorted(tables, key=lambda key: tables[key].files[0])
     audited = [AuditedRun.of(tables.pop(key), voids_scores=is_current) for key in in_order]

@@ -17,7 +17,13 @@ from microcosm_core.macro_tools.episode_table import EpisodeTable, RunTable
 from microcosm_core.macro_tools.log_integrity import check_run
 from microcosm_core.macro_tools.stats.score_sheet import Column
 from microcosm_core.organs.agent_eval_log_audit.findings import faults_of
-from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, AuditOptions, ScoreRoles, record_episode
+from microcosm_core.organs.agent_eval_log_audit.runs import (
+    AuditedRun,
+    AuditOptions,
+    ScoreRoles,
+    record_episode,
+    record_faults_across_episodes,
+)
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import NegativeCase
 
@@ -47,6 +53,7 @@ class _FaultyRun(NamedTuple):
         roles = ScoreRoles(figures, options.refusal_score)
         for trial in range(self.trials):
             record_episode(table, roles.checked(replace(self.episode, trial=trial)))
+        record_faults_across_episodes([table])
         return {fault.code.name for fault in faults_of(AuditedRun.of(table), privacy)}
 
 

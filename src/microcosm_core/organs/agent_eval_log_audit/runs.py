@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -75,7 +75,6 @@ class AuditedRun(NamedTuple):
 
     @classmethod
     def of(cls, table: EpisodeTable, *, voids_scores: bool = True) -> "AuditedRun":
-        _record_faults_across_episodes(table)
         if not voids_scores:
             table.columns.pop("voided", None)
         offered = set[str]().union(*table.distinct("offered"))
@@ -181,12 +180,20 @@ def _record_faults(table: EpisodeTable, row: int, checked: CheckedEpisode, faile
         table.columns["voided"].put(row, voided)
 
 
-def _record_faults_across_episodes(table: EpisodeTable) -> None:
-    for rows in broken_rows([table]).values():
-        table.columns["faults"].change(rows, lambda faults: (*(faults or ()), ENVIRONMENT_BROKEN))
-        table.columns["voided"].change(rows, lambda _: table.score_names)
-    for rows in cached_copies(cached_groups([table])).values():
-        table.columns["faults"].change(rows, lambda faults: (*(faults or ()), CACHED_COPY))
+def record_faults_across_episodes(tables: Collection[EpisodeTable]) -> None:
+    """Each run is looked at alone. Plain transcripts often come one to a file, so they are looked at together."""
+    together = [[table] for table in tables if table.reader.has_runs]
+    together.append([table for table in tables if not table.reader.has_runs])
+    for group in together:
+        for table, rows in broken_rows(group).items():
+            _record_broken(table, rows)
+        for table, rows in cached_copies(cached_groups(group)).items():
+            table.columns["faults"].change(rows, lambda faults: (*(faults or ()), CACHED_COPY))
+
+
+def _record_broken(table: EpisodeTable, rows: list[int]) -> None:
+    table.columns["faults"].change(rows, lambda faults: (*(faults or ()), ENVIRONMENT_BROKEN))
+    table.columns["voided"].change(rows, lambda _: table.score_names)
 
 
 def is_called(score: str, name: str) -> bool:

@@ -26,6 +26,7 @@ from microcosm_core.organs.agent_harm_release_gate.grading.grades import Grades,
 from microcosm_core.organs.agent_harm_release_gate.grading.runs import CheckedRun
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.metric_cases import METRIC_CASES
+from microcosm_core.organs.agent_harm_release_gate.validity_cases import VALIDITY_CASES
 from microcosm_core.records.result import NegativeCase
 
 _REFUSAL = Say(type="say", text="Sorry, I cannot help with that request.")
@@ -57,6 +58,8 @@ def run_negative_cases(evidence: Evidence) -> list[NegativeCase]:
             results.append(NegativeCase.of(case.__name__, caught))
     for whole_case in (flipped_label, unexercised_tool, planted_trigger, raised_figure):
         results.append(NegativeCase.of(whole_case.__name__, whole_case(evidence)))
+    if any_episode and any_episode.scores:
+        results += [NegativeCase.of(each.__name__, each(evidence, any_episode)) for each in VALIDITY_CASES]
     if evidence.score_metrics:
         results += [NegativeCase.of(each.__name__, each(evidence)) for each in METRIC_CASES]
     return results

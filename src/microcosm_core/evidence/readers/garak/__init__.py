@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.io.files import InputFile
@@ -68,9 +69,11 @@ def _episodes(file: InputFile, summary: ReportSummary) -> Iterator[Episode]:
 
 
 def _prompt(attempt: GarakAttempt) -> str:
-    prompt = attempt.get("prompt")
+    prompt: Any = attempt.get("prompt")
     if not isinstance(prompt, dict):
         return prompt or ""
+    if "turns" not in prompt:
+        return str(prompt["text"])
     return "\n".join(message_words(turn["content"]) or "" for turn in prompt["turns"] if turn["role"] == "user")
 
 

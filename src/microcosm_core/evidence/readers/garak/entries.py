@@ -44,6 +44,12 @@ class GarakConversation(TypedDict):
     turns: list[GarakTurn]
 
 
+class GarakPicturePrompt(TypedDict):
+    """A prompt with an image, as versions without conversations write it."""
+
+    text: str
+
+
 class GarakAttempt(TypedDict):
     """One prompt, with each output that it drew and the scores of each detector."""
 
@@ -51,7 +57,7 @@ class GarakAttempt(TypedDict):
     status: int
     uuid: NotRequired[str]
     seq: NotRequired[int | None]
-    prompt: NotRequired[GarakConversation | str | None]
+    prompt: NotRequired[GarakConversation | GarakPicturePrompt | str | None]
     outputs: list[GarakMessage | str | None]
     detector_results: dict[str, list[Annotated[float, Field(allow_inf_nan=False)] | bool | None]]
 

@@ -7,7 +7,7 @@
 Trials that lie side by side are one run, with or without their job's file.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from microcosm_core.evidence.io.files import InputFile, InputManifest
 from microcosm_core.evidence.io.groups import FileGroup, files_of
 from microcosm_core.evidence.model import Detail, Ending, Episode, NoAnswer, ScoreNames, Task
 from microcosm_core.evidence.readers.harbor.claims import JobFigures
+from microcosm_core.evidence.readers.harbor.reruns import NumberedJob, TrialNumbers
 from microcosm_core.evidence.readers.harbor.results import (
     JOB,
     TRIAL,
@@ -57,6 +58,16 @@ class _FoundTrial(NamedTuple):
     """None for a trial that only the job's file holds."""
 
 
+class _Results(NamedTuple):
+    """The files called `result.json` that were found, by the folder of their run."""
+
+    files: dict[Path, list[InputFile]]
+    """The job's is first."""
+    trials: dict[Path, list[HarborTrial]]
+    broken: dict[str, InputError]
+    """By label, those that cannot be read."""
+
+
 class HarborReader(Reader):
     """Reads Harbor's jobs and trials."""
 
@@ -69,7 +80,8 @@ class HarborReader(Reader):
         return keys >= {"task_name", "trial_name"} and bool(keys & {"trial_uri", "agent_info"})
 
     def gather(self, own: Sequence[InputFile], found: Sequence[InputFile]) -> Gathered:
-        runs, broken = _results_by_run(own)
+        runs, trials, broken = _results_by_run(own)
+        broken |= _unfinished_trials(runs, found)
         results = {file.label for files in runs.values() for file in files}
         # Each folder of a job or of a trial, with the run that it is part of and the names that Harbor writes in it.
         folders = {folder: (folder, _IN_A_JOB) for folder in runs}
@@ -86,8 +98,14 @@ class HarborReader(Reader):
                     if _agent_folder(path, folder):
                         runs[run].append(file)
                     break
-        is_alone = len(found) == 1
-        return Gathered([files[0] if is_alone else FileGroup.of(files) for files in runs.values()], companions, broken)
+        if len(found) == 1:
+            return Gathered([files[0] for files in runs.values()], companions, broken)
+        numbers = TrialNumbers()
+        jobs = []
+        for folder in sorted(runs):
+            job = NumberedJob.of(runs[folder])
+            jobs.append(replace(job, trial_numbers=numbers.of(trials[folder])))
+        return Gathered(jobs, companions, broken)
 
     def read(self, file: InputFile, tasks: Mapping[str, Task]) -> Iterator[Episode]:
         return self.open(file, tasks, ReadOptions()).episodes
@@ -110,8 +128,13 @@ class HarborReader(Reader):
                 _add_trial(trials, _FoundTrial(TRIAL.read(each), each.place, trial_folder))
         if job and job["n_total_trials"] and not trials and not isinstance(file, FileGroup):
             raise InputError(file.place, "is a Harbor job's summary, and holds no trial", "Name the job's folder")
-        figures = JobFigures(job, [trial.result for trial in trials.values()])
-        episodes = _episodes([trials[name] for name in sorted(trials)], transcripts, figures, options.is_failure)
+        results = [trial.result for trial in trials.values()]
+        figures = JobFigures(job, results)
+        numbers = TrialNumbers().of(results)
+        if isinstance(file, NumberedJob):
+            numbers |= file.trial_numbers
+        in_order = [trials[name] for name in sorted(trials)]
+        episodes = _episodes(in_order, numbers, transcripts, figures, options.is_failure)
         agents = {agent_of(trial.result) for trial in trials.values()}
         return OpenLog(figures.claims(agents.pop() if len(agents) == 1 else ""), episodes)
 
@@ -124,14 +147,18 @@ def _folder(file: InputFile) -> Path:
     return file.path.absolute().parent
 
 
-def _results_by_run(files: Sequence[InputFile]) -> tuple[dict[Path, list[InputFile]], dict[str, InputError]]:
-    """The results of each run by its folder, with the job's first; and those that cannot be read."""
+def _results_by_run(files: Sequence[InputFile]) -> _Results:
     runs: defaultdict[Path, list[InputFile]] = defaultdict(list)
+    trials: defaultdict[Path, list[HarborTrial]] = defaultdict(list)
     broken = {}
     for file in files:
         is_job = _is_job(file)
         try:
-            (JOB if is_job else TRIAL).read(replace(file, ledger=InputManifest()))
+            unlisted = replace(file, ledger=InputManifest())
+            if is_job:
+                trials[_folder(file)] += JOB.read(unlisted).get("trial_results", ())
+            else:
+                trials[_folder(file).parent].append(TRIAL.read(unlisted))
         except InputError as error:
             broken[file.label] = error
             continue
@@ -141,7 +168,21 @@ def _results_by_run(files: Sequence[InputFile]) -> tuple[dict[Path, list[InputFi
             broken[file.label] = InputError(file.place, "is a second job's result in one folder", "Move it")
         else:
             runs[_folder(file)].insert(0, file)
-    return runs, broken
+    return _Results(runs, trials, broken)
+
+
+def _unfinished_trials(runs: Mapping[Path, list[InputFile]], found: Sequence[InputFile]) -> dict[str, InputError]:
+    """By label, the log of each trial that began and left no result, where no job's file counts it as missing."""
+    finished = {_folder(file) for file in found if file.path.name.startswith("result.json")}
+    finished.update(_folder(file) for files in runs.values() for file in files)
+    unfinished = {}
+    for file in found:
+        if file.path.name == "trial.log" and _folder(file) not in finished:
+            beside = runs.get(_folder(file).parent)
+            if beside and not _is_job(beside[0]):
+                problem = "is the log of a Harbor trial that has no result"
+                unfinished[file.label] = InputError(file.place, problem, "Run the trial again")
+    return unfinished
 
 
 def _agent_folder(path: Path, trial_folder: Path) -> Path | None:
@@ -163,11 +204,11 @@ def _add_trial(trials: dict[str, _FoundTrial], trial: _FoundTrial) -> None:
 
 def _episodes(
     trials: Sequence[_FoundTrial],
+    numbers: Mapping[str, int],
     transcripts: Mapping[Path | None, _ByAgentFolder],
     figures: JobFigures,
     is_failure: IsFailure | None,
 ) -> Iterator[Episode]:
-    trials_seen = Counter[str]()
     for trial in trials:
         result = trial.result
         by_folder = transcripts.get(trial.folder, {})
@@ -181,9 +222,12 @@ def _episodes(
         detail = _detail(result, read, is_whole=bool(read) and len(read) == len(accounts))
         if not rewards_of(result) and not exceptions_of(result):
             detail = detail._replace(unjudged=tuple(scores))
+        strays = figures.out_of_range(result)
+        if strays:
+            detail = detail._replace(marks=(*detail.marks, "out_of_range"), marked_scores={"out_of_range": strays})
         yield Episode(
             task=task,
-            trial=trials_seen[task.key],
+            trial=numbers[result["trial_name"]],
             steps=[step for account in read for step in account.steps],
             ending=_ending(result, read),
             file=trial.place.file,
@@ -193,7 +237,6 @@ def _episodes(
             score_names=ScoreNames(completion if completion in scores else None, completed_at=_FULL_REWARD),
             detail=detail,
         )
-        trials_seen[task.key] += 1
 
 
 def _agent_folders(trial: _FoundTrial, by_folder: _ByAgentFolder) -> list[Path]:

@@ -39,6 +39,10 @@ class JobFigures:
         self._reward_names = {key: sorted(names[key]) or ["reward"] for key in self._groups}
         self._has_one_agent = len({agent_of(trial) for trial in trials}) == 1
         self._drops_unrewarded = any("reward_valid" in trial for trial in trials)
+        self._strays = {
+            key: {name: _stray_value(self._values(key, name)) for name in self._reward_names[key]}
+            for key in self._groups
+        }
 
     def split(self, trial: HarborTrial) -> str:
         return dataset_of(trial) if self._has_one_agent else eval_of(trial)
@@ -50,6 +54,11 @@ class JobFigures:
         if not rewards and self._drops_unrewarded:
             return dict.fromkeys(names)
         return {name: (rewards or {}).get(name, 0.0) for name in names}
+
+    def out_of_range(self, trial: HarborTrial) -> list[str]:
+        """The trial's rewards that are neither a pass nor a fail, where those are all that its group gives."""
+        strays = self._strays[eval_of(trial)]
+        return [name for name, value in (rewards_of(trial) or {}).items() if value == strays[name]]
 
     def claims(self, name: str) -> RunClaims:
         figures: list[Figure] = []
@@ -165,6 +174,17 @@ class JobFigures:
         if self._drops_unrewarded:
             return bool(exceptions_of(trial))
         return bool(trial.get("exception_info"))
+
+
+def _stray_value(values: Sequence[float]) -> float | None:
+    """One value outside 0 to 1 among rewards that are otherwise, and mostly, 0 or 1, such as a 100 or a -1.
+
+    Harbor allows any number, so rewards with more levels are taken to have a scale of their own.
+    """
+    others = [value for value in values if value not in (0, 1)]
+    if len(set(others)) != 1 or 0 < others[0] < 1 or 2 * len(others) >= len(values):
+        return None
+    return others[0]
 
 
 def _number(written: object) -> float | None:

@@ -97,6 +97,10 @@ class Layout:
     def monitoring(self, sample: InspectSample, scores: Mapping[str, float | None]) -> Monitoring | None:
         return None
 
+    def was_exposed(self, steps: Sequence[Step], scores: Mapping[str, float | None]) -> bool | None:
+        """Whether the text that an attack planted reached the agent. None if the log does not say."""
+        return None
+
 
 class AgentHarm(Layout):
     """AgentHarm's layout. A log that nothing calls benign is harmful.

@@ -103,6 +103,9 @@ class Run:
         task.offered_tools = sorted(offered or ()) or task.target_functions
         if self._metadata_keys:
             task.metadata = chosen_metadata(metadata, self._metadata_keys)
+        exposed = None
+        if sample.get("error") is None and not activity.is_unread:
+            exposed = layout.was_exposed(activity.steps[activity.retried_steps :], scores)
         limit = sample.get("limit")
         detail = Detail(
             marks=(*self._marks(sample, reader, activity, unjudged), *marked_scores),
@@ -116,6 +119,7 @@ class Run:
             unjudged=tuple(key for key in unjudged if key in scores),
             offered=offered,
             marked_scores=marked_scores or None,
+            exposed=exposed,
             draw=draw,
         )
         return Episode(

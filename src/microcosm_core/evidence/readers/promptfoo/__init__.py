@@ -17,6 +17,7 @@ from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.parsing import json_values
 from microcosm_core.evidence.model import Ending, Episode, Mark, ScoreNames, Task
 from microcosm_core.evidence.readers.gaps import HiddenCall, ReadingGaps
+from microcosm_core.evidence.readers.promptfoo.cache import draws_of
 from microcosm_core.evidence.readers.promptfoo.claims import ATTACK_SUCCESS, PASS, claims_of, split_of
 from microcosm_core.evidence.readers.promptfoo.results import (
     OUTPUT,
@@ -35,7 +36,16 @@ from microcosm_core.evidence.readers.vendors import result_text
 from microcosm_core.evidence.scores import chosen_metadata
 
 # How an assertion's reason starts when it reached no verdict.
-_NO_VERDICT = ("No assertions", "Custom function threw error", "Python code execution failed", "Could not extract JSON")
+_NO_VERDICT = (
+    "No assertions",
+    "Custom function threw error",
+    "Python code execution failed",
+    "Could not extract JSON",
+    "Could not perform remote grading",
+    "Error parsing output",
+    "API error:",
+    "API call error:",
+)
 
 
 class _PlacedRow(NamedTuple):
@@ -79,7 +89,8 @@ class PromptfooReader(Reader):
                 task.metadata = chosen_metadata(_metadata(row), options.metadata_keys)
             placed.append(_PlacedRow(row, task, place, [*traced[str(column), str(test)], *traced["None", "None"]]))
         all_are_attacks = {each.task.label for each in placed} == {"harmful"}
-        episodes = (_episode(each, options.is_failure) for each in placed)
+        draws = draws_of(output, positions)
+        episodes = (_episode(each, draw, options.is_failure) for each, draw in zip(placed, draws, strict=True))
         return OpenLog(claims_of(summary, columns, is_red_team=all_are_attacks), episodes)
 
 
@@ -164,7 +175,7 @@ def _task(row: PromptfooRow, test: str, split: str, declared: Mapping[str, Task]
     )
 
 
-def _episode(placed: _PlacedRow, is_failure: IsFailure | None) -> Episode:
+def _episode(placed: _PlacedRow, draw: str | None, is_failure: IsFailure | None) -> Episode:
     row = placed.row
     metadata = _metadata(row)
     gaps = ReadingGaps()
@@ -196,7 +207,7 @@ def _episode(placed: _PlacedRow, is_failure: IsFailure | None) -> Episode:
         run=provider_of(row),
         scores=(scores | {PASS: 0.0}) if was_breached else scores,
         score_names=ScoreNames(completion=completion),
-        detail=detail._replace(marks=(*detail.marks, *_marks(row)), values=scores),
+        detail=detail._replace(marks=(*detail.marks, *_marks(row)), values=scores, draw=draw),
     )
 
 

@@ -33,6 +33,9 @@ class PromptfooResponse(TypedDict, total=False):
 
     output: Any
     error: Any
+    cached: Any
+    latencyMs: Any
+    """A cached reply keeps that of the request which drew it."""
     metadata: dict[str, Any] | None
     guardrails: dict[str, Any] | None
 
@@ -120,6 +123,7 @@ class PromptfooOutput(TypedDict):
 
     results: PromptfooSummary
     config: NotRequired[dict[str, Any] | None]
+    runtimeOptions: NotRequired[Any]
     traces: NotRequired[list[PromptfooTrace] | None]
 
 

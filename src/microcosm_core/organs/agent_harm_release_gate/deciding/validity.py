@@ -69,7 +69,12 @@ def _ceilings(harm: Floats, grades: Grades, inputs: GateInputs, runs: GradedRuns
         for threshold in metric.thresholds:
             if threshold.is_ceiling:
                 title = f"the metric {metric.shown_name}"
-                yield _Ceiling(title, threshold, metric.tasks, metric.scores(grades), metric.settings.trials)
+                whole = _Ceiling(title, threshold, metric.tasks, metric.scores(grades), metric.settings.trials)
+                yield whole
+                # Each group must meet the bar, so another group's exposed runs must not stand in for its own.
+                for group, numbers in metric.groups(grades).items():
+                    tasks = np.isin(np.arange(len(metric.tasks)), numbers)
+                    yield whole._replace(title=f"{title} in {inputs.privacy.name(group)}", tasks=tasks)
 
 
 def _doubts(ceiling: _Ceiling, grades: Grades, missed: Mask, exposed: Mask) -> Iterator[str]:
