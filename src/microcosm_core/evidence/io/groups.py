@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from microcosm_core.evidence.io.files import InputFile
 
@@ -13,7 +14,7 @@ class FileGroup(InputFile):
     others: tuple[InputFile, ...]
 
     @classmethod
-    def of(cls, files: Sequence[InputFile]) -> "FileGroup":
+    def of(cls, files: Sequence[InputFile]) -> Self:
         first, *others = files
         return cls(first.path, first.label, first.ledger, tuple(others), size_when_found=first.size_when_found)
 
