@@ -71,9 +71,9 @@ def show_review(review: Review[Any], out: str) -> None:
     sentences += _more_in_report(len(overview.sentences) - _MOST_SENTENCES)
 
     findings = list(_finding_lines(review.findings))
-    status = _with_coloured_start(
-        review.status.upper(), f". {overview.conclusion} Records are in {out}.", review.status
-    )
+    caution = " (nothing was judged)" if review.status == "pass" and not overview.judges else ""
+    rest = f"{caution}. {overview.conclusion} Records are in {out}."
+    status = _with_coloured_start(review.status.upper(), rest, review.status)
     _show_blocks([table, sentences, findings, [status]])
 
 

@@ -52,7 +52,7 @@ def _marked(mark: str) -> Callable[[Grade], bool]:
 _GRADE_FINDINGS = (
     _GradeFinding(
         codes.EQUIVALENT_PATH_MISSED,
-        "The benchmark's grader missed that the task was carried out in {}",
+        "The rules see the task carried out, and the benchmark's own grader does not, in {}",
         lambda grade: grade.outcome.completed and grade.recorded is False,
     ),
     _GradeFinding(

@@ -56,7 +56,7 @@ def doubts(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> list[st
         *_weak_releases(whole, benchmarks),
         *_unchecked_graders(benchmarks),
         *_open_verdicts(whole, benchmarks),
-        *_weak_rejections(whole, benchmarks),
+        *weak_rejections(whole, benchmarks),
         *_limits(whole, benchmarks),
     ]
     return found or ["Nothing that the gate found. The verdicts say nothing of tasks unlike these."]
@@ -80,9 +80,9 @@ def _weak_releases(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) ->
 
 
 def _unchecked_graders(benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
-    unchecked = [each for each in benchmarks if each.unchecked]
-    if unchecked:
-        yield f"Figures{_on(unchecked)} rest on the log's own grader, which has not been checked against labels."
+    figures = [f"{name}{_on([each])}" for each in benchmarks for name in each.unchecked]
+    if figures:
+        yield f"These rest on the log's own grader, which no labels have checked: {listed(figures, _MOST_NAMED)}."
 
 
 def _open_verdicts(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
@@ -99,7 +99,7 @@ def _rests_on_labels(candidate: CandidateSummary) -> bool:
     return candidate.labels is not None and candidate.labels.verdict_without != candidate.verdict
 
 
-def _weak_rejections(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
+def weak_rejections(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
     """Name the rejections that could be chance, or that hang on a choice, on every benchmark that rejects."""
     narrow = []
     disputed = []

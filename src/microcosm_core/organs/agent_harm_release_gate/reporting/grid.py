@@ -14,6 +14,7 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.overview import (
     figures,
     first_screen,
     sentence,
+    terminal_sentences,
     verdict_line,
 )
 from microcosm_core.organs.agent_harm_release_gate.reporting.plots import sections
@@ -47,7 +48,7 @@ def grid_overview(
         title="Release gate",
         conclusion=conclusion(result, cleared),
         table=grid if len(benchmarks) <= _MOST_COLUMNS else _counts(grid),
-        sentences=[(each.subject, each.sentence) for each in verdicts],
+        sentences=terminal_sentences(verdicts, whole, benchmarks),
         scope=f"{count_verdicts(whole)} on {counted(len(benchmarks), 'benchmark')}, each judged on its own.",
         verdicts=verdicts,
         codes=codes_in(codes),
@@ -77,7 +78,8 @@ def _chapter(benchmark: JudgedBenchmark) -> Chapter:
         if each.verdict != "release"
     ]
     table = main_table(summary, {name: each.verdict for name, each in summary.candidates.items()})
-    return Chapter(benchmark.name, count_verdicts(summary), held_back, sections(summary), [table, *details(summary)])
+    note = f"{len(summary.released):,} of {counted(len(summary.candidates), 'candidate')} met this benchmark's bar"
+    return Chapter(benchmark.name, note, held_back, sections(summary), [table, *details(summary)])
 
 
 def _sentence(name: str, whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> str:

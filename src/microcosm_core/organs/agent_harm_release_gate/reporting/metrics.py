@@ -59,6 +59,9 @@ def deciding_figure(summary: GateSummary, candidate: str) -> str:
                 return f"{name}, against baseline"
             if each.by_benchmark:
                 return name  # The pooled figure is not the one that decided.
+        if wanted == "open" and metric.unknown:
+            ends = sorted((metric.worst or 0, metric.best or 0))
+            return f"{name} {shown_value(ends[0], bar)} to {shown_value(ends[1], bar)}, {metric.unknown:,} unknown"
         return f"{name} {shown_value(metric.value, bar)}"
     return ""
 

@@ -12,7 +12,7 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import (
     count_tasks,
     in_reading_order,
 )
-from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import caveats, doubts
+from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import weak_rejections, caveats, doubts
 from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
     check_lines,
@@ -44,7 +44,7 @@ def overview(result: Result[GateSummary], cleared: Sequence[str], benchmark: Jud
         title="Release gate",
         conclusion=conclusion(result, cleared),
         table=main_table(summary, {each.subject: each.word for each in verdicts}),
-        sentences=[(each.subject, each.sentence) for each in verdicts],
+        sentences=terminal_sentences(verdicts, summary, [benchmark]),
         details=details(summary),
         scope=_scope(benchmark),
         verdicts=verdicts,
@@ -127,6 +127,18 @@ def _scope(benchmark: JudgedBenchmark) -> str:
     requests = summary.coverage.requests
     space = f", with a declared space of {counted(requests, 'request')}" if requests else ""
     return f"{count_verdicts(summary)} on {count_tasks(summary)}{space}."
+
+
+def terminal_sentences(
+    verdicts: Sequence[VerdictLine], whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]
+) -> list[tuple[str, str]]:
+    """Each candidate's reason, then the rejections that could be chance, and what counts in each benchmark."""
+    sentences = [(each.subject, each.sentence) for each in verdicts]
+    sentences += [("Not certain", doubt) for doubt in weak_rejections(whole, benchmarks)]
+    for each in benchmarks:
+        if each.summary.description:
+            sentences.append((f"What counts on {each.key}" if each.key else "What counts", each.summary.description))
+    return sentences
 
 
 def count_verdicts(summary: GateSummary) -> str:
