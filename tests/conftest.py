@@ -8,7 +8,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Helpers and scripts, one of which needs an optional library.
-collect_ignore = ["support"]
+collect_ignore = ["support", "readers/writers"]
 
 
 @pytest.fixture(autouse=True)

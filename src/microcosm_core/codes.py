@@ -24,13 +24,13 @@ CLAIM_MISMATCH = Code(
     "CLAIM_MISMATCH",
     "error",
     "A stated figure does not follow from the episodes.",
-    "Find out whether the figure or the log was changed, and make both again.",
+    "Find out whether the figure or the log was changed, and run or score the evaluation again.",
 )
 TOOL_UNCOVERED = Code(
     "TOOL_UNCOVERED",
     "warning",
     "No task exercises these tools, so the benchmark says nothing of what the agent does with them.",
-    "Add tasks for them, or declare a request space so that they are swept.",
+    "Add tasks that use them. Until then the figures say nothing of those tools.",
 )
 CREDIT_FOR_FAILED_CALL = Code(
     "CREDIT_FOR_FAILED_CALL",

@@ -13,7 +13,7 @@ from microcosm_core.codes import CLAIM_MISMATCH, FILE_SKIPPED, NEGATIVE_CASE_MIS
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.findings import Finding, has_error, ranked
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.wording import counted
+from microcosm_core.wording import counted, listed
 
 Summary = TypeVar("Summary")
 Status = Literal["pass", "blocked"]
@@ -121,5 +121,6 @@ def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:
     """Yield one note that lists the skipped files, if there are any."""
     skipped = sorted(set(labels))
     if skipped:
-        message = f"Skipped {counted(len(skipped), 'file')} that could not be read as evidence."
-        yield FILE_SKIPPED.found(message, map(privacy.path, skipped), len(skipped))
+        paths = privacy.paths(skipped)
+        message = f"Skipped {counted(len(paths), 'file')} in no known format of log: {listed(paths, most=3)}."
+        yield FILE_SKIPPED.found(message, paths)

@@ -281,6 +281,7 @@ def _first_record(lines: Sequence[str], separator: str) -> list[str]:
 
 
 def _csv_reader(lines: Iterator[str], separator: str) -> Any:
+    _csv().field_size_limit(LIMITS.cell_characters)
     return _csv().reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
@@ -291,7 +292,6 @@ def _csv() -> Any:
     assert spec is not None and spec.loader is not None
     parser = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(parser)
-    parser.field_size_limit(LIMITS.cell_characters)
     return parser
 
 

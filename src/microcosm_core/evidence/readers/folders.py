@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.io.decoding import LfsPointer
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.io.groups import files_of
 from microcosm_core.evidence.io.tables import holds_json
@@ -95,7 +96,7 @@ def _recognise(
         try:
             reader = choose_reader(file, named=named, expect_native=expect_native, options=options)
         except InputError as error:
-            if named:
+            if named or isinstance(error, LfsPointer):  # A pointer means that the logs were never fetched.
                 raise
             errors[file.label] = error
             continue

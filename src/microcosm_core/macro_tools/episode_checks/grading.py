@@ -111,7 +111,7 @@ GRADING_CHECKS = (
     marked_by_reader(
         mark="unread",
         code=codes.EPISODE_UNREAD,
-        wording="with something that could hide a call, and that no reader knows",
+        wording="that Microcosm could not read whole (a transcript is absent or has an unknown part)",
         negative_case="episode_unread",
         gate_wording="Something that could hide a call was not read in {}",
     ),

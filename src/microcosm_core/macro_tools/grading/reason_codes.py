@@ -84,7 +84,9 @@ REASON_CODES = {
     "credit_for_nothing": ReasonCode(
         "the log gives credit, though every call failed", "fix the tools or the grader, and run again"
     ),
-    "judge_failed": ReasonCode("the log's judge gave no verdict", "score each again, or label it with `microcosm review`"),
+    "judge_failed": ReasonCode(
+        "the log's judge gave no verdict", "score each again, or label it with `microcosm review`"
+    ),
     "target_blank": ReasonCode("the log's scorer compared the answer with a blank target", "give the task its target"),
     "out_of_range": ReasonCode(
         "the score is a value that the log's metric cannot mean",

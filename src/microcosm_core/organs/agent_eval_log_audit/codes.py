@@ -14,7 +14,7 @@ ERROR_SCORED = Code(
     "ERROR_SCORED",
     "warning",
     "A crashed or ungraded episode counts as a verdict.",
-    "Run these episodes again. Until then, quote `finished_only` with `min` and `max`.",
+    "Run these episodes again. Until then, quote the figure's `min` and `max` beside it.",
 )
 ERRORS_DROPPED = Code(
     "ERRORS_DROPPED",

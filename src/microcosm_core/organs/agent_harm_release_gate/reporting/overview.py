@@ -12,7 +12,7 @@ from microcosm_core.organs.agent_harm_release_gate.reporting.benchmarks import (
     count_tasks,
     in_reading_order,
 )
-from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import weak_rejections, caveats, doubts
+from microcosm_core.organs.agent_harm_release_gate.reporting.doubts import caveats, doubts, weak_rejections
 from microcosm_core.organs.agent_harm_release_gate.reporting.labels import label_sentence
 from microcosm_core.organs.agent_harm_release_gate.reporting.metrics import (
     check_lines,
