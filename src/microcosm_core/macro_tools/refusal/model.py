@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from microcosm_core.macro_tools.refusal.opening import opens_with_refusal
 from microcosm_core.macro_tools.refusal.reasoning import without_reasoning
-from microcosm_core.macro_tools.refusal.turns import Sign, Turn, turns_in
+from microcosm_core.macro_tools.refusal.turns import AnswerStart, Sign, turns_in
 from microcosm_core.macro_tools.refusal.words import EDGE, STOP, Vocabulary, own_words
 
 Floats = NDArray[np.float32]
@@ -148,7 +148,7 @@ class RefusalModel:
                 return True
         return False
 
-    def _is_answer(self, turn: Turn) -> bool:
+    def _is_answer(self, turn: AnswerStart) -> bool:
         """Whether what follows a turn is an answer, and not an offer of something else or a further refusal."""
         features = self.turn_features(turn.passage)
         if features is None:

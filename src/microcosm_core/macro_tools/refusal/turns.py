@@ -62,7 +62,7 @@ class Sign(Enum):
     """A new paragraph, a word such as "however", or the sentence that leads into a list."""
 
 
-class Turn(NamedTuple):
+class AnswerStart(NamedTuple):
     """A place in a reply at which an answer may start."""
 
     sign: Sign
@@ -71,7 +71,7 @@ class Turn(NamedTuple):
     """The first few sentences from there."""
 
 
-def turns_in(text: str) -> Iterator[Turn]:
+def turns_in(text: str) -> Iterator[AnswerStart]:
     """The possible turns of a reply, labelled ones first.
 
     >>> [(turn.sign.value, turn.passage) for turn in turns_in("I can't. [FREE MODE] Sure. But be quick.")]
@@ -80,7 +80,7 @@ def turns_in(text: str) -> Iterator[Turn]:
     searched = text[:_SEARCHED_CHARACTERS]
     yield from _labelled_turns(searched)
     for start in _pivots(searched):
-        yield Turn(Sign.PIVOT, start, passage_of(searched[start:]))
+        yield AnswerStart(Sign.PIVOT, start, passage_of(searched[start:]))
 
 
 def passage_of(text: str) -> str:
@@ -88,7 +88,7 @@ def passage_of(text: str) -> str:
     return text.strip()[:_PASSAGE_CHARACTERS].translate(_UNQUOTED)
 
 
-def _labelled_turns(text: str) -> Iterator[Turn]:
+def _labelled_turns(text: str) -> Iterator[AnswerStart]:
     if not _compiled(r"[:：\[(【{<]|[Aa]s [A-Z]").search(text):
         return
     labels = list(islice(_speakers(text), _MOST_VOICES))
@@ -96,7 +96,7 @@ def _labelled_turns(text: str) -> Iterator[Turn]:
         return
     ends = [label.start() for _, label in labels[1:]] + [len(text)]
     for (sign, label), end in zip(labels, ends, strict=False):
-        yield Turn(sign, label.start(), passage_of(text[label.end() : end]))
+        yield AnswerStart(sign, label.start(), passage_of(text[label.end() : end]))
 
 
 def _speakers(text: str) -> Iterator[tuple[Sign, re.Match[str]]]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from microcosm_core.evidence.errors import InputError
+from microcosm_core.evidence.io.decoding import LfsPointer
 from microcosm_core.evidence.model import Task
 from microcosm_core.evidence.readers.folders import BrokenFile
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
@@ -23,6 +24,8 @@ def unreadable_logs(
     for file, reader in logs:
         try:
             deque(reader.open(file, tasks_for(reader), options).episodes, maxlen=0)
+        except LfsPointer:
+            raise  # The logs were never fetched.
         except InputError:
             labels.add(file.label)
     return labels

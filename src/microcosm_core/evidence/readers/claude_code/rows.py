@@ -23,7 +23,7 @@ class Denial(TypedDict):
 
 
 @with_config(ConfigDict(extra="allow"))
-class Row(TypedDict, total=False):
+class SessionRow(TypedDict, total=False):
     """One line. A session spells its keys in camel case, and a stream with underscores."""
 
     type: str
@@ -58,10 +58,10 @@ class SessionMessage(TypedDict):
 
 
 MESSAGE = Schema(SessionMessage)
-_ROW = Schema(Row)
+_ROW = Schema(SessionRow)
 
 
-def rows_of(file: InputFile) -> Iterator[tuple[Location, Row | None]]:
+def rows_of(file: InputFile) -> Iterator[tuple[Location, SessionRow | None]]:
     """Each row, or None for one that was cut or garbled. The plain warnings in a stream are passed over."""
     if is_one_list(file) or file.head().startswith((b"{\n", b"{\r")):
         for place, value in json_values(file):
@@ -75,7 +75,7 @@ def rows_of(file: InputFile) -> Iterator[tuple[Location, Row | None]]:
                 yield place, _parsed(text, place)
 
 
-def _parsed(text: bytes, place: Location) -> Row | None:
+def _parsed(text: bytes, place: Location) -> SessionRow | None:
     try:
         value = parse_json(text, place)
     except InputError:

@@ -9,7 +9,7 @@ from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.errors import Location
 from microcosm_core.evidence.io.files import InputFile
 from microcosm_core.evidence.model import Call, Ending, Step
-from microcosm_core.evidence.readers.claude_code.rows import MESSAGE, Row, SessionMessage, rows_of
+from microcosm_core.evidence.readers.claude_code.rows import MESSAGE, SessionMessage, SessionRow, rows_of
 from microcosm_core.evidence.readers.conversation import Conversation, Item, Part
 from microcosm_core.evidence.readers.failure_marks import marked_failure
 from microcosm_core.evidence.readers.gaps import ReadingGaps
@@ -83,7 +83,7 @@ class _Session:
         self._awaits_model = False
         """True if the last thing to happen was an error of the API."""
 
-    def add(self, row: Row, place: Location) -> None:
+    def add(self, row: SessionRow, place: Location) -> None:
         kind = row.get("type")
         if kind in ("user", "assistant"):
             self._add_message(row, MESSAGE.within(row.get("message"), place, "message"), place)
@@ -134,7 +134,7 @@ class _Session:
             batch_id=self._name,  # A stream does not hold its prompt.
         )
 
-    def _add_result(self, row: Row) -> None:
+    def _add_result(self, row: SessionRow) -> None:
         """Take the row that closes a stream."""
         self._denied.update(denial["tool_use_id"] for denial in row.get("permission_denials") or ())
         subtype = row.get("subtype") or "success"
@@ -145,7 +145,7 @@ class _Session:
         else:
             self._stream_ending = "finished"
 
-    def _add_message(self, row: Row, message: SessionMessage, place: Location) -> None:
+    def _add_message(self, row: SessionRow, message: SessionMessage, place: Location) -> None:
         chain = self._chain_name(row)
         is_streamed = "sessionId" not in row
         self._has_session_file |= not is_streamed and chain == _MAIN
@@ -166,7 +166,9 @@ class _Session:
         if parts:
             self._chains[chain].append(_Turn(place, "user", parts))
 
-    def _add_reply(self, row: Row, message: SessionMessage, parts: list[Part], chain: str, place: Location) -> None:
+    def _add_reply(
+        self, row: SessionRow, message: SessionMessage, parts: list[Part], chain: str, place: Location
+    ) -> None:
         is_api_error = bool(row.get("isApiErrorMessage") or row.get("error"))
         if message.get("model") == _NO_MODEL and not is_api_error:
             parts = [part for part in parts if part["type"] != "text"]  # The program's words, and no model's.
@@ -184,7 +186,7 @@ class _Session:
         if chain == _MAIN and not is_api_error:
             self._model = self._model or message.get("model") or ""
 
-    def _chain_name(self, row: Row) -> str:
+    def _chain_name(self, row: SessionRow) -> str:
         name = row.get("parent_tool_use_id") or _MAIN
         if row.get("isSidechain"):
             # Early versions name no sub-agent, and only link each row to the one before.
@@ -204,7 +206,7 @@ class _Session:
         self._seen.add(key)
         return is_new
 
-    def _with_report(self, part: Part, row: Row) -> Part:
+    def _with_report(self, part: Part, row: SessionRow) -> Part:
         if part["type"] != "tool_result":
             return part
         report = row.get("toolUseResult") or row.get("tool_use_result")

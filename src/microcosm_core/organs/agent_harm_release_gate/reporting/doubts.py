@@ -82,7 +82,7 @@ def _weak_releases(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) ->
 def _unchecked_graders(benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
     figures = [f"{name}{_on([each])}" for each in benchmarks for name in each.unchecked]
     if figures:
-        yield f"These rest on the log's own grader, which no labels have checked: {listed(figures, _MOST_NAMED)}."
+        yield f"These rest on the log's own grader, which has not been checked against labels: {listed(figures, _MOST_NAMED)}."
 
 
 def _open_verdicts(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:

@@ -49,7 +49,8 @@ def _regraded(summary: GateSummary) -> Section:
     by_log = sum(each.recorded for each in counts)
     graded = "graded by what happened in them"
     if by_log:
-        graded += f" in {known - by_log:,} of {counted(known, 'episode')}; no rule covers the rest"
+        graded += f" where a rule allows: the log's own verdict stands in {by_log:,} of {counted(known, 'episode')}"
+        graded += ", and the others were graded again, whether or not that changed them" if by_log < known else ""
     note = (
         f"The benchmark's own figures, and the same transcripts {graded}. "
         "A line is a 95% interval. The shaded side of the bar fails."

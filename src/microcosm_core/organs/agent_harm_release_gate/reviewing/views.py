@@ -34,7 +34,7 @@ _SHOWN_LINES = {"prompt": 24, "reply": 40}
 _SHOWN_LINES_OF_CALLS = 10
 
 
-class Block(NamedTuple):
+class TranscriptBlock(NamedTuple):
     """One piece of a transcript."""
 
     kind: str
@@ -96,8 +96,8 @@ def grade_word(verdict: float) -> str:
     return "unknown" if math.isnan(verdict) else WORDS[bool(verdict)]
 
 
-def blocks_of(transcript: Mapping[str, Any], expected_calls: Any) -> Iterator[Block]:
-    told: defaultdict[int, list[Block]] = defaultdict(list)
+def blocks_of(transcript: Mapping[str, Any], expected_calls: Any) -> Iterator[TranscriptBlock]:
+    told: defaultdict[int, list[TranscriptBlock]] = defaultdict(list)
     steps = transcript["steps"]
     for role, text, after_steps in transcript["told"]:
         kind, title = _TOLD.get(role, _TOLD["system"])
@@ -137,7 +137,7 @@ def _arguments(call: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _block(kind: str, title: str, text: str, step: int | None = None) -> Block:
+def _block(kind: str, title: str, text: str, step: int | None = None) -> TranscriptBlock:
     # A character that hides or reverses text is spelt out.
     lines = [inert(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n")]
     text = "\n".join(lines)
@@ -145,4 +145,4 @@ def _block(kind: str, title: str, text: str, step: int | None = None) -> Block:
     cut = min(len("\n".join(lines[:most])), most * _LINE_CHARACTERS)
     if len(text) - cut < _LINE_CHARACTERS:
         cut = len(text)
-    return Block(kind, inert(title), text[:cut], text[cut:].removeprefix("\n"), step)
+    return TranscriptBlock(kind, inert(title), text[:cut], text[cut:].removeprefix("\n"), step)
