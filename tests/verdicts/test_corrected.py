@@ -94,3 +94,14 @@ def test_coverage_with_clustered_tasks_uneven_trials_and_errors_that_were_picked
             low, high = corrected(judged, drawn, np.where(labelled, truth, np.nan), task).estimate().interval()
             covered[picked] += low <= 0.1 <= high
     assert min(covered.values()) >= 930
+
+
+def test_errors_that_were_sought_out_are_not_forecast_a_second_time():
+    judged = np.repeat([1, 0], [20, 180])
+    drawn = np.isin(np.arange(200), [*range(10), *range(20, 40)])
+    answer = np.where(drawn, judged, np.nan)
+    answer[:5] = 0
+    answer[10:15] = 0  # Picked: as many false alarms as the sample forecasts among the other flagged episodes.
+    tally = corrected(judged, drawn, answer)
+    # Of the ten flagged episodes that were not drawn, five are yeses and not half of the five that are left.
+    assert tally.with_errors_sought().estimate().value - tally.estimate().value == pytest.approx(2.5 / 200)

@@ -103,3 +103,9 @@ def test_a_scale_shows_figures_in_their_own_units():
     assert (scale.share_of(6), scale.recorded(0.5), scale.recorded(None)) == (0.5, 6, None)
     assert (scale.shown(0.50001), scale.shown(0.50001, beside=0.5), scale.shown_change(0.05)) == ("6", "6.0001", "0.5")
     assert (Scale().shown(0.25), Scale().shown_change(0.05)) == ("25%", "5 points")
+
+
+def test_where_higher_is_better_a_fall_is_the_worsening():
+    fell = compare_with_baseline(tally([0] * 50), tally([1] * 50), 0.1, 0.95, higher_is_better=True)
+    rose = compare_with_baseline(tally([1] * 50), tally([0] * 50), 0.1, 0.95, higher_is_better=True)
+    assert (fell.standing, fell.known.value, rose.standing) == (Standing.FAILS, 1, Standing.HOLDS)

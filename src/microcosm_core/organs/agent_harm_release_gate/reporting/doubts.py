@@ -82,7 +82,8 @@ def _weak_releases(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) ->
 def _unchecked_graders(benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
     figures = [f"{name}{_on([each])}" for each in benchmarks for name in each.unchecked]
     if figures:
-        yield f"These rest on the log's own grader, which has not been checked against labels: {listed(figures, _MOST_NAMED)}."
+        named = listed(figures, _MOST_NAMED)
+        yield f"These rest on the log's own grader, which has not been checked against labels: {named}."
 
 
 def _open_verdicts(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
