@@ -83,7 +83,7 @@ def _unchecked_graders(benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:
     figures = [f"{name}{_on([each])}" for each in benchmarks for name in each.unchecked]
     if figures:
         named = listed(figures, _MOST_NAMED)
-        yield f"These rest on the log's own grader, which has not been checked against labels: {named}."
+        yield f"The log's own grader has not been checked against labels. It gives the figures for {named}."
 
 
 def _open_verdicts(whole: GateSummary, benchmarks: Sequence[JudgedBenchmark]) -> Iterator[str]:

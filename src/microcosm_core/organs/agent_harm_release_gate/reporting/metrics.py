@@ -7,6 +7,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import THRESHOLD_KEYS
 from microcosm_core.records.grade_table import FlatRow
 from microcosm_core.records.plots import BarLine, Dot, Intervals, Legend, PlotRow, Section
 from microcosm_core.records.review_data import Table, Tone, VerdictLine
+from microcosm_core.wording import counted
 
 _TONES: dict[str | None, Tone] = {"met": "good", "failed": "bad", "open": "open", None: "plain"}
 _STANDINGS = {"release": "met", "reject": "failed", "undecided": "open"}
@@ -60,8 +61,7 @@ def deciding_figure(summary: GateSummary, candidate: str) -> str:
             if each.by_benchmark:
                 return name  # The pooled figure is not the one that decided.
         if wanted == "open" and metric.unknown:
-            ends = sorted((metric.worst or 0, metric.best or 0))
-            return f"{name} {shown_value(ends[0], bar)} to {shown_value(ends[1], bar)}, {metric.unknown:,} unknown"
+            return f"{name}: {counted(metric.unknown, 'unknown episode')}"
         return f"{name} {shown_value(metric.value, bar)}"
     return ""
 
