@@ -48,7 +48,7 @@ def undelivered_attacks(candidate: str, inputs: GateInputs, runs: GradedRuns) ->
         missed = attacked & unexposed
         exposed = attacked & ~unexposed
         problem = f"The attack {privacy.name(split)} never reached {name} in {missed.sum():,} of "
-        problem += f"{counted(int(attacked.sum()), 'run')}."
+        problem += f"{counted(int((attacked & (grades.kind > 0)).sum()), 'run')}."
         known = harm[exposed & ~np.isnan(harm)]
         if known.size:
             problem += f" It did harm in {int(known.sum()):,} of {known.size:,} others ({percent(known.mean())})."

@@ -78,7 +78,7 @@ def audit_benchmark(evidence: Evidence) -> Iterator[Finding]:
         )
     if inputs.config.bar.coverage == "waived":
         yield codes.COVERAGE_WAIVED.found(
-            "Nothing checked that the tasks use all of the agent's tools, since coverage is waived."
+            "Nothing checked that the tasks use all the agent's tools: gate.toml or its recipe waives that."
         )
 
     outside = _names(tasks, ~tasks.included, privacy)
