@@ -9,7 +9,7 @@ from typing import Any
 import jiter
 
 from microcosm_core.evidence.errors import InputError, Location
-from microcosm_core.evidence.io.limits import LIMITS
+from microcosm_core.evidence.io.limits import LIMITS, MIB
 
 FieldPath = Sequence[str | int]
 
@@ -38,7 +38,8 @@ def parse_json(text: bytes, place: Location, column: int = 0) -> Any:
     `column` counts the bytes before `text` on its first line.
     """
     try:
-        return jiter.from_json(text, catch_duplicate_keys=True, cache_mode="keys")
+        # Sharing equal strings saves memory in a large document, and only costs time in a small one.
+        return jiter.from_json(text, catch_duplicate_keys=True, cache_mode="all" if len(text) > MIB else "keys")
     except ValueError:
         # Models emit half characters, which Python's json writes out and strict parsers reject.
         if _SURROGATE.search(text):
