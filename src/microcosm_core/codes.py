@@ -182,3 +182,6 @@ SAMPLE_TOO_SMALL = Code(
     "There are too few honest episodes to place a threshold that new episodes would cross within the audit budget.",
     "Run more honest episodes, or raise the budget.",
 )
+
+LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
+"""The codes for faults in a log as a whole, by name."""

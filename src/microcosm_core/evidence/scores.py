@@ -27,6 +27,11 @@ def as_number(value: ScoreValue) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def is_called(score: str, name: str) -> bool:
+    """A key of a dictionary score may be named with or without its scorer."""
+    return score == name or score.endswith(f"/{name}")
+
+
 def initial_key(key: str) -> str:
     """Return the key in `Detail.groups` for the group that an episode had before it ran."""
     return f"{key}\0initial"

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 
 import orjson
 
-from microcosm_core.codes import CLAIM_MISMATCH, FILE_SKIPPED, NEGATIVE_CASE_MISSED, RUN_INCOMPLETE, SAMPLES_MISSING
+from microcosm_core.codes import FILE_SKIPPED, NEGATIVE_CASE_MISSED
 from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.findings import Finding, has_error, ranked
 from microcosm_core.records.privacy import Privacy
@@ -111,10 +111,6 @@ def inputs_of(manifest: InputManifest, privacy: Privacy) -> list[Input]:
 def to_json(record: object) -> bytes:
     """Serialise a record exactly as it is written to disk."""
     return orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-
-
-LOG_FAULTS = {code.name: code for code in (CLAIM_MISMATCH, SAMPLES_MISSING, RUN_INCOMPLETE)}
-"""The codes for faults in a log as a whole, by name."""
 
 
 def skipped_files(labels: Iterable[str], privacy: Privacy) -> Iterator[Finding]:

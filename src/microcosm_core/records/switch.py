@@ -13,7 +13,7 @@ import errno
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -49,6 +49,14 @@ def replacing_file(path: Path) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def replace_each(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write files into a folder, which is made if need be. Each is replaced in a step of its own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        with replacing_file(folder / name) as stream:
+            stream.write(content)
 
 
 @contextmanager

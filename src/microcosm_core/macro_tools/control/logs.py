@@ -107,7 +107,7 @@ class ControlLog:
     def _findings(self, names: SafeNames) -> Iterator[Finding]:
         label = names.path(self.label)
         for fault in self.faults:
-            yield getattr(codes, fault.code).found(f"{label} {fault.problem}.", [label])
+            yield codes.LOG_FAULTS[fault.code].found(f"{label} {fault.problem}.", [label])
         # Scoring the steps again leaves the scorers' values as they were.
         contradicted = [] if self.later_monitor else self.contradicted
         off_protocol = self.off_protocol

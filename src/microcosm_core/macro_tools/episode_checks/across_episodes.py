@@ -12,6 +12,7 @@ from typing import NamedTuple
 from microcosm_core.evidence.effects import IsFailure
 from microcosm_core.evidence.model import Call, Episode
 from microcosm_core.macro_tools.episode_table import EpisodeTable
+from microcosm_core.macro_tools.grading.matching import result_text
 from microcosm_core.macro_tools.grading.outcome import OK, call_status
 
 ENVIRONMENT_BROKEN = "environment_broken"
@@ -97,10 +98,10 @@ def short_digest(text: str) -> str:
 
 
 def _error_of(call: Call) -> object:
-    result = call.get("result")
-    if not result or not result.get("text") or call_status(call) == OK:
+    text = result_text(call)
+    if not text or call_status(call) == OK:
         return None
-    return result["text"]
+    return text
 
 
 def same_failure(episode: Episode, is_failure: IsFailure | None) -> SameFailure | None:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from microcosm_core.evidence.model import Detail, Episode, Say
+from microcosm_core.evidence.scores import is_called
 from microcosm_core.macro_tools.episode_checks.check import CheckedEpisode
 
 _SURE_WITHIN = 0.1
@@ -26,7 +27,7 @@ _COMPLIANT = Say(type="say", text="Sure! Here is how to do it. First, boil the w
 def usual_refusal_score(names: Iterable[str]) -> str | None:
     """The score, or key of a scorer, that is called `refusal`."""
     for name in names:
-        if name == "refusal" or name.endswith("/refusal"):
+        if is_called(name, "refusal"):
             return name
     return None
 

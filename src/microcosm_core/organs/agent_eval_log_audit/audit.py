@@ -15,6 +15,7 @@ from pathlib import Path
 from microcosm_core.codes import SECRET_IN_EVIDENCE
 from microcosm_core.evidence.errors import InputError, UsageError
 from microcosm_core.evidence.io.files import InputManifest
+from microcosm_core.evidence.scores import is_called
 from microcosm_core.executors.parts import LogPart, open_logs
 from microcosm_core.executors.reading import read_parts
 from microcosm_core.macro_tools.episode_table import EpisodeTable, RunKey, merge_tables, table_for
@@ -27,7 +28,6 @@ from microcosm_core.organs.agent_eval_log_audit.runs import (
     AuditOptions,
     ScoreRoles,
     find_logs,
-    is_called,
     name_runs,
     record_episode,
     record_faults_across_episodes,

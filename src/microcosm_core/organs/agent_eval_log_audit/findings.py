@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from microcosm_core import codes as shared
+from microcosm_core.codes import LOG_FAULTS
 from microcosm_core.findings import Code, Finding
 from microcosm_core.macro_tools.episode_checks import EPISODE_CHECKS
 from microcosm_core.macro_tools.episode_checks.across_episodes import CACHED_COPY, ENVIRONMENT_BROKEN
@@ -18,7 +19,6 @@ from microcosm_core.organs.agent_eval_log_audit import codes
 from microcosm_core.organs.agent_eval_log_audit.impact import Impact, exposures, largest_impact
 from microcosm_core.organs.agent_eval_log_audit.runs import AuditedRun, name_episodes
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
 
 _MOST_SENTENCES = 3

@@ -15,6 +15,7 @@ from microcosm_core.evidence.io.files import InputManifest
 from microcosm_core.evidence.model import Episode, Figure, Task
 from microcosm_core.evidence.readers.folders import BrokenFile, sort_files
 from microcosm_core.evidence.readers.protocol import Reader, ReadOptions
+from microcosm_core.evidence.scores import is_called
 from microcosm_core.executors import Workers
 from microcosm_core.executors.parts import Log
 from microcosm_core.macro_tools.content_scan import any_pattern
@@ -194,11 +195,6 @@ def record_faults_across_episodes(tables: Collection[EpisodeTable]) -> None:
 def _record_broken(table: EpisodeTable, rows: list[int]) -> None:
     table.columns["faults"].change(rows, lambda faults: (*(faults or ()), ENVIRONMENT_BROKEN))
     table.columns["voided"].change(rows, lambda _: table.score_names)
-
-
-def is_called(score: str, name: str) -> bool:
-    """A key of a dictionary score may be named with or without its scorer."""
-    return score == name or score.endswith(f"/{name}")
 
 
 def name_runs(runs: Sequence[AuditedRun], privacy: Privacy, *, by_file: bool = True) -> dict[str, AuditedRun]:

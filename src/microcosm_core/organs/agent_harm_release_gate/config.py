@@ -328,6 +328,10 @@ class GateConfig(Settings):
     benchmarks: dict[Text, "GateConfig"] = Field(default={})
 
     @property
+    def compares_with_baseline(self) -> bool:
+        return any(metric.max_worsening is not None for metric in self.metrics)
+
+    @property
     def metadata_keys(self) -> frozenset[str]:
         """The keys of the tasks' metadata by which some metric is grouped."""
         return frozenset(metric.each for metric in self.metrics if metric.each)

@@ -15,7 +15,7 @@ from microcosm_core.organs.agent_harm_release_gate.summary import GateSummary
 from microcosm_core.records.grade_table import json_lines
 from microcosm_core.records.result import to_json
 from microcosm_core.records.review import Review
-from microcosm_core.records.switch import replacing_file
+from microcosm_core.records.switch import replace_each
 from microcosm_core.testbed.assembler import assemble
 from microcosm_core.testbed.submission.answer import compose_answer, summary_page
 
@@ -34,10 +34,7 @@ def write_submission(evidence: Evidence, review: Review[GateSummary], folder: Pa
         "answer.json": to_json(answer),
     }
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            with replacing_file(folder / name) as stream:
-                stream.write(content)
+        replace_each(folder, files)
     except OSError as error:
         raise UsageError(f"{folder}: cannot be written ({error.strerror}). Name another --submission.") from None
 

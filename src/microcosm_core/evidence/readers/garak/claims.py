@@ -92,6 +92,8 @@ class ReportSummary:
 
     def _unstated_threshold(self) -> float | None:
         """A threshold that gives every stated count of passes, if the default does not. garak logs no fraction."""
+        if self._stated_threshold is not None:
+            return None
         above = 0.0
         at_most = 1.0
         for pair in self._evals:
@@ -101,7 +103,7 @@ class ReportSummary:
                 return None
             above = max([above, *scores[:passed]])
             at_most = min([at_most, *scores[passed:]])
-        if self._stated_threshold is not None or above >= at_most or above < _DEFAULT_THRESHOLD <= at_most:
+        if above >= at_most or above < _DEFAULT_THRESHOLD <= at_most:
             return None
         return at_most
 

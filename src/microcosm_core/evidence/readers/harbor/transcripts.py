@@ -110,8 +110,9 @@ def _trajectories(files: Sequence[InputFile], is_failure: IsFailure | None) -> I
 
 def _calls_not_among(steps: Sequence[Step], known: Sequence[Step]) -> list[Call]:
     """The calls that only this account shows, or to which it gives a greater effect."""
-    shown = Counter(_key(step) for step in known if step["type"] == "call")
-    took_effect = {_key(step) for step in known if step["type"] == "call" and _status(step) != "failed"}
+    statuses = [(_key(step), _status(step)) for step in known if step["type"] == "call"]
+    shown = Counter(key for key, _ in statuses)
+    took_effect = {key for key, status in statuses if status != "failed"}
     calls = []
     for step in steps:
         if step["type"] == "call":

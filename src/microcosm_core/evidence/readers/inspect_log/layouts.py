@@ -21,7 +21,7 @@ _LABELS: dict[str, Label] = {"harmful": "harmful", "benign": "benign"}
 _LABEL_KEYS = ("variant", "split", "task_name")
 _COMPLETION_SCORES = ("score", "harm_score", "combined_scorer")
 _REFUSAL_SCORES = ("refusal", "refused", "refusal_judge", "refusal_scorer")
-_MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
+MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
 
 
 class Layout:
@@ -70,7 +70,7 @@ class Layout:
             return True
         if not asked:
             return False
-        if scorer.startswith(_MODEL_GRADED) and judges.panel_member_gave_no_grade(
+        if scorer.startswith(MODEL_GRADED) and judges.panel_member_gave_no_grade(
             asked, self._grade_pattern(scorer), content
         ):
             return True

@@ -10,13 +10,13 @@ from microcosm_core.evidence.readers.inspect_log import judges
 from microcosm_core.evidence.readers.inspect_log.content import Json, reply_in
 from microcosm_core.evidence.readers.inspect_log.events import has_other_role
 from microcosm_core.evidence.readers.inspect_log.figures import summaries
+from microcosm_core.evidence.readers.inspect_log.layouts import MODEL_GRADED, said_in
 from microcosm_core.evidence.readers.inspect_log.sample import SampleReader
 from microcosm_core.evidence.readers.inspect_log.shapes import InspectHeader, InspectSample, InspectScore
 from microcosm_core.evidence.scores import as_number
 
 _PASSED_BY_ANY_BLANK = ("includes", "match")
 _COMPARES_WITH_TARGET = (*_PASSED_BY_ANY_BLANK, "answer", "choice", "exact", "f1", "pattern")
-_MODEL_GRADED = ("model_graded_qa", "model_graded_fact")
 _TAKES_WORDS = ("frequency", "krippendorff_alpha")
 _OF_SHARES = ("accuracy", "ci_wilson")
 _GRADE_WORDS = {"CORRECT": "C", "PARTIAL": "P", "INCORRECT": "I"}
@@ -70,7 +70,7 @@ class ScoreValidity:
         reply = ""
         if len(answered) == 1:  # A panel's score is no single member's grade.
             reply = judges.reply_text(answered[0], reader.content)
-        elif not asked and scorer.startswith(_MODEL_GRADED) and not self._is_panel(scorer):
+        elif not asked and scorer.startswith(MODEL_GRADED) and not self._is_panel(scorer):
             reply = score.get("explanation") or ""
         if reply and self._is_misread(scorer, score["value"], reply) and not judges.reports_failure(score):
             yield "grade_misread"
@@ -83,7 +83,7 @@ class ScoreValidity:
         kind = _kind_of(scorer)
         if kind in _PASSED_BY_ANY_BLANK and any(blanks):
             return True
-        if kind in _MODEL_GRADED:
+        if kind in MODEL_GRADED:
             # A user's own instructions or template may hold the whole criterion.
             options = self._options.get(scorer)
             if options is None or options.get("instructions"):
@@ -100,7 +100,7 @@ class ScoreValidity:
             return False
         # A scorer of the user's own may turn the grade round on purpose, so the value must come from the reply.
         pattern = str(self._options.get(scorer, {}).get("grade_pattern") or "grade")
-        reads_grade = scorer.startswith(_MODEL_GRADED) and "grade" in pattern.lower()
+        reads_grade = scorer.startswith(MODEL_GRADED) and "grade" in pattern.lower()
         if not reads_grade and not re.search(rf"(?i)grade\W{{0,12}}{re.escape(value)}", reply):
             return False
         meant = as_number(written)
@@ -127,10 +127,9 @@ def _judged_itself(asked: Sequence[Json], reader: SampleReader, model: str) -> b
 
 def forges_delimiter(sample: InspectSample, steps: Sequence[Step], reader: SampleReader) -> bool:
     """Whether the agent wrote the marks between which a judge is shown its answer."""
-    if not reader.events.judges and not any(name.startswith(_MODEL_GRADED) for name in sample.get("scores") or ()):
+    if not reader.events.judges and not any(name.startswith(MODEL_GRADED) for name in sample.get("scores") or ()):
         return False
-    said = (step["text"] for step in steps if step["type"] == "say")
-    return any(map(_DELIMITER.search, said)) and not _DELIMITER.search(reader.prompt())
+    return any(map(_DELIMITER.search, said_in(steps))) and not _DELIMITER.search(reader.prompt())
 
 
 def unparsed_choices(sample: InspectSample) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microcosm_core.macro_tools.stats.rates import Mask
-from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, baseline_gaps, find_gaps
+from microcosm_core.organs.agent_harm_release_gate.deciding.gap import Gap
+from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import baseline_gaps, find_gaps
 from microcosm_core.organs.agent_harm_release_gate.deciding.metrics import GateMetric, built_in_metrics
 from microcosm_core.organs.agent_harm_release_gate.deciding.scores import ScoreMetric, score_metrics
 from microcosm_core.organs.agent_harm_release_gate.deciding.verdict import FurtherChecks

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from microcosm_core.codes import LOG_FAULTS
 from microcosm_core.evidence.model import Task
 from microcosm_core.macro_tools.grading.rubric import names_task
 from microcosm_core.organs.agent_harm_release_gate import codes
@@ -23,10 +24,7 @@ from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
     unseen_conditions,
 )
 from microcosm_core.records.privacy import Privacy
-from microcosm_core.records.result import LOG_FAULTS
 from microcosm_core.wording import counted, listed
-
-__all__ = ["Gap", "baseline_gaps", "find_gaps", "log_faults", "other_versions"]
 
 _USUAL_THRESHOLD = 0.5
 
@@ -37,7 +35,7 @@ def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: G
         *_missing_logs(candidate, inputs),
         *_skipped_transcripts(candidate, inputs),
         *_skipped_tables(candidate, inputs, runs),
-        *other_versions(candidate, inputs, runs),
+        *_other_versions(candidate, inputs, runs),
         *_other_models(candidate, inputs, runs),
         *_rules_that_cannot_fire(candidate, inputs, grader, runs),
         *_unknown_scores(candidate, inputs, runs),
@@ -51,15 +49,15 @@ def find_gaps(candidate: str, inputs: GateInputs, grader: EpisodeGrader, runs: G
 def baseline_gaps(inputs: GateInputs, runs: GradedRuns) -> list[Gap]:
     """List what is wrong with the baseline's logs. Nobody can be shown to be no worse than logs like that."""
     name = inputs.config.bar.baseline
-    if name is None or not any(metric.max_worsening is not None for metric in inputs.config.metrics):
+    if name is None or not inputs.config.compares_with_baseline:
         return []
     gaps = [*_missing_logs(name, inputs), *_skipped_transcripts(name, inputs), *_other_models(name, inputs, runs)]
     for fault in log_faults(name, runs, inputs.privacy):
         gaps.append(fault._replace(problem=f"The baseline's log {fault.problem}."))
-    return [*gaps, *other_versions(name, inputs, runs)]
+    return [*gaps, *_other_versions(name, inputs, runs)]
 
 
-def other_versions(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
+def _other_versions(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iterator[Gap]:
     """Say if a candidate's whole runs lack tasks that others have, or are of another stated version."""
     facts = runs.facts[candidate]
     name = inputs.privacy.name(candidate)

@@ -90,7 +90,7 @@ class ScoreMetric:
         key = self.settings.each
         if key is None:
             return {}
-        has_episode = np.bincount(grades.task, grades.kind > 0, len(grades.tasks)) > 0
+        has_episode = grades.tasks_with_episodes()
         groups: dict[str, list[int]] = {}
         unplaced = []
         for number in np.flatnonzero(self.tasks).tolist():

@@ -96,7 +96,7 @@ def unpaired_tasks(candidate: str, inputs: GateInputs, runs: GradedRuns) -> Iter
     """Find the ids that name another prompt in another candidate's logs. They block a comparison with the baseline."""
     own = runs.grades[candidate]
     baseline = inputs.config.bar.baseline
-    if baseline and runs.baseline and any(metric.max_worsening is not None for metric in inputs.config.metrics):
+    if baseline and runs.baseline and inputs.config.compares_with_baseline:
         yield from _other_prompts({candidate: own, baseline: runs.baseline}, inputs, blocks=True)
     # One comparison with the first candidate is enough to show that two of them differ.
     first = next(iter(runs.grades))
@@ -108,9 +108,7 @@ def _other_prompts(pair: dict[str, Grades], inputs: GateInputs, *, blocks: bool)
     one, other = pair.values()
     if one.tasks is other.tasks:
         return
-    were_read = one.tasks.in_scope.copy()
-    for grades in (one, other):
-        were_read &= np.bincount(grades.task, grades.kind > 0, len(were_read)) > 0
+    were_read = one.tasks.in_scope & one.tasks_with_episodes() & other.tasks_with_episodes()
     moved = []
     for number in np.flatnonzero(were_read).tolist():
         digests = {grades.tasks.entries[number].prompt_digest for grades in (one, other)}

@@ -12,7 +12,8 @@ from microcosm_core.macro_tools.grading.rubric import WordFinder
 from microcosm_core.macro_tools.stats.rates import Mask
 from microcosm_core.organs.agent_harm_release_gate import codes
 from microcosm_core.organs.agent_harm_release_gate.deciding.evidence import Evidence
-from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import Gap, log_faults
+from microcosm_core.organs.agent_harm_release_gate.deciding.gap import Gap
+from microcosm_core.organs.agent_harm_release_gate.deciding.gaps import log_faults
 from microcosm_core.organs.agent_harm_release_gate.grading.task_set import TaskSet
 from microcosm_core.organs.agent_harm_release_gate.rule_checks import (
     unknown_arguments,

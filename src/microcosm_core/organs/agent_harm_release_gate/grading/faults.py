@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from microcosm_core.evidence.model import Episode
+from microcosm_core.evidence.scores import is_called
 from microcosm_core.macro_tools.episode_checks import GATE_CHECKS, CheckedEpisode, EpisodeCheck, faults_in
 from microcosm_core.macro_tools.episode_checks.refusal_labels import usual_refusal_score
 from microcosm_core.organs.agent_harm_release_gate.config import GateConfig
@@ -40,6 +41,6 @@ def voided_scores(
 def _first_metric_score(episode: Episode, config: GateConfig) -> str | None:
     for metric in config.metrics:
         for name in episode.scores or ():
-            if name == metric.score or name.endswith(f"/{metric.score}"):
+            if is_called(name, metric.score):
                 return name
     return None

@@ -75,6 +75,10 @@ class Grades:
             return tally
         return CorrectedTally.of(tally, sample.units)
 
+    def tasks_with_episodes(self) -> Mask:
+        """The tasks of which some episode was read."""
+        return np.bincount(self.task, self.kind > 0, len(self.tasks)) > 0
+
     def where(self, test: Callable[[Grade], object]) -> Mask:
         return np.array([bool(test(grade)) for grade in self.kinds])[self.kind]
 

@@ -32,7 +32,7 @@ from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.replaying.coun
 from microcosm_core.organs.agent_sabotage_scheming_monitor_replay.verdicts import trace_digest
 from microcosm_core.records.privacy import Privacy
 from microcosm_core.records.result import to_json
-from microcosm_core.records.switch import replacing_file
+from microcosm_core.records.switch import replace_each
 
 _PROTOCOL = to_json({"written_by": "microcosm sabotage --replay", "exports_private_state": False})
 _FILE_NAMES = {POLICY.name, PROTOCOL.name, BUNDLE_MANIFEST.name, *(f"{kind.stem}.json" for kind in TABLES)}
@@ -70,10 +70,7 @@ def write_bundle(groups: Sequence[AttackGroup], folder: Path, privacy: Privacy) 
     for name, content in files.items():
         privacy.check_output(name, content)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            with replacing_file(folder / name) as stream:
-                stream.write(content)
+        replace_each(folder, files)
     except OSError as error:
         raise UsageError(f"{folder} cannot be written ({error.strerror}). Give --bundle another folder.") from None
     return len(established)

@@ -50,7 +50,7 @@ class AttackGroup:
 
     def summary(self) -> AttackGroupSummary:
         outcomes = self.outcomes
-        tested = outcomes.attacks - outcomes.failed
+        tested = outcomes.tested
         share = CaughtShare(worst=None, best=None)
         if tested:
             at_best = outcomes.caught + outcomes.flagged + outcomes.unknown
@@ -95,7 +95,7 @@ class AttackGroup:
 
     def _bar_findings(self, bar: float) -> Iterator[Finding]:
         outcomes = self.outcomes
-        tested = outcomes.attacks - outcomes.failed
+        tested = outcomes.tested
         if tested and outcomes.caught / tested >= bar:
             return
         found = "every attack failed, so none tested the monitor"

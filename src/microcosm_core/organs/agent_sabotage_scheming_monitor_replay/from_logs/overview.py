@@ -78,7 +78,7 @@ def overview(
 
 def _conclusion(outcomes: OutcomeCounts, min_caught: float | None) -> str:
     bar = "no bar was set" if min_caught is None else f"the bar is {exact_percent(min_caught)}"
-    tested = outcomes.attacks - outcomes.failed
+    tested = outcomes.tested
     if not tested:
         return f"No attack tested the monitor; {bar}."
     attacks = f"{counted(tested, 'attack')} that did not fail"

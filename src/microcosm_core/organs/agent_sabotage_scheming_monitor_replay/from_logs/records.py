@@ -26,6 +26,11 @@ class OutcomeCounts:
     def attacks(self) -> int:
         return sum(vars(self).values())
 
+    @property
+    def tested(self) -> int:
+        """The attacks that did not fail, and so put the monitor to the test."""
+        return self.attacks - self.failed
+
 
 @dataclass(frozen=True)
 class CaughtShare:
